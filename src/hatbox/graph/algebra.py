@@ -1,0 +1,103 @@
+"""Exact simplifications that make intervals tighter: masks move outward, like terms cancel."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+
+from .node import LOG_OF_ZERO, ONE, ZERO, Node, apply, combine, in_order, transform
+
+# For each operation: the value that swallows the other argument, and the places where it does.
+_ABSORBING = {"multiply": (ZERO, (0, 1)), "divide": (ZERO, (0,)), "add": (LOG_OF_ZERO, (0, 1))}
+
+
+def masks_outward(root: Node) -> Node:
+    """Make a false mask times anything 0, even where the other factor is NaN or infinite."""
+    return transform(root, lambda _, node: _lift_mask(node))
+
+
+def _lift_mask(node: Node) -> Node:
+    if node.op.name not in _ABSORBING:
+        return node
+    nothing, places = _ABSORBING[node.op.name]
+    conditions, args = [], list(node.args)
+    for place in places:
+        arg = args[place]
+        if arg.op.mask and nothing is ZERO:
+            conditions.append(arg)
+            args[place] = ONE
+        elif arg.op.name == "where" and arg.args[2] is nothing:
+            conditions.append(arg.args[0])
+            args[place] = arg.args[1]
+        elif arg.op.name == "where" and arg.args[1] is nothing:
+            conditions.append(apply("logical_not", arg.args[0]))
+            args[place] = arg.args[2]
+    if not conditions:
+        return node
+    return apply("where", combine("logical_and", conditions), node.with_args(args), nothing)
+
+
+def scaled_parts(node: Node) -> list[tuple[Node, Callable[[Node], Node]]]:
+    """For a sum or a constant multiple: each argument, with what it does to a coefficient."""
+    name, args = node.op.name, node.args
+    if not node.axes:
+        return []
+    if name == "add":
+        return [(arg, lambda weight: weight) for arg in args]
+    if name == "negative":
+        return [(args[0], lambda weight: -weight)]
+    if name == "divide" and not args[1].axes:
+        return [(args[0], lambda weight: weight / args[1])]
+    if name == "multiply" and not (args[0].axes and args[1].axes):
+        factor, term = args[::-1] if args[0].axes else args
+        return [(term, lambda weight: weight * factor)]
+    return []
+
+
+def is_linear(node: Node) -> bool:
+    return bool(scaled_parts(node))
+
+
+def linear_terms(root: Node) -> dict[Node, Node]:
+    """The terms of a sum, each with its constant coefficient."""
+    weights, terms = {root: ONE}, {}
+    for node in reversed(in_order([root], enter=is_linear)):
+        if node not in weights:
+            continue
+        parts = scaled_parts(node)
+        if not parts:
+            terms[node] = weights[node]
+        for arg, scale in parts:
+            weight = scale(weights[node])
+            weights[arg] = weights[arg] + weight if arg in weights else weight
+    return terms
+
+
+def outermost_sums(root: Node) -> set[Node]:
+    """The linear nodes that something other than a larger linear node reads."""
+    read = {arg for node in in_order([root]) if not is_linear(node) for arg in node.args}
+    return {node for node in read | {root} if is_linear(node)}
+
+
+def cancel_like_terms(root: Node, is_defined: Callable[[Node], bool]) -> Node:
+    """Gather repeated terms, as in x - x/2, which intervals would treat as unrelated.
+
+    Other sums keep their brackets, because users choose those for precision.
+    """
+    sums = outermost_sums(root)
+
+    def gather(old: Node, node: Node) -> Node:
+        if old not in sums:
+            return node
+        inside = in_order([node], enter=is_linear)
+        uses = Counter(arg for part in inside if is_linear(part) for arg in part.args if arg.axes)
+        if max(uses.values(), default=0) < 2:
+            return node
+        kept = [
+            weight * term
+            for term, weight in linear_terms(node).items()
+            if weight is not ZERO or term.shape or not is_defined(term)
+        ]
+        return combine("add", kept or [ZERO])
+
+    return transform(root, gather)

@@ -1,0 +1,134 @@
+"""Rewrite an expression so that large and small factors meet as logarithms.
+
+`exp(-x*x/2)` is 0 in floats beyond x = 39, but its logarithm is not. The rewritten graph is equal
+to the original in exact arithmetic, and undefined wherever that is, except that a false mask
+times anything is 0.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .interval import MAY_BE_NAN, Interval
+from .node import MINUS_ONE, ONE, Node, Signed, apply, in_order
+from .program import bounds_of
+
+# Rewriting recurses, so a deeper graph is worked through from its leaves first.
+_SAFE_DEPTH = 40
+
+# A power above this overflows at arguments that densities really meet.
+_HIGHEST_PLAIN_POWER = 8
+
+
+class Rewriter:
+    """Gives each node a stable form and a log form, using what is known of the domain.
+
+    Parameters
+    ----------
+    domain
+        The range of each variable.
+    everything_in_logs
+        Send all arithmetic through logarithms. That form is less precise and slower, but it
+        still holds where even the logarithm of the density has terms that overflow.
+    """
+
+    def __init__(self, domain: Sequence[tuple[float, float]], everything_in_logs: bool = False):
+        self._domain = domain
+        self._everything_in_logs = everything_in_logs
+        self._stable: dict[Node, Node] = {}
+        self._signed: dict[Node, Signed] = {}
+        self._ranges: dict[Node, Interval] = {}
+        self._exponential: dict[Node, bool] = {}
+
+    def rewrite(self, root: Node) -> Node:
+        """The stable form of a whole graph."""
+        if root.depth > _SAFE_DEPTH:
+            for node in in_order([root]):
+                self.stable(node)
+                self.signed(node)
+        return self.stable(root)
+
+    def stable(self, node: Node) -> Node:
+        """An equal expression that goes through logarithms where it would overflow."""
+        if not node.args:
+            return node
+        if node not in self._stable:
+            better = node.op.stable(self, node) if node.op.stable else None
+            self._stable[node] = better or self.directly(node)
+        return self._stable[node]
+
+    def signed(self, node: Node) -> Signed:
+        """The sign and the logarithm of the magnitude."""
+        if node not in self._signed:
+            self._signed[node] = self._by_rule(node) or self.split(self.directly(node))
+        return self._signed[node]
+
+    def log(self, node: Node) -> Node:
+        """The logarithm, undefined where the node is negative."""
+        return self.log_of(self.signed(node))
+
+    @staticmethod
+    def log_of(value: Signed) -> Node:
+        return apply("log_if_positive", value.sign, value.log)
+
+    def through_logs(self, node: Node) -> Node | None:
+        """The node rebuilt from its log form, if its arguments risk an overflow."""
+        if not self._everything_in_logs:
+            varying = [arg for arg in node.args if arg.axes]
+            if node.op.name == "add" or not any(map(self.is_exponential, node.args)):
+                return None
+            if len(varying) == 1 and node.op.name == "multiply":
+                return None
+        value = self._signed.get(node) or self._by_rule(node)
+        return None if value is None else value.sign * apply("exp", value.log)
+
+    def directly(self, node: Node) -> Node:
+        """The node's own operation, on the stable forms of its arguments."""
+        return node.with_args([self.stable(arg) for arg in node.args])
+
+    def split(self, node: Node) -> Signed:
+        """The sign and logarithm of a node that is computed as it stands."""
+        sign = self.known_sign(node)
+        if sign is None:
+            return Signed(apply("polarity", node), apply("log_abs", node))
+        return Signed(sign, apply("log", node if sign is ONE else -node))
+
+    def known_sign(self, node: Node) -> Node | None:
+        """1 or -1 if the node keeps that sign on the whole domain."""
+        if (number := node.number) is not None:
+            return MINUS_ONE if number < 0 else ONE
+        extent = self.range(node)
+        return ONE if np.all(extent.lo >= 0) else MINUS_ONE if np.all(extent.hi <= 0) else None
+
+    def is_defined(self, node: Node) -> bool:
+        return not np.any(self.range(node).has(MAY_BE_NAN))
+
+    def range(self, root: Node) -> Interval:
+        """Bounds that hold on the whole domain."""
+        known = self._ranges
+        for node in in_order([root], enter=lambda node: node not in known):
+            if node.op.name == "variable":
+                known[node] = Interval(*np.array(self._domain[node.detail], float)[:, None])
+            elif node not in known:
+                known[node] = bounds_of(node, [known[arg] for arg in node.args])
+        return known[root]
+
+    def is_exponential(self, node: Node) -> bool:
+        """Whether a node is safer as a logarithm."""
+        if self._everything_in_logs or node.op.exponential:
+            return True
+        if node.op.in_logs is None:
+            return False
+        if node not in self._exponential:
+            exponent = node.args[1].value if node.op.name == "power" else 0.0
+            steep = exponent is None or bool(np.any(abs(exponent) > _HIGHEST_PLAIN_POWER))
+            self._exponential[node] = steep or any(map(self.is_exponential, node.args))
+        return self._exponential[node]
+
+    def _by_rule(self, node: Node) -> Signed | None:
+        if node.op.in_logs is None:
+            return None
+        details = () if node.detail is None else (node.detail,)
+        return node.op.in_logs(self, *node.args, *details)

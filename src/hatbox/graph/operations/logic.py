@@ -1,0 +1,201 @@
+"""Comparisons, choices and other functions with corners or jumps. A truth value is 0 or 1."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .. import interval
+from ..interval import HUGE, IS_NAN, MAY_BE_NAN, MAY_JUMP, NO_FLAGS, Array, Interval
+from ..logspace import Rewriter
+from ..node import ONE, ZERO, Node, Signed, apply, define
+
+
+def _flat(node: Node, *changes: Node) -> Node:
+    return ZERO
+
+
+def _stepped(lo: Array, hi: Array) -> Interval:
+    """The bounds of a function that is constant between its jumps."""
+    return Interval(lo, hi, interval.flagged(lo != hi, MAY_JUMP))
+
+
+def _define_test(
+    name: str, always: Callable[..., Array], sometimes: Callable[..., Array], **facts: object
+) -> None:
+    """A comparison that holds `always` or `sometimes` on two intervals; with NaN it is false."""
+
+    def bounds(a: Interval, b: Interval) -> Interval:
+        surely, possibly = always(a, b), sometimes(a, b)
+        if (flags := interval.merged(a.flags, b.flags)) is not NO_FLAGS:
+            surely = surely & (flags & MAY_BE_NAN == 0)
+            possibly = possibly & (flags & IS_NAN == 0)
+        return _stepped(surely * 1.0, possibly * 1.0)
+
+    compare = getattr(np, name)
+    define(
+        name,
+        arity=2,
+        value=lambda a, b: compare(a, b) * 1.0,
+        bounds=bounds,
+        derivative=_flat,
+        mask=True,
+        sets_flags=True,
+        **facts,
+    )
+
+
+_define_test("less", lambda a, b: a.hi < b.lo, lambda a, b: a.lo < b.hi)
+_define_test("less_equal", lambda a, b: a.hi <= b.lo, lambda a, b: a.lo <= b.hi)
+_define_test(
+    "equal",
+    lambda a, b: (a.lo == b.hi) & (a.hi == b.lo),
+    lambda a, b: (a.lo <= b.hi) & (b.lo <= a.hi),
+)
+define("greater", arity=2, expand=lambda a, b: apply("less", b, a))
+define("greater_equal", arity=2, expand=lambda a, b: apply("less_equal", b, a))
+define("not_equal", arity=2, expand=lambda a, b: apply("logical_not", apply("equal", a, b)))
+
+
+def truth(a: Node) -> Node:
+    return a if a.op.mask or a is ONE or a is ZERO else apply("not_equal", a, 0)
+
+
+def _define_connective(name: str, join: Callable[[Array, Array], Array]) -> None:
+    def expand(a: Node, b: Node) -> Node | None:
+        return None if (truth(a), truth(b)) == (a, b) else apply(name, truth(a), truth(b))
+
+    define(
+        name,
+        arity=2,
+        value=join,
+        bounds=lambda a, b: _stepped(join(a.lo, b.lo), join(a.hi, b.hi)),
+        derivative=_flat,
+        expand=expand,
+        mask=True,
+        sets_flags=True,
+    )
+
+
+_define_connective("logical_and", np.minimum)
+_define_connective("logical_or", np.maximum)
+define(
+    "logical_not",
+    value=lambda a: 1 - a,
+    bounds=lambda a: Interval(1 - a.hi, 1 - a.lo),
+    derivative=_flat,
+    expand=lambda a: None if a.op.mask else apply("equal", a, 0),
+    mask=True,
+)
+define("logical_xor", arity=2, expand=lambda a, b: apply("not_equal", truth(a), truth(b)))
+
+
+def _where(test: Node, yes: Node, no: Node) -> Node | None:
+    if truth(test) is not test:
+        return apply("where", truth(test), yes, no)
+    if test.shape or yes.shape != no.shape:
+        return None
+    if not test.axes:
+        return yes if test.value else no
+    return yes if yes is no else None
+
+
+def _where_bounds(test: Interval, yes: Interval, no: Interval) -> Interval:
+    may_hold, may_fail = test.hi > 0, test.lo == 0
+    lo = np.minimum(np.where(may_hold, yes.lo, HUGE), np.where(may_fail, no.lo, HUGE))
+    hi = np.maximum(np.where(may_hold, yes.hi, -HUGE), np.where(may_fail, no.hi, -HUGE))
+    flags = test.flags
+    if yes.flags is not NO_FLAGS or no.flags is not NO_FLAGS:
+        either = (yes.flags | no.flags) & ~IS_NAN | yes.flags & no.flags
+        chosen = np.where(may_fail, np.where(may_hold, either, no.flags), yes.flags)
+        flags = flags | chosen
+    return Interval(lo, hi, flags)
+
+
+def _where_in_logs(logs: Rewriter, test: Node, yes: Node, no: Node) -> Signed:
+    test, first, second = logs.stable(test), logs.signed(yes), logs.signed(no)
+    if first.sign is second.sign:
+        return Signed(first.sign, apply("where", test, first.log, second.log))
+    return Signed(*(apply("where", test, *pair) for pair in zip(first, second, strict=True)))
+
+
+define(
+    "where",
+    arity=3,
+    value=lambda test, yes, no: np.where(test > 0, yes, no),
+    bounds=_where_bounds,
+    derivative=lambda node, test, yes, no: apply("where", node.args[0], yes, no),
+    expand=_where,
+    in_logs=_where_in_logs,
+    sets_flags=True,
+)
+
+
+def _define_extreme(name: str, prefers_first: str) -> None:
+    pick = getattr(np, name)
+
+    def in_logs(logs: Rewriter, a: Node, b: Node) -> Signed | None:
+        if not (logs.is_exponential(a) or logs.is_exponential(b)):
+            return None
+        first, second = logs.signed(a), logs.signed(b)
+        if first.sign is ONE and second.sign is ONE:
+            return Signed(ONE, apply(name, first.log, second.log))
+        return None
+
+    define(
+        name,
+        arity=2,
+        value=pick,
+        bounds=lambda a, b: Interval(pick(a.lo, b.lo), pick(a.hi, b.hi)),
+        derivative=lambda node, a, b: apply("where", apply(prefers_first, *node.args), a, b),
+        in_logs=in_logs,
+    )
+
+
+_define_extreme("maximum", "greater")
+_define_extreme("minimum", "less")
+define("clip", arity=3, expand=lambda a, lo, hi: apply("minimum", apply("maximum", a, lo), hi))
+
+
+def _stable_absolute(logs: Rewriter, node: Node) -> Node | None:
+    inside = logs.stable(node.args[0])
+    sign = logs.known_sign(inside)
+    return None if sign is None else sign * inside
+
+
+define(
+    "absolute",
+    value=np.absolute,
+    bounds=interval.absolute,
+    partials=lambda node, a: [apply("polarity", a)],
+    in_logs=lambda logs, a: Signed(ONE, logs.signed(a).log),
+    stable=_stable_absolute,
+)
+define("fabs", expand=lambda a: apply("absolute", a))
+
+
+def _define_staircase(name: str, function: Callable[[Array], Array], **facts: object) -> None:
+    define(
+        name,
+        value=function,
+        bounds=lambda a: _stepped(function(a.lo), function(a.hi)),
+        derivative=_flat,
+        **facts,
+    )
+
+
+_define_staircase("sign", np.sign)
+_define_staircase("polarity", lambda a: np.where(a < 0, -1.0, 1.0), public=False)
+_define_staircase("floor", np.floor)
+_define_staircase("ceil", np.ceil)
+_define_staircase("rint", np.rint)
+_define_staircase("trunc", np.trunc)
+define(
+    "heaviside",
+    arity=2,
+    expand=lambda a, at_zero: apply(
+        "where", apply("equal", a, 0), at_zero, apply("maximum", apply("sign", a), 0)
+    ),
+)
+define("copysign", arity=2, expand=lambda a, b: apply("absolute", a) * apply("polarity", b))
