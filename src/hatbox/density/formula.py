@@ -1,0 +1,461 @@
+"""Read a formula, as people type or paste it, into an expression graph. Nothing is executed."""
+
+import difflib
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import NamedTuple
+
+from hatbox.errors import HatboxError
+from hatbox.graph import OPERATIONS, Node, apply, constant, variable
+
+MAX_LENGTH = 20_000
+MAX_NESTING = 50  # A level takes up to ten stack frames, and Python allows a thousand.
+
+_ALIASES = {
+    "ln": "log", "abs": "absolute", "fabs": "absolute", "max": "maximum", "min": "minimum",
+    "pow": "power", "lgamma": "gammaln", "loggamma": "gammaln", "Γ": "gamma", "√": "sqrt",
+    "asin": "arcsin", "acos": "arccos", "atan": "arctan", "atan2": "arctan2",
+    "asinh": "arcsinh", "acosh": "arccosh", "atanh": "arctanh",
+}  # fmt: skip
+_CONSTANTS = {"e": math.e, "pi": math.pi, "inf": math.inf, "∞": math.inf}
+_COMPARISONS = {
+    "<": "less", "<=": "less_equal", "≤": "less_equal", "==": "equal", "!=": "not_equal",
+    ">": "greater", ">=": "greater_equal", "≥": "greater_equal", "≠": "not_equal",
+}  # fmt: skip
+_CLOSERS = {"(": ")", "[": "]", "{": "}", "|": "|"}
+_GREEK = {
+    letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+    for letter in "αβγδεζηθικλμνξοπρστυφχψω"
+}
+_SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ˣʸᶻᵗᵏⁿ"
+# Text copied from typeset mathematics holds invisible characters too.
+_LOOKALIKES = (
+    dict.fromkeys("−–—‐‑‒", "-")
+    | dict.fromkeys("×·⋅∙∗", "*")
+    | dict.fromkeys("÷∕⁄", "/")
+    | dict.fromkeys("\u200b\u2060\u2061\u2062\ufeff", " ")
+    | {"∣": "|"}
+)
+_HEADING = re.compile(r"\s*+(?P<name>[^\W\d]\w*+)\s*+(\([\w\s,;|]*+\)\s*+)?(:=|=(?!=)|∝)")
+_TOKEN = re.compile(
+    rf"""(?P<number>([0-9]+(_[0-9]+)*\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[¼½¾⅓⅔])
+    |(?P<superscript>[{_SUPERSCRIPTS}]+)
+    |((np|numpy|math|scipy\.special|special)\.)?
+     (?P<word>[^\W\d{_SUPERSCRIPTS}][^\W{_SUPERSCRIPTS}]*|[√∞])
+    |(?P<symbol>\*\*|[<>=!]=|\S)""",
+    re.VERBOSE,
+)
+_VARIABLE = re.compile(rf"([A-Za-zΑ-ω]|{'|'.join(_GREEK.values())})([0-9]*|_\w+)")
+
+
+class _Token(NamedTuple):
+    kind: str  # "number", "constant", "variable", "function", "end", or the symbol itself
+    text: str
+    start: int
+    end: int
+
+
+class _Factor(NamedTuple):
+    """An operand of a product, with what is needed to tell whether it joins the next clearly."""
+
+    node: Node
+    start: int
+    end: int
+    variables: frozenset[str]
+    tail: "_Factor | None" = None  # a last exponent or argument that no bracket closes
+    tail_of: str = ""  # "function", "e" or "power"
+
+
+def parse(text: str, names: Sequence[str] | None = None) -> tuple[Node, tuple[str, ...]]:
+    """Turn a formula into an expression graph, in time linear in its length.
+
+    Parameters
+    ----------
+    text : str
+        The formula, such as ``"x^2 exp(-x)"``.
+    names : sequence of str, optional
+        The variables. By default they are those found in `text`, in alphabetical order.
+
+    Returns
+    -------
+    node : Node
+        The graph, in which ``variable(i)`` stands for ``names[i]``.
+    names : tuple of str
+        The variables' names.
+
+    Raises
+    ------
+    HatboxError
+        If the formula is malformed, ambiguous, too long or too deeply nested.
+    """
+    if len(text) > MAX_LENGTH:
+        problem = f"is longer than the limit of {MAX_LENGTH:,} characters"
+        raise _refusal(text, MAX_LENGTH, problem, "Pass a Python function instead")
+    tokens = _Lexer(text, names).tokens()
+    if names is None:
+        found = {_key(token.text): token.text for token in tokens[::-1] if token.kind == "variable"}
+        names = sorted(found.values(), key=_alphabetical)
+    return _Parser(text, tokens, names).formula(), tuple(names)
+
+
+def _refusal(text: str, position: int, problem: str, remedy: str) -> HatboxError:
+    first, last = max(0, position - 40), position + 30
+    before = "..." * (first > 0) + text[first:position]
+    excerpt = before + text[position:last] + "..." * (last < len(text))
+    excerpt = "".join(character if character.isprintable() else " " for character in excerpt)
+    return HatboxError(
+        f"The formula {problem} at character {position + 1}. {remedy}.\n"
+        f"    {excerpt}\n    {' ' * len(before)}^"
+    )
+
+
+def _ambiguity(text: str, position: int, *spellings: str) -> HatboxError:
+    shown = (each if len(each) < 100 else f"{each[:45]} ... {each[-45:]}" for each in spellings)
+    return _refusal(text, position, "is ambiguous", f"Write {' or '.join(map(repr, shown))}")
+
+
+def _plain(character: str) -> str:
+    """Map a look-alike to one plain character, so that positions in the text are kept."""
+    folded = unicodedata.normalize("NFKC", character)
+    is_raised = unicodedata.decomposition(character).startswith("<super>")
+    return character if is_raised or len(folded) > 1 else _LOOKALIKES.get(folded, folded)
+
+
+def _key(name: str) -> str:
+    """Give one spelling to σ and sigma, and to x1, x_1 and x₁."""
+    name = re.sub(r"_(?=[0-9]+$)", "", "".join(map(_plain, name)))
+    return _GREEK.get(name[:1], name[:1]) + name[1:]
+
+
+def _alphabetical(name: str) -> tuple[str, int, str]:
+    key = _key(name)
+    return key.rstrip("0123456789").lower(), len(key), key
+
+
+class _Lexer:
+    """Cuts the text into tokens and decides what each name is."""
+
+    def __init__(self, text: str, names: Sequence[str] | None) -> None:
+        self.text = text
+        self.plain = "".join(map(_plain, text))
+        public = {name: name for name, operation in OPERATIONS.items() if operation.public}
+        self.functions = public | {old: new for old, new in _ALIASES.items() if new in public}
+        heading = _HEADING.match(self.plain)
+        start = heading.end() if heading and heading["name"] not in self.functions else 0
+        self.matches = list(_TOKEN.finditer(self.plain, start))
+        self.names = names
+        if names is None:
+            # Only these may be found inside a longer word, or a typo would pass as a product.
+            words = {match["word"] or "" for match in self.matches} | set("xyz")
+            words |= set(self.plain) & set(_GREEK)
+            words |= {_plain(unicodedata.normalize("NFKC", each)) for each in "ᵗᵏⁿ" if each in text}
+            keys = {_key(word) for word in words if _VARIABLE.fullmatch(word)}
+            self.variables = keys - set(_CONSTANTS)
+        else:
+            self.variables = set(map(_key, names))
+
+    def tokens(self) -> list[_Token]:
+        tokens: list[_Token] = []
+        for match in self.matches:
+            if match["superscript"]:
+                tokens += self._superscript(*match.span())
+            elif match["word"] and match["word"] not in ("and", "or"):
+                first, *rest = self._word(match["word"], *match.span("word"))
+                tokens += [first._replace(start=match.start()), *rest]
+            else:
+                kind = "number" if match["number"] else match[0]
+                tokens.append(_Token(kind, match[0], *match.span()))
+        return [*tokens, _Token("end", "", len(self.text), len(self.text))]
+
+    def _superscript(self, start: int, end: int) -> Iterator[_Token]:
+        lowered = "".join(map(_plain, unicodedata.normalize("NFKC", self.plain[start:end])))
+        yield from (_Token(symbol, symbol, start, start) for symbol in "^(")
+        for match in re.finditer(r"[0-9]+|.", lowered):
+            span = start + match.start(), start + match.end()
+            if match[0].isdigit() and re.fullmatch(r"[a-z)]", lowered[: match.start()][-1:]):
+                yield _Token("^", "^", span[0], span[0])  # e⁻ˣ² has no higher place for its 2
+            if match[0].isalpha():
+                yield from self._word(match[0], *span)
+            else:
+                yield _Token("number" if match[0].isdigit() else match[0], match[0], *span)
+        yield _Token(")", ")", end, end)
+
+    def _lookup(self, word: str, start: int) -> _Token | None:
+        key, end = _key(word), start + len(word)
+        function = self.functions.get(word) or (word not in _GREEK and self.functions.get(key))
+        if key in self.variables and not (function and self._is_called(end)):
+            return _Token("variable", word, start, end)
+        if key in _CONSTANTS:
+            return _Token("constant", key, start, end)
+        return _Token("function", function, start, end) if function else None
+
+    def _is_called(self, end: int) -> bool:
+        return bool(re.compile(r"\s*[(\[{]").match(self.plain, end))
+
+    def _word(self, word: str, start: int, end: int) -> list[_Token]:
+        if whole := self._lookup(word, start):
+            return [whole]
+        if pieces := self._unglue(start, end):
+            return pieces
+        known = [*self.functions, *_CONSTANTS, *(self.names or ())]
+        close = difflib.get_close_matches(word[:30].lower(), known, n=1)
+        remedy = f"The closest known name is {close[0]!r}" if close else "Check its spelling"
+        if self.names is not None:
+            remedy += f"; the variables are: {', '.join(self.names) or 'none'}"
+        elif not close:
+            remedy += "; a variable is one letter, such as x, and a product is written a*x"
+        raise _refusal(self.text, start, f"has the unknown name {word[:30]!r}", remedy)
+
+    def _unglue(self, start: int, end: int) -> list[_Token]:
+        """Split a word such as xe, pix or sinx into known names; give nothing if it is a typo."""
+        pieces: list[_Token] = []
+        while start < end:
+            stops = range(min(end, start + 12), start, -1)  # no glued name is longer
+            found = (self._lookup(self.plain[start:stop], start) for stop in stops)
+            if (piece := next(filter(None, found), None)) is None:
+                return []
+            is_power = self.plain.startswith(("^", "**", *_SUPERSCRIPTS), piece.end)
+            if piece[:2] == ("constant", "e") and not is_power:
+                return []  # ex(-x) is a slip for exp(-x)
+            if piece.kind == "function" and piece.end < end and self._is_called(end):
+                return []  # and so is expp(-p)
+            pieces.append(piece)
+            start = piece.end
+        return pieces
+
+
+class _Parser:
+    """Recursive descent with no backtracking; the methods go from loosest to tightest binding."""
+
+    def __init__(self, text: str, tokens: list[_Token], names: Sequence[str]) -> None:
+        self.text = text
+        self.tokens = tokens
+        self.variables = {_key(name): variable(index) for index, name in enumerate(names)}
+        self.position = 0
+        self.nesting = 0
+        self.open_brackets = [""]
+
+    @property
+    def ahead(self) -> _Token:
+        return self.tokens[self.position]
+
+    @property
+    def behind(self) -> _Token:
+        return self.tokens[self.position - 1]
+
+    def take(self, *kinds: str) -> str:
+        kind = self.ahead.kind
+        self.position += kind in kinds
+        return kind if kind in kinds else ""
+
+    def formula(self) -> Node:
+        node = self.condition()
+        if self.ahead.kind != "end":
+            raise self.unexpected("Join the parts with + - * / or ^, and pair every bracket")
+        return node
+
+    def condition(self) -> Node:
+        masks = [self.comparison()]
+        while self.take("&", "and"):
+            masks.append(self.comparison())
+        return reduce(lambda left, right: apply("logical_and", left, right), masks)
+
+    def comparison(self) -> Node:
+        left, mask = self.sum(), None
+        while symbol := self.take(*_COMPARISONS):
+            right = self.sum()
+            link = apply(_COMPARISONS[symbol], left, right)
+            left, mask = right, link if mask is None else apply("logical_and", mask, link)
+        return left if mask is None else mask
+
+    def sum(self) -> Node:
+        node = self.product()
+        while sign := self.take("+", "-"):
+            node = node + self.product() if sign == "+" else node - self.product()
+        return node
+
+    def product(self) -> Node:
+        left = self.factor()
+        node, start, is_divisor = left.node, left.start, False
+        while (operator := self.take("*", "/")) or self.starts_operand():
+            first = self.ahead
+            right = self.factor()
+            if is_divisor and not operator:
+                head, divisor = self.text[start : left.start], self.source(left)
+                outside = f"({head}{divisor})*{self.source(right)}"
+                inside = f"{head}({self.text[left.start : right.end]})"
+                raise _ambiguity(self.text, right.start, outside, inside)
+            self.check_tail(left, operator, right, first)
+            if not operator:
+                self.check_implied(left, right, first)
+            is_divisor = operator == "/"
+            node, left = node / right.node if is_divisor else node * right.node, right
+        is_touching = self.ahead.start == left.end
+        if left.tail and left.tail_of == "function" and is_touching and self.take("+", "-"):
+            raise self.loose_tail(left, left.tail, self.behind.kind, self.factor())
+        return node
+
+    def factor(self) -> _Factor:
+        """Read signs, an operand, and its factorial or exponent."""
+        self.nesting += 1
+        if self.nesting > MAX_NESTING + 1:
+            problem = f"is nested deeper than the limit of {MAX_NESTING} levels"
+            raise _refusal(self.text, self.ahead.start, problem, "Pass a Python function instead")
+        first, is_negative = self.position, False
+        while sign := self.take("+", "-"):
+            is_negative ^= sign == "-"
+        head = self.ahead
+        node, tail = self.call() if head.kind == "function" else (self.operand(), None)
+        tail_of = "function" if tail else ""
+        is_e = head[:2] == ("constant", "e")
+        if self.take("!"):
+            node, is_e = apply("factorial", node), False
+        if symbol := self.take("^", "**"):
+            is_bracketed = self.ahead.kind in _CLOSERS
+            exponent = self.factor()
+            node = apply("exp", exponent.node) if is_e else node**exponent.node
+            is_closed = is_bracketed and self.behind.kind in _CLOSERS.values()
+            # Whoever writes ** means Python's precedence, but Python has no implied product.
+            if not is_closed and (symbol == "^" or self.starts_operand()):
+                tail, tail_of = exponent, "e" if is_e else "power"
+        self.nesting -= 1
+        return self.since(first, -node if is_negative else node, tail, tail_of)
+
+    def since(self, first: int, node: Node, tail: _Factor | None, tail_of: str) -> _Factor:
+        tokens = self.tokens[first : self.position]
+        variables = frozenset(token.text for token in tokens if token.kind == "variable")
+        return _Factor(node, tokens[0].start, tokens[-1].end, variables, tail, tail_of)
+
+    def call(self) -> tuple[Node, _Factor | None]:
+        """Read sin(x), sin^2(x) or sin x; return the argument too if it has no brackets."""
+        function = self.ahead
+        name, arity = self.text[function.start : function.end], OPERATIONS[function.text].arity
+        self.position += 1
+        exponent = tail = None
+        if self.take("^"):
+            if self.ahead.kind == "(" and self.tokens[self.position + 1].kind == "-":
+                self.position += 1
+            if self.ahead.kind == "-":
+                inverse = f"arc{name}" if f"arc{name}" in OPERATIONS else "the inverse by name"
+                raise _ambiguity(self.text, self.ahead.start, f"{name}(x)^-1", inverse)
+            if self.ahead.kind not in ("number", "("):
+                raise self.unexpected(f"Put the exponent last, as in {name}(x)^2")
+            exponent = self.operand()
+        if self.ahead.kind in ("(", "[", "{"):
+            arguments = self.bracketed(arity, f"{name} takes {arity} argument{'s' * (arity > 1)}")
+        elif arity == 1 and self.ahead.kind in ("number", "constant", "variable", "|"):
+            first = self.position
+            argument = self.since(first, self.operand(), None, "")
+            if operator := self.take("^", "**", "!"):
+                end = self.behind.end if operator == "!" else self.factor().end
+                inner, rest = self.source(argument), self.text[argument.end : end]
+                spellings = f"{name}({inner}{rest})", f"{name}({inner}){rest}"
+                raise _ambiguity(self.text, argument.end, *spellings)
+            arguments, tail = [argument.node], None if self.behind.kind == "|" else argument
+        else:
+            raise self.unexpected(f"Put the argument of {name} in brackets, as in {name}(x)")
+        node = apply(function.text, *arguments)
+        return node if exponent is None else node**exponent, tail
+
+    def operand(self) -> Node:
+        token = self.ahead
+        if token.kind in _CLOSERS:
+            (node,) = self.bracketed(1, "Remove the comma, or name a function before the bracket")
+            return apply("absolute", node) if token.kind == "|" else node
+        if self.take("variable"):
+            return self.variables[_key(token.text)]
+        if self.take("constant"):
+            return constant(_CONSTANTS[token.text])
+        if not self.take("number"):
+            raise self.unexpected("Put a number, a name or a bracket there")
+        value = float(token.text) if token.text.isascii() else unicodedata.numeric(token.text)
+        if math.isinf(value) or (value == 0 and re.match(r"[0._]*[1-9]", token.text)):
+            problem = "has a number beyond the range of floats"
+            raise _refusal(self.text, token.start, problem, "Write it as a power, like 10^400")
+        return constant(value)
+
+    def bracketed(self, count: int, remedy: str) -> list[Node]:
+        """Read brackets that hold `count` comma-separated items."""
+        opener = self.ahead
+        self.position += 1
+        self.open_brackets.append(opener.kind)
+        items, commas = [self.condition()], []
+        while self.take(","):
+            commas.append(self.behind.start)
+            items.append(self.condition())
+        closer = _CLOSERS[self.open_brackets.pop()]
+        if not self.take(closer):
+            raise self.unexpected(
+                f"Close the {opener.text!r} at character {opener.start + 1} with {closer!r}"
+            )
+        if len(items) > count:
+            for comma in commas:
+                self.check_comma(comma)
+        if len(items) != count:
+            problem = f"has {'too many' if len(items) > count else 'too few'} items in the brackets"
+            raise _refusal(self.text, opener.start, problem, remedy)
+        return items
+
+    def starts_operand(self) -> bool:
+        if self.ahead.kind == "|":
+            return self.open_brackets[-1] != "|"
+        return self.ahead.kind in ("number", "constant", "variable", "function", *_CLOSERS)
+
+    def source(self, factor: _Factor) -> str:
+        return self.text[factor.start : factor.end]
+
+    def check_implied(self, left: _Factor, right: _Factor, first: _Token) -> None:
+        """Refuse x2 for x^2, 1 000 for 1000, and bars that could pair up in two ways."""
+        before, after = self.source(left), self.source(right)
+        if first.kind == "number" and (left.end == right.start or not left.variables):
+            raise _ambiguity(self.text, right.start, f"{before}*{after}", f"{before}^{after}")
+        is_signed_bar = first.kind == "|" and after[1:].lstrip().startswith(("+", "-"))
+        if is_signed_bar and self.text.rfind("|", 0, right.start) >= 0:
+            raise _ambiguity(self.text, right.start, f"{before}*{after}", "nested bars as abs()")
+
+    def check_tail(self, left: _Factor, operator: str, right: _Factor, first: _Token) -> None:
+        """Refuse if `right` may be meant as part of the exponent or argument that ends `left`."""
+        if (tail := left.tail) is None:
+            return
+        is_spaced = right.start > left.end
+        is_new_term = first.kind == "function" or first[:2] == ("constant", "e")
+        if left.tail_of == "function":  # sin x cos x, but not sin 2x or sin x/2
+            is_clear = operator != "/" and (is_new_term or bool(operator and tail.variables))
+        elif operator == "/" and tail.variables:  # e^x/(1+x), but not e^-x/2
+            is_clear = not tail.variables.isdisjoint(right.variables)
+        elif operator == "/":  # x^2/2, but not x^1/2
+            is_clear = self.source(tail).lstrip("+-") != "1" or bool(right.variables)
+        elif tail.variables:  # e^-x x, but not e^-ax
+            is_clear = is_spaced
+        elif left.tail_of == "e":  # e^2 sin(x), but not e^-2*x
+            is_clear = is_new_term and is_spaced
+        else:  # x^2(1-x) and x^2y^2, but not x^2y
+            is_apart = is_new_term or first.kind in _CLOSERS or right.tail is not None
+            is_clear = is_spaced or (is_apart and bool(left.variables))
+        if not is_clear:
+            raise self.loose_tail(left, tail, operator, right)
+
+    def loose_tail(
+        self, left: _Factor, tail: _Factor, operator: str, right: _Factor
+    ) -> HatboxError:
+        head = self.text[left.start : tail.start].rstrip()
+        inside = f"{head}({self.text[tail.start : right.end]})"
+        outside = f"{head}({self.source(tail)}){operator or '*'}{self.source(right)}"
+        return _ambiguity(self.text, left.end, inside, outside)
+
+    def check_comma(self, position: int) -> None:
+        if re.fullmatch(r"[0-9],[0-9]", self.text[position - 1 : position + 2]):
+            before = re.findall(r"[0-9]+", self.text[:position])[-1]
+            after = re.findall(r"[0-9]+", self.text[position:])[0]
+            raise _ambiguity(self.text, position, f"{before}.{after}", before + after)
+
+    def unexpected(self, remedy: str) -> HatboxError:
+        token = self.ahead
+        if token.kind == ",":
+            self.check_comma(token.start)
+            remedy = "Give the range as the domain, or as a factor like (x>0)"
+        problem = "ends too early" if token.kind == "end" else f"has an unexpected {token.text!r}"
+        return _refusal(self.text, token.start, problem, remedy)
