@@ -1,0 +1,6 @@
+"""Makes ``python -m hatbox`` the command line."""
+
+from hatbox.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""Read command-line arguments as people type them."""
+
+import math
+import re
+from decimal import Decimal, InvalidOperation
+from itertools import islice
+
+import click
+
+_MAX_COUNT = 2**63 - 1
+# A long option, known or mistyped, or -n with its value attached.
+_OPTION = re.compile(r"--[a-z][a-z-]+(=.*)?|-n\d[\d._]*(e\d+)?")
+_MULTIPLE = re.compile(
+    r"(?P<sign>[-+]?)((?P<times>\d+\.?\d*)\*?)?(?P<constant>pi|π|e)(/(?P<over>[1-9]\d*))?"
+)
+
+
+class Count(click.ParamType):
+    """A whole number, which may be written as 1e6."""
+
+    name = "count"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        try:
+            number = Decimal(value)
+            if 0 <= number <= _MAX_COUNT and number == int(number):
+                return int(number)
+        except InvalidOperation:
+            pass
+        self.fail(f"{value!r} is not a whole number from 0 to 9e18. Write 1000 or 1e6.", param, ctx)
+
+
+class DomainEnd(click.ParamType):
+    """A number, an infinity, or a simple multiple of pi or e."""
+
+    name = "number"
+
+    def convert(
+        self, value: str, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        text = value.strip().replace("−", "-").replace("–", "-").replace("∞", "inf")
+        if match := _MULTIPLE.fullmatch(text):
+            times = float(match["sign"] + (match["times"] or "1"))
+            constant = math.e if match["constant"] == "e" else math.pi
+            return times * constant / float(match["over"] or 1)
+        try:
+            return float(text)
+        except ValueError:
+            self.fail(f"{value!r} is not a number. Write it like -3, 1e6, inf or pi/2.", param, ctx)
+
+
+class FormulaCommand(click.Command):
+    """A command whose formula may start with a minus sign.
+
+    Click's ``ignore_unknown_options`` is not enough: it finds ``-n`` inside ``-ln(x)``.
+    """
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        value_counts = {
+            name: 0 if option.is_flag else option.nargs
+            for option in self.get_params(ctx)
+            if isinstance(option, click.Option)
+            for name in option.opts
+        }
+        options: list[str] = []
+        formulas: list[str] = []
+        remaining = iter(args)
+        for word in remaining:
+            if word == "--":
+                formulas += remaining
+            elif word in value_counts:
+                values = list(islice(remaining, value_counts[word]))
+                if len(values) < value_counts[word]:
+                    return super().parse_args(ctx, [word, *values])  # click names what is missing
+                options += [word, *values]
+            elif _OPTION.fullmatch(word):
+                if word.startswith("--") and (name := word.partition("=")[0]) not in value_counts:
+                    raise click.NoSuchOption(name, possibilities=list(value_counts), ctx=ctx)
+                options.append(word)
+            else:
+                formulas.append(word)
+        if len(formulas) > 1:
+            found = ", ".join(map(repr, formulas))
+            ctx.fail(f"Expected one formula, but got {found}. Put the formula in quotes.")
+        return super().parse_args(ctx, [*options, "--", *formulas])
