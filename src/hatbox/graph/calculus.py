@@ -22,6 +22,9 @@ class Derivatives:
                 known[node] = self._chain_rule(node) if node.axes & self._bit else ZERO
         return known[root]
 
+    def declare(self, node: Node, derivative: Node) -> None:
+        self._known[node] = derivative
+
     def _chain_rule(self, node: Node) -> Node:
         changes = [self._known[arg] for arg in node.args]
         if all(change is ZERO for change in changes):
@@ -50,7 +53,10 @@ def with_centred_sums(root: Node, derivatives: Sequence[Derivatives]) -> Node:
             return node
         axes = [axis for axis in range(len(derivatives)) if node.axes >> axis & 1]
         slopes = [derivatives[axis](node) for axis in axes]
-        return apply("centred", node, *slopes, *map(variable, axes))
+        centred = apply("centred", node, *slopes, *map(variable, axes))
+        for axis, slope in zip(axes, slopes, strict=True):
+            derivatives[axis].declare(centred, slope)
+        return centred
 
     return transform(root, centre)
 

@@ -36,7 +36,7 @@ class Rewriter:
 
     def __init__(self, domain: Sequence[tuple[float, float]], everything_in_logs: bool = False):
         self._domain = domain
-        self._everything_in_logs = everything_in_logs
+        self.everything_in_logs = everything_in_logs
         self._stable: dict[Node, Node] = {}
         self._signed: dict[Node, Signed] = {}
         self._ranges: dict[Node, Interval] = {}
@@ -75,7 +75,7 @@ class Rewriter:
 
     def through_logs(self, node: Node) -> Node | None:
         """The node rebuilt from its log form, if its arguments risk an overflow."""
-        if not self._everything_in_logs:
+        if not self.everything_in_logs:
             varying = [arg for arg in node.args if arg.axes]
             if node.op.name == "add" or not any(map(self.is_exponential, node.args)):
                 return None
@@ -117,7 +117,7 @@ class Rewriter:
 
     def is_exponential(self, node: Node) -> bool:
         """Whether a node is safer as a logarithm."""
-        if self._everything_in_logs or node.op.exponential:
+        if self.everything_in_logs or node.op.exponential:
             return True
         if node.op.in_logs is None:
             return False

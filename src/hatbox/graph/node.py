@@ -23,6 +23,19 @@ class Signed(NamedTuple):
     sign: Node
     log: Node
 
+    @classmethod
+    def of_difference(cls, gain: Node, loss: Node) -> Signed:
+        """exp(gain) - exp(loss)."""
+        return cls(apply("where", apply("less", gain, loss), -1, 1), apply("logsubexp", gain, loss))
+
+    def parts(self) -> tuple[Node, Node]:
+        """The logarithms of the positive and of the negative part."""
+        negative = apply("less", self.sign, 0)
+        return (
+            apply("where", negative, LOG_OF_ZERO, self.log),
+            apply("where", negative, self.log, LOG_OF_ZERO),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Operation:

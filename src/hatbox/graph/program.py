@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ..lazy import lazy
 from .interval import NO_FLAGS, Array, Interval, merged
 from .node import Node, in_order
 
@@ -116,11 +116,11 @@ class Program:
     def _spread(result: Array, node: Node, count: int) -> Array:
         return result if node.axes else np.broadcast_to(result, (count, *node.shape))
 
-    @cached_property
+    @lazy
     def _constant_values(self) -> list[Array]:
         return [None if node.axes else _batched(node.value) for node in self._nodes]
 
-    @cached_property
+    @lazy
     def _constant_bounds(self) -> list[Interval | None]:
         known: dict[Node, Interval] = {}
         for node in self._nodes:

@@ -3,4 +3,4 @@
 Names are those of NumPy and `scipy.special`. `Operation` says what an entry holds.
 """
 
-from . import arithmetic, elementary, logic, logs  # noqa: F401
+from . import arithmetic, arrays, elementary, logic, logs, piecewise  # noqa: F401

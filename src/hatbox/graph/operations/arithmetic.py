@@ -12,7 +12,7 @@ import numpy as np
 from .. import interval
 from ..interval import LIBRARY_ULPS, MAY_JUMP, TINY, Array, Interval
 from ..logspace import Rewriter
-from ..node import LOG_OF_ZERO, MINUS_ONE, ONE, ZERO, Node, Signed, apply, constant, define
+from ..node import MINUS_ONE, ONE, ZERO, Node, Signed, apply, constant, define
 
 
 def _exactly(function: Callable, a: Node, b: Node) -> Node | None:
@@ -61,17 +61,10 @@ def _sum_in_logs(logs: Rewriter, a: Node, b: Node) -> Signed | None:
     if first.sign is second.sign:
         return Signed(first.sign, apply("logaddexp", first.log, second.log))
     if first.sign is -second.sign:
-        order = apply("where", apply("less", first.log, second.log), -1, 1)
-        return Signed(first.sign * order, apply("logsubexp", first.log, second.log))
-    gain = apply("logaddexp", _part(first, "greater"), _part(second, "greater"))
-    loss = apply("logaddexp", _part(first, "less"), _part(second, "less"))
-    return Signed(apply("where", apply("less", gain, loss), -1, 1), apply("logsubexp", gain, loss))
-
-
-def _part(value: Signed, comparison: str) -> Node:
-    """The logarithm of the positive or the negative part. An undefined sign keeps both."""
-    opposite = "less" if comparison == "greater" else "greater"
-    return apply("where", apply(opposite, value.sign, 0), LOG_OF_ZERO, value.log)
+        sign, log = Signed.of_difference(first.log, second.log)
+        return Signed(first.sign * sign, log)
+    pairs = zip(first.parts(), second.parts(), strict=True)
+    return Signed.of_difference(*(apply("logaddexp", *pair) for pair in pairs))
 
 
 def _product_in_logs(join: Callable[[Node, Node], Node]) -> Callable[..., Signed]:
@@ -263,7 +256,6 @@ define(
     "centred",
     value=lambda value, *slopes_then_axes: value,
     bounds=_mean_value,
-    derivative=lambda node, change, *others: change,
     sets_flags=True,
     public=False,
 )

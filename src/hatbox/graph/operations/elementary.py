@@ -108,3 +108,33 @@ define(
     bounds=Monotone(np.arctanh, domain=UNIT),
     partials=lambda node, a: [1 / ((1 - a) * (1 + a))],
 )
+
+
+def _arctan2(y: Node, x: Node) -> Node:
+    """By the better conditioned of y/x and x/y, so that neither axis is a pole."""
+    side = apply("polarity", y)
+    near_level = apply("arctan", y / x) + apply("where", apply("less", x, 0), side * math.pi, 0)
+    near_upright = side * (math.pi / 2) - apply("arctan", x / y)
+    steep = apply("less", apply("absolute", x), apply("absolute", y))
+    return apply("where", steep, near_upright, near_level)
+
+
+define("arctan2", arity=2, expand=_arctan2)
+define("cbrt", expand=lambda a: apply("polarity", a) * apply("absolute", a) ** (1 / 3))
+
+
+def _sinc_bounds(a: Interval) -> Interval:
+    """On x >= 0, sinc falls from 1 until past x = 1.43, and then is small enough to divide."""
+    angle = interval.multiply(a, Interval(np.float64(math.pi), np.nextafter(math.pi, 4)))
+    far = interval.divide(interval.wave(np.sin, crest=0.25)(angle), angle)
+    near = interval.outward(np.sinc(a.hi), np.sinc(a.lo), 0, 16 * interval.EPSILON)
+    lo = np.where(a.hi < 1.4, near.lo, np.maximum(far.lo, -0.2173))
+    return Interval(lo, np.where(a.lo < 0.5, near.hi, far.hi))
+
+
+define(
+    "sinc",
+    value=np.sinc,
+    bounds=interval.even(_sinc_bounds),
+    partials=lambda node, a: [(apply("cos", math.pi * a) - node) / a],
+)

@@ -199,3 +199,50 @@ define(
     ),
 )
 define("copysign", arity=2, expand=lambda a, b: apply("absolute", a) * apply("polarity", b))
+define("floor_divide", arity=2, expand=lambda a, b: apply("floor", a / b))
+define("isfinite", expand=lambda a: apply("less", apply("absolute", a), np.inf))
+define("isinf", expand=lambda a: apply("equal", apply("absolute", a), np.inf))
+define(
+    "isnan",
+    value=lambda a: np.isnan(a) * 1.0,
+    bounds=lambda a: _stepped(*(a.has(flag) + np.zeros_like(a.lo) for flag in (IS_NAN, MAY_BE_NAN))),
+    derivative=_flat,
+    mask=True,
+    sets_flags=True,
+)
+define("fmax", arity=2, expand=lambda a, b: apply("maximum", _or_else(a, b), _or_else(b, a)))
+define("fmin", arity=2, expand=lambda a, b: apply("minimum", _or_else(a, b), _or_else(b, a)))
+
+
+def _or_else(a: Node, instead_of_nan: Node) -> Node:
+    return apply("where", apply("isnan", a), instead_of_nan, a)
+
+
+def _remainder_bounds(a: Interval, b: Interval) -> Interval:
+    quotient = interval.divide(a, b)
+    turns = np.floor(quotient.lo)
+    wraps = turns != np.floor(quotient.hi)
+    exact = interval.subtract(a, interval.multiply(Interval(turns, turns), b))
+    least, most = np.minimum(b.lo, 0.0), np.maximum(b.hi, 0.0)
+    return Interval(
+        np.where(wraps, least, np.clip(exact.lo, least, most)),
+        np.where(wraps, most, np.clip(exact.hi, least, most)),
+        interval.flagged(wraps, MAY_JUMP)
+        | interval.undefined((b.lo <= 0) & (b.hi >= 0), (b.lo == 0) & (b.hi == 0)),
+    )
+
+
+define(
+    "remainder",
+    arity=2,
+    value=np.remainder,
+    bounds=_remainder_bounds,
+    partials=lambda node, a, b: (1, -apply("floor", a / b)),
+)
+define(
+    "fmod",
+    arity=2,
+    expand=lambda a, b: (
+        apply("polarity", a) * apply("remainder", apply("absolute", a), apply("absolute", b))
+    ),
+)

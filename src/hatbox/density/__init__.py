@@ -1,0 +1,1 @@
+"""Turn what the user gave into a log-density with a domain."""

@@ -1,0 +1,92 @@
+"""What every density offers: its logarithm at points, and bounds on boxes."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import HatboxError
+
+Floats = NDArray[np.float64]
+
+
+class Bounds(NamedTuple):
+    """Two parallel planes around the log-density on each of some boxes.
+
+    Attributes
+    ----------
+    lo, hi
+        The planes at the centre of the box.
+    tilt
+        Their rise across the box, with a row for each axis.
+    noise
+        Zero if cutting the box would help. Otherwise the rounding error that prevents it.
+    doubtful
+        Whether the density may be negative or undefined somewhere in the box.
+    """
+
+    lo: Floats
+    hi: Floats
+    tilt: Floats
+    noise: Floats
+    doubtful: NDArray[np.bool_]
+
+
+class Density(ABC):
+    """A log-density, not normalised. Arrays of points have a row for each axis.
+
+    Attributes
+    ----------
+    names
+        Of the axes.
+    obstacle
+        What keeps `bounds` from being a proof, if anything does.
+    cost
+        Roughly the arithmetic operations that one point takes.
+    batch_size
+        How many points to evaluate at once, so as to stay in cache and hear Ctrl-C.
+    """
+
+    names: tuple[str, ...] = ("x",)
+    obstacle: str | None = None
+    cost: float = 1.0
+    batch_size: int = 1 << 14
+    thread_safe: bool = True
+
+    @abstractmethod
+    def log(self, points: NDArray[Any]) -> Floats:
+        """The log-density. Raises where it is negative or undefined."""
+
+    @abstractmethod
+    def bounds(self, low: Floats, high: Floats) -> Bounds:
+        """Bounds on closed boxes. The caller switches floating-point warnings off."""
+
+
+def place(names: Sequence[str], point: Sequence[float] | NDArray[Any]) -> str:
+    """A point as a message shows it."""
+    return ", ".join(f"{name} = {number(x)}" for name, x in zip(names, point, strict=True))
+
+
+def number(value: float) -> str:
+    return f"{value:.17g}" if abs(value) < 1e17 and value % 1 == 0 else f"{value:.10g}"
+
+
+def plainest(points: Floats) -> Floats:
+    """Of some points, the one whose coordinates are of the most everyday size."""
+    return points[:, abs(np.log(abs(points) + 1e-3)).sum(axis=0).argmin()]
+
+
+def invalid(names: Sequence[str], point: Floats, negative: bool) -> HatboxError:
+    if negative:
+        return HatboxError(
+            f"The density is negative at {place(names, point)}. Narrow `domain` to where it is "
+            "not, or, if this is the logarithm of the density, pass it as `logpdf` (--log)."
+        )
+    return HatboxError(
+        f"The density is undefined (NaN) at {place(names, point)}. Narrow `domain` to where it is "
+        "defined, or make it zero there."
+    )

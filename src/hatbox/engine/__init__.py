@@ -1,0 +1,1 @@
+"""Random bits, kernels, blocks and threads, and the one accept-reject loop."""

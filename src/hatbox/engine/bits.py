@@ -1,0 +1,142 @@
+"""Random bits: many SFC64 generators side by side, so that the compiler can vectorise them.
+
+The output is cut into blocks. Each block has its own streams, derived from the call's key, the
+block's number and the attempt, so no draw depends on how the blocks are shared out.
+"""
+
+from __future__ import annotations
+
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import uint64
+from numpy.typing import NDArray
+
+from ..errors import HatboxError
+from .jit import inner
+
+Words = NDArray[np.uint64]
+
+BLOCK = 1 << 16
+LANES = 32
+STEPS = 4  # words that a lane makes while its state is in registers
+GROUP = LANES * STEPS
+BUFFER = 1024  # words made at a time: 8 KB, which stays in the first-level cache
+
+_KEY_WORDS = 4
+_WARM_UP = 12  # steps thrown away after seeding, as in NumPy
+_GOLDEN = uint64(0x9E3779B97F4A7C15)
+_STREAMS_PER_ATTEMPT = 64
+
+
+class Streams(NamedTuple):
+    """Which bits fill a batch: block `first_block + i` fills it up to row `ends[i]`."""
+
+    key: Words
+    first_block: int
+    attempt: int
+    ends: NDArray[np.int64]
+
+
+def as_generator(rng: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError) as error:
+        raise HatboxError(
+            f"rng={rng!r} is not a source of randomness. Pass a whole number that is not "
+            "negative, a SeedSequence or a NumPy Generator."
+        ) from error
+
+
+def new_key(rng: Any) -> Words:
+    """A key from `rng`. Without one it is from the system, so that copies never repeat."""
+    if rng is None:
+        return np.frombuffer(bytearray(os.urandom(8 * _KEY_WORDS)), uint64)
+    generator = rng if type(rng) is np.random.Generator else as_generator(rng)
+    return generator.bit_generator.random_raw(_KEY_WORDS)
+
+
+@inner
+def _mix(word: uint64) -> uint64:
+    """The SplitMix64 finaliser: a bijection in which each bit affects all the others."""
+    word = (word ^ (word >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> uint64(27))) * uint64(0x94D049BB133111EB)
+    return word ^ (word >> uint64(31))
+
+
+@inner
+def _step(a: uint64, b: uint64, c: uint64, counter: uint64) -> tuple[uint64, ...]:
+    """One step of SFC64: the new a, b and c, and the output."""
+    word = a + b + counter
+    rotated = (c << uint64(24)) | (c >> uint64(40))
+    return b ^ (b >> uint64(11)), c + (c << uint64(3)), rotated + word, word
+
+
+@inner
+def _seed(key: Words, block: int, attempt: int, stream: int) -> tuple[uint64, ...]:
+    # Two words go into each half, because some generators give only 32 bits a word.
+    a = _mix(_mix(key[0]) + key[1] + _GOLDEN * uint64(block))
+    tag = uint64(attempt * _STREAMS_PER_ATTEMPT + stream)
+    b = _mix((_mix(key[2]) + key[3] + _GOLDEN * tag) ^ a)
+    a, c = _mix(a + b), _mix(b + _GOLDEN)
+    for counter in range(1, _WARM_UP + 1):
+        a, b, c, _ = _step(a, b, c, uint64(counter))
+    return a, b, c
+
+
+@inner
+def seed_lanes(lanes: Words, key: Words, block: int, attempt: int) -> None:
+    """Set the state of the lanes: every a, then every b, every c and their shared counter."""
+    for lane in range(LANES):
+        a, b, c = _seed(key, block, attempt, lane)
+        lanes[lane], lanes[LANES + lane], lanes[2 * LANES + lane] = a, b, c
+    lanes[3 * LANES] = _WARM_UP + 1
+
+
+@inner
+def new_lanes() -> Words:
+    return np.empty(3 * LANES + 1, uint64)
+
+
+@inner
+def fill_words(lanes: Words, words: Words, count: int) -> None:
+    """Write `count` words, rounded up to a whole group. Word i comes from lane i % LANES."""
+    counter = lanes[3 * LANES]
+    for group in range((count + GROUP - 1) // GROUP):
+        target = words[group * GROUP :]
+        for lane in range(LANES):
+            a, b, c = lanes[lane], lanes[LANES + lane], lanes[2 * LANES + lane]
+            for step in range(STEPS):
+                a, b, c, target[step * LANES + lane] = _step(a, b, c, counter + uint64(step))
+            lanes[lane], lanes[LANES + lane], lanes[2 * LANES + lane] = a, b, c
+        counter += uint64(STEPS)
+    lanes[3 * LANES] = counter
+
+
+State = tuple[uint64, uint64, uint64, uint64]
+
+
+@inner
+def single_stream(key: Words, block: int, attempt: int, purpose: int) -> State:
+    """One more generator for a block, for draws that take a varying number of words."""
+    a, b, c = _seed(key, block, attempt, LANES + purpose)
+    return a, b, c, uint64(_WARM_UP + 1)
+
+
+@inner
+def next_word(state: State) -> tuple[State, uint64]:
+    a, b, c, word = _step(state[0], state[1], state[2], state[3])
+    return (a, b, c, state[3] + uint64(1)), word
+
+
+@inner
+def as_uniform(word: uint64) -> float:
+    """A number in [0, 1) from the top 53 bits."""
+    return np.int64(word >> uint64(11)) * 2.0**-53  # type: ignore[return-value]
+
+
+@inner
+def next_uniform(state: State) -> tuple[State, float]:
+    state, word = next_word(state)
+    return state, as_uniform(word)

@@ -1,0 +1,81 @@
+"""Kernels are plain Python until there is enough work to repay loading Numba.
+
+Loading it takes longer than a first few thousand draws do, so a short script never pays for it.
+Both ways run the same source and give the same bits.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Rough microseconds of interpreting that are left: about half of what loading Numba takes.
+_allowance = 150_000.0
+_unregistered: list[Callable[..., Any]] = []
+_loading = threading.RLock()
+
+# A child forked while another thread compiles would inherit Numba's locks, held for ever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release
+    )
+
+
+def expect(microseconds: float) -> None:
+    """Announce work that would take about this long to interpret."""
+    global _allowance
+    _allowance -= microseconds
+
+
+def inner(function: Function) -> Function:
+    """Mark a function that kernels call."""
+    _unregistered.append(function)
+    return function
+
+
+class kernel:
+    """A function of arrays and numbers that is compiled, cached and run without the GIL.
+
+    Each kernel is always called with the same types.
+    """
+
+    def __init__(self, function: Callable[..., Any]):
+        self._function = function
+        self._compiled: Callable[..., Any] | None = None
+
+    def __call__(self, *args: Any) -> Any:
+        if self._compiled is not None:
+            return self._compiled(*args)
+        if _allowance > 0:
+            return self.interpreted(*args)
+        return self.compiled(*args)
+
+    def interpreted(self, *args: Any) -> Any:
+        with np.errstate(all="ignore"):  # unsigned arithmetic wraps on purpose
+            return self._function(*args)
+
+    def compiled(self, *args: Any) -> Any:
+        with _loading:
+            if self._compiled is None:
+                self._compiled = _compile(self._function, args)
+        return self._compiled(*args)
+
+
+def _compile(function: Callable[..., Any], args: tuple[Any, ...]) -> Callable[..., Any]:
+    import numba
+
+    while _unregistered:
+        numba.extending.register_jitable(error_model="numpy")(_unregistered.pop())
+    options = {"nogil": True, "error_model": "numpy"}
+    try:
+        compiled = numba.njit(function, cache=True, **options)
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        compiled = numba.njit(function, **options)
+    compiled.compile(tuple(map(numba.typeof, args)))
+    return compiled

@@ -1,0 +1,156 @@
+"""The accept-reject loop, and what it asks of an envelope and of a density."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .bits import BLOCK, Streams, Words
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+
+MOST_BLOCKS = 32  # in one call of `fill`: a millisecond or two at table speed
+_FULL_BLOCKS = np.arange(1, MOST_BLOCKS + 1) * BLOCK
+
+# When few rows of a block are left and most darts fail, throw about this many at once.
+_DARTS_PER_BLOCK = 8192
+
+# A density may pass its hat by this much, as a logarithm, before that counts as a violation.
+ROUNDING = 1e-9
+
+
+class Undecided(NamedTuple):
+    """The darts of a batch that only the density can judge."""
+
+    rows: Indices
+    log_heights: Floats
+    log_hats: Floats
+
+
+ALL_ACCEPTED = Undecided(np.empty(0, np.int64), np.empty(0), np.empty(0))
+
+
+class Violations(NamedTuple):
+    """Points at which the density was found above the hat."""
+
+    points: NDArray[Any]
+    log_densities: Floats
+    log_hats: Floats
+
+
+class Target(Protocol):
+    batch_size: int
+
+    def log(self, points: NDArray[Any]) -> Floats:
+        """The log-density at points of shape (axes, n)."""
+
+
+class Envelope(ABC):
+    """An immutable hat, which turns random bits into darts that are uniform beneath it.
+
+    Attributes
+    ----------
+    acceptance
+        Roughly the share of darts that are accepted.
+    undecided
+        Roughly the share of darts for which the density is evaluated.
+    """
+
+    dtype: type[np.generic] = np.float64
+    axes: int = 1
+    acceptance: float = 1.0
+    undecided: float = 1.0
+
+    @abstractmethod
+    def throw(self, streams: Streams, out: NDArray[Any]) -> Undecided:
+        """Write one dart to each row of `out`. Those not returned are accepted."""
+
+
+def full_blocks(key: Words, first_block: int) -> Streams:
+    return Streams(key, first_block, 0, _FULL_BLOCKS)
+
+
+def fill(
+    envelope: Envelope,
+    target: Target,
+    streams: Streams,
+    out: NDArray[Any],
+    advance: Callable[[float], None] | None = None,
+) -> list[Violations]:
+    """Fill the rows of `out` with draws from the smaller of the density and the hat.
+
+    A rejected row starts again from the whole envelope and keeps its place, so the order of the
+    draws carries no information. `advance` hears how many are done, and may raise to stop.
+    """
+    violations: list[Violations] = []
+    darts, owners = out, None
+    while True:
+        undecided = envelope.throw(streams, darts)
+        if advance is not None:
+            advance(len(darts) - len(undecided.rows))
+        rejected = _rejected(target, darts, undecided, violations, advance)
+        if owners is not None:
+            rejected = _deliver(darts, owners, rejected, out)
+        if not len(rejected):
+            return violations
+        owners, ends = _next_darts(rejected, envelope.acceptance)
+        darts = np.empty((len(owners), out.shape[1]), out.dtype)
+        streams = Streams(streams.key, streams.first_block, streams.attempt + 1, ends)
+
+
+def _rejected(
+    target: Target,
+    darts: NDArray[Any],
+    undecided: Undecided,
+    violations: list[Violations],
+    advance: Callable[[float], None] | None,
+) -> Indices:
+    rows, log_heights, log_hats = undecided
+    if not len(rows):
+        return rows
+    points = darts if len(rows) == len(darts) else darts.take(rows, axis=0)
+    fails = np.empty(len(rows), bool)
+    for start in range(0, len(rows), target.batch_size):
+        part = slice(start, start + target.batch_size)
+        logs = target.log(points[part].T)
+        np.greater_equal(log_heights[part], logs, out=fails[part])
+        above = logs > log_hats[part] + ROUNDING
+        if np.count_nonzero(above):
+            violations.append(Violations(points[part][above], logs[above], log_hats[part][above]))
+        if advance is not None:
+            advance(len(logs) - int(np.count_nonzero(fails[part])))
+    return rows.compress(fails)
+
+
+def _deliver(darts: NDArray[Any], owners: Indices, rejected: Indices, out: NDArray[Any]) -> Indices:
+    """Give each row the first of its darts that was accepted, and return the rows with none."""
+    if not np.count_nonzero(owners[1:] == owners[:-1]):
+        _whole_rows(out)[owners] = _whole_rows(darts)
+        return owners.take(rejected)
+    accepted = np.delete(np.arange(len(owners)), rejected)
+    served, first = np.unique(owners[accepted], return_index=True)
+    out[served] = darts[accepted[first]]
+    return np.setdiff1d(owners[np.diff(owners, prepend=-1) > 0], served, assume_unique=True)
+
+
+def _whole_rows(array: NDArray[Any]) -> NDArray[Any]:
+    """The rows as single items, which NumPy copies much faster."""
+    if array.shape[1] == 1:
+        return array[:, 0]
+    return array.view(np.dtype((np.void, array.strides[0])))[:, 0]
+
+
+def _next_darts(rows: Indices, acceptance: float) -> tuple[Indices, Indices]:
+    """The row that each new dart belongs to, and where each block's darts end."""
+    ends = rows.searchsorted(_FULL_BLOCKS[: rows[-1] // BLOCK + 1])
+    if acceptance > 0.5:
+        return rows, ends
+    counts = np.diff(ends, prepend=0)
+    repeats = np.clip(_DARTS_PER_BLOCK // np.maximum(counts, 1), 1, math.ceil(2 / acceptance))
+    return rows.repeat(repeats.repeat(counts)), np.cumsum(counts * repeats)

@@ -1,0 +1,188 @@
+"""The fast half of a one-dimensional table: strips of equal mass under the squeeze.
+
+The hat's mass is shared equally among `SLOTS` slots. Nearly every slot is a rectangle that lies
+wholly under the squeeze, so one word gives a finished draw: 12 bits pick the slot and 52 the
+position. The other slots stand for all the rest of the hat, and are passed on to `Pieces`.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy import uint64
+
+from . import jit
+from .bits import BUFFER, Streams, Words, fill_words, new_lanes, seed_lanes
+from .loop import ALL_ACCEPTED, Envelope, Floats, Indices, Undecided
+from .pieces import Boxes, Pieces
+
+POSITION_BITS = 52
+SLOTS = 1 << 64 - POSITION_BITS
+
+# A strip under a squeeze whose logarithm varies by more than this would cover too little of it.
+_MOST_VARIATION = 1.0
+
+
+class StripTable(Envelope):
+    """The envelope of boxes that lie in order along one axis."""
+
+    def __init__(self, boxes: Boxes, stop: Floats):
+        jit.expect(20 * SLOTS + 5 * len(stop))
+        log_masses = boxes.log_masses()
+        masses = np.exp(log_masses - log_masses.max())
+        log_slot = log_masses.max() + math.log(masses.sum() / SLOTS)
+        (start,), (width,), (tilt,) = boxes.start, boxes.width, boxes.tilt
+        # Tails that hold less than a slot are not worth searching.
+        running = np.cumsum(masses) * (SLOTS / masses.sum())
+        useful = (running > 0.25) & (running - masses * (SLOTS / masses.sum()) < SLOTS - 0.25)
+        squeeze = np.where(useful & (width > 0), boxes.log_squeeze, -np.inf)
+        self._strips = np.zeros((SLOTS, 2))
+        self._count = _lay_strips(np.array([start, stop, squeeze, tilt]), log_slot, self._strips)
+        self._rest = _above_strips(boxes, stop, self._strips[: self._count], log_slot)
+        self._strips[:, 1] -= self._strips[:, 0]
+
+    def throw(self, streams: Streams, out: Floats) -> Undecided:
+        jit.expect(4 * len(out) + 2000)
+        rows = _throw(*streams, self._strips, self._count, out)
+        return self._rest.throw(streams, rows, out) if len(rows) else ALL_ACCEPTED
+
+
+def _above_strips(boxes: Boxes, stop: Floats, strips: Floats, log_slot: float) -> Pieces:
+    """Cut the boxes at the ends of the strips, and make each strip the floor of its parts."""
+    (start,), (width,), (tilt,) = boxes.start, boxes.width, boxes.tilt
+    box, left, right, strip_width = _overlay(np.array([start, stop]), strips)
+    box = box.astype(np.int64)
+    whole = width[box]
+    share = np.where(whole > 0, (right - left) / whole, 1.0)
+    rise = np.where(whole > 0, tilt[box] * ((left - start[box]) / whole + (share - 1) / 2), 0.0)
+    parts = Boxes(
+        left[None],
+        (right - left)[None],
+        (tilt[box] * share)[None],
+        boxes.log_hat[box] + rise,
+        boxes.log_squeeze[box] + rise,
+        boxes.log_volume[box] + np.log(share),
+    )
+    return Pieces(parts, floor=np.exp(log_slot - np.log(strip_width) - parts.log_hat))
+
+
+@jit.kernel
+def _overlay(boxes: Floats, strips: Floats) -> Floats:
+    """For each part: its box, its ends, and the width of its strip (infinite for none)."""
+    parts = np.empty((4, boxes.shape[1] + 2 * len(strips)))
+    count, strip = 0, 0
+    for box in range(boxes.shape[1]):
+        left, stop = boxes[0, box], boxes[1, box]
+        while True:
+            while strip < len(strips) and strips[strip, 1] <= left:
+                strip += 1
+            right, strip_width = stop, math.inf
+            if strip < len(strips) and left < stop:
+                if strips[strip, 0] <= left:
+                    right = min(stop, strips[strip, 1])
+                    strip_width = strips[strip, 1] - strips[strip, 0]
+                else:
+                    right = min(stop, strips[strip, 0])
+            parts[0, count], parts[1, count] = box, left
+            parts[2, count], parts[3, count] = right, strip_width
+            count += 1
+            left = right
+            if left >= stop:
+                break
+    return parts[:, :count]
+
+
+@jit.inner
+def _squeeze_at(boxes: Floats, box: int, x: float) -> float:
+    position = (x - boxes[0, box]) / (boxes[1, box] - boxes[0, box])
+    return boxes[2, box] + boxes[3, box] * (position - 0.5)
+
+
+@jit.inner
+def _lowest_squeeze(boxes: Floats, box: int, left: float, right: float) -> tuple[float, int]:
+    """The least log squeeze on [left, right], or -inf if it is uneven; and the last box seen."""
+    lowest = highest = _squeeze_at(boxes, box, left)
+    while True:
+        level = _squeeze_at(boxes, box, min(right, boxes[1, box]))
+        lowest, highest = min(lowest, level), max(highest, level)
+        if highest - lowest > _MOST_VARIATION:
+            return -math.inf, box
+        if right <= boxes[1, box]:
+            return lowest, box
+        box += 1
+        if box == boxes.shape[1] or boxes[0, box] != boxes[1, box - 1] or boxes[2, box] < -1e300:
+            return -math.inf, box
+        level = boxes[2, box] - boxes[3, box] / 2
+        lowest, highest = min(lowest, level), max(highest, level)
+
+
+@jit.inner
+def _fit_strip(boxes: Floats, box: int, left: float, log_slot: float) -> tuple[float, int]:
+    """The end of a strip that starts at `left` (`left` if none fits), and the last box seen."""
+    level, last = _squeeze_at(boxes, box, left), box
+    for _ in range(6):
+        width = math.exp(min(log_slot - level, 709.7))
+        right = left + (width * (1 + 1e-12) + (abs(left) * 2.0**-52 + 5e-324))  # rounded up
+        lowest, last = _lowest_squeeze(boxes, box, left, right)
+        if lowest >= level and log_slot - level <= 709.7:
+            return right, last
+        if lowest == -math.inf:
+            break
+        # A lower strip is wider and meets a still lower squeeze, so overshoot a little.
+        drop = level - lowest
+        level = lowest - drop * min(0.01 + 2 * drop, 0.5)
+    return left, last
+
+
+@jit.kernel
+def _lay_strips(boxes: Floats, log_slot: float, strips: Floats) -> int:
+    """Lay strips from left to right. `boxes` has rows of starts, stops, squeezes and tilts."""
+    count, box, left = 0, 0, -math.inf
+    while box < boxes.shape[1] and count < SLOTS - 1:
+        left = max(left, boxes[0, box])
+        if left >= boxes[1, box] or boxes[2, box] < -1e300:
+            box += 1
+            continue
+        right, last = _fit_strip(boxes, box, left, log_slot)
+        if right > left:
+            strips[count, 0], strips[count, 1] = left, right
+            count += 1
+        elif last == box:  # step to where the squeeze is different
+            right = left + (boxes[1, box] - boxes[0, box]) / max(2 * abs(boxes[3, box]), 1.0)
+            right = min(right, boxes[1, box]) if right > left else boxes[1, box]
+        left, box = right, last
+    return count
+
+
+@jit.kernel
+def _throw(
+    key: Words,
+    first_block: int,
+    attempt: int,
+    ends: Indices,
+    strips: Floats,
+    strip_count: int,
+    out: Floats,
+) -> Indices:
+    """Fill `out`, and return the rows whose slot is not a strip."""
+    draws, slow, count = out.reshape(-1), np.empty(len(out), np.int64), 0
+    lanes, words = new_lanes(), np.empty(BUFFER, uint64)
+    done, block = 0, 0
+    while done < len(draws):
+        end = min(ends[block], len(draws))
+        if done < end:
+            seed_lanes(lanes, key, first_block + block, attempt)
+        while done < end:
+            part = draws[done : min(done + BUFFER, end)]
+            fill_words(lanes, words, len(part))
+            for index in range(len(part)):
+                slot = words[index] >> uint64(POSITION_BITS)
+                position = np.int64(words[index] & uint64((1 << POSITION_BITS) - 1))
+                part[index] = strips[slot, 0] + strips[slot, 1] * (position * 2.0**-POSITION_BITS)
+                if slot >= uint64(strip_count):
+                    slow[count] = done + index
+                    count += 1
+            done += len(part)
+        block += 1
+    return slow[:count]

@@ -1,0 +1,1 @@
+"""Build a hat over a density."""

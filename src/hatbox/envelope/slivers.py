@@ -1,0 +1,273 @@
+"""Deal with what no cutting can bound: poles, 0/0 points and the far ends of the floats.
+
+The mass of such a sliver is estimated from the shells around it, as that of a power law.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..density.base import Bounds, Density, Floats, number, place
+from ..errors import HatboxError
+from ..graph.interval import HUGE, TINY
+from .cells import Cells, log_sum
+from .refine import measure, settled
+from .space import Reals
+
+NEGLIGIBLE = 2e-15  # a share of the mass that rounding the other cells' masses would hide
+
+_MOST_ERROR = 1e-5  # of an estimate, as a share of the whole mass
+_MOST_SLIVERS = 2000
+_FEW_FLOATS = 1 << 12
+_SMALLEST_SHELL = 1e-300  # clear of the subnormals, where arithmetic is coarse
+_STEPS_PER_BINADE = 64
+
+
+@dataclass(frozen=True)
+class Sliver:
+    """A stretch on which the density has no proven bound.
+
+    Attributes
+    ----------
+    share
+        Its estimated share of the mass.
+    sampled
+        Whether draws follow a power law fitted there. If not, it is left out.
+    """
+
+    low: float
+    high: float
+    share: float
+    sampled: bool
+
+
+class Cover(NamedTuple):
+    """Cells that are all bounded, the slivers between them, and what spoils the proof."""
+
+    cells: Cells
+    slivers: list[Sliver]
+    obstacle: str | None
+
+
+class Unbounded(HatboxError):
+    """Intervals cannot bound the density, though it may be fit to sample."""
+
+
+def close_gaps(density: Density, space: Reals, cells: Cells) -> Cover:
+    """Turn refined cells into a cover, or refuse a density that has no right answer in floats."""
+    if not np.count_nonzero(cells.hi > -np.inf):
+        raise zero_everywhere(space)
+    log_known = log_sum(np.where(cells.noise > 1, -np.inf, cells.log_squeeze_mass))
+    final = settled(cells, space)
+    blind = _heavy_runs(cells, final & ((cells.noise > 1) | (cells.hi == np.inf)), log_known)
+    log_total = log_sum(cells.log_mass[~blind & (cells.hi < np.inf)])
+    cover = Cover(cells[~blind] if np.count_nonzero(blind) else cells, [], None)
+    runs = _runs(blind)
+    for side, end, last in (-1, space.low, 0), (1, space.high, len(cells) - 1):
+        if math.isinf(end) and cells.log_mass[last] > log_total - 100:
+            edge = side * HUGE
+            if blind[last] and runs:
+                first, final_cell = runs.pop(0 if side < 0 else -1)
+                edge = cells.high[0, final_cell] if side < 0 else cells.low[0, first]
+            rising = cells.hi[last] == np.inf and cells.lo[last] > 0
+            cover = _with_tail(density, space, cover, side, edge, rising, log_total)
+    if len(runs) > _MOST_SLIVERS or np.count_nonzero(cover.cells.hi == np.inf):
+        raise _unbounded(density, cells[cells.log_mass == cells.log_mass.max()])
+    for first, last in runs:
+        ends = cells.low[0, first], cells.high[0, last]
+        cover = _with_sliver(density, space, cover, *ends, log_total)
+    _refuse_unresolved(density, space, cover.cells)
+    return cover
+
+
+def zero_everywhere(space: Reals) -> HatboxError:
+    return HatboxError(
+        f"The density is zero everywhere on the domain ({number(space.low)}, "
+        f"{number(space.high)}). Check the function and `domain`."
+    )
+
+
+def _unbounded(density: Density, cells: Cells) -> Unbounded:
+    return Unbounded(
+        f"The density has no finite bound for {density.names[0]} in [{number(cells.low[0, 0])}, "
+        f"{number(cells.high[0, -1])}]. Narrow `domain`, or write it so that fewer terms cancel."
+    )
+
+
+def _runs(chosen: np.ndarray) -> list[tuple[int, int]]:
+    """The first and last index of each run of chosen cells."""
+    if not np.count_nonzero(chosen):
+        return []
+    changes = np.flatnonzero(np.diff(chosen, prepend=False, append=False))
+    return list(zip(changes[::2], changes[1::2] - 1, strict=True))
+
+
+def _heavy_runs(cells: Cells, blind: np.ndarray, log_known: float) -> np.ndarray:
+    """Unmark the runs whose hats, however loose, are light enough to keep."""
+    for first, last in _runs(blind):
+        if log_sum(cells.log_mass[first : last + 1]) < log_known + math.log(1e-3):
+            blind[first : last + 1] = False
+    return blind
+
+
+def log_tail_mass(density: Density, edge: float, nearest: float, power: float = 0) -> float:
+    """The log of the integral of f(x) |x|**power beyond `edge`, from two shells within it."""
+    span = min(16 * math.log(2), math.log(abs(edge) / max(nearest, 1e-300 * abs(edge))) / 2)
+    log_sizes = math.log(abs(edge)) - span * (np.arange(128) + 0.5) / 64
+    logs = density.log(np.copysign(np.exp(log_sizes), edge)[None]) + (1 + power) * log_sizes
+    outer, inner = (log_sum(shell) + math.log(span / 64) for shell in (logs[:64], logs[64:]))
+    if outer == -math.inf:
+        return outer
+    # Further shells make a geometric series.
+    return outer - math.log(math.expm1(min(inner - outer, 700))) if inner - outer > 1e-8 else math.inf
+
+
+def _with_tail(
+    density: Density,
+    space: Reals,
+    cover: Cover,
+    side: int,
+    edge: float,
+    rising: bool,
+    log_total: float,
+) -> Cover:
+    name, nearest = density.names[0], max(side * (space.low if side > 0 else space.high), 0)
+    towards = f"{name} = {'+' if side > 0 else '-'}inf"
+    if not rising and side * edge <= nearest:
+        raise Unbounded(f"The density has no finite bound towards {towards}. Narrow `domain`.")
+    log_mass = math.inf if rising else log_tail_mass(density, edge, nearest)
+    if log_mass == math.inf:
+        raise HatboxError(
+            f"The density is not integrable: it does not fall faster than 1/|{name}| towards "
+            f"{towards}. Check its signs and exponents, or give a finite `domain`."
+        )
+    share = 1 / (1 + np.exp(log_total - log_mass))
+    at_last_floats = abs(edge) > 1e300
+    if not share <= (NEGLIGIBLE if at_last_floats else 1e-9):
+        raise HatboxError(
+            f"The tail towards {towards} is too heavy: an estimated {share:.2g} of the mass lies "
+            f"beyond {number(edge)}, where floats give out, if the density is integrable at all. "
+            "Give a finite `domain`."
+        )
+    obstacle = f"rounding hides the density beyond {name} = {number(edge)}"
+    sliver = Sliver(*sorted((float(edge), side * math.inf)), float(share), sampled=False)
+    return Cover(
+        cover.cells, [*cover.slivers, sliver], cover.obstacle if at_last_floats else obstacle
+    )
+
+
+class _PowerLaw(NamedTuple):
+    """A mass within distance r of a point that goes as r**exponent."""
+
+    log_mass: float  # within `radius`
+    radius: float
+    exponent: float
+    log_error: float = -math.inf
+
+    def log_mass_within(self, distance: Floats | float) -> Floats:
+        return self.log_mass + self.exponent * (np.log(distance) - math.log(self.radius))
+
+
+def _fit(density: Density, point: float, reach: float, width: float, room: float) -> _PowerLaw:
+    """The power law on one side of a point, from the shells at which it is steadiest."""
+    radii = np.maximum(width * np.array([2.0**20, 2.0**10, 2.0**5, 2.0]), _SMALLEST_SHELL)
+    radii = radii[16 * radii <= abs(room)]
+    if not len(radii):
+        raise Unbounded(
+            f"The density has no finite bound around {place(density.names, [point])}. "
+            "Narrow `domain`, or write it so that fewer terms cancel."
+        )
+    points = point + math.copysign(1, room) * radii[:, None] * [1, 4, 16]
+    log_radii = np.log(abs(points - point))
+    logs = density.log(points.reshape(1, -1)).reshape(points.shape) + log_radii
+    if np.all(logs[0] == -np.inf):
+        return _PowerLaw(-math.inf, 1.0, 1.0)
+    exponents = np.diff(logs) / np.diff(log_radii)
+    log_masses = logs[:, :2] - np.log(exponents) + exponents * (math.log(reach) - log_radii[:, :2])
+    errors = np.nan_to_num(abs(np.diff(log_masses)[:, 0]), nan=np.inf, posinf=np.inf)
+    best = errors.argmin()
+    if not exponents[best, 0] > 1e-6:
+        raise HatboxError(
+            f"The density is not integrable: it rises too steeply towards "
+            f"{place(density.names, [point])}. Narrow `domain` to leave that point out."
+        )
+    log_mass = float(log_masses[best, 0])
+    return _PowerLaw(log_mass, reach, float(exponents[best, 0]), log_mass + np.log(errors[best]))
+
+
+def _with_sliver(
+    density: Density, space: Reals, cover: Cover, low: float, high: float, log_total: float
+) -> Cover:
+    start, stop = space.extent
+    candidates = [x for x in (start, stop, 0.0) if low <= x <= high]
+    point = candidates[0] if candidates else low + (high - low) / 2
+    width = max(point - low, high - point)
+    few_floats = width <= _FEW_FLOATS * math.ulp(point)
+    reach = width * (_FEW_FLOATS if few_floats else 2)
+    rooms = [end - point for end in (start, stop) if end != point]
+    laws = [_fit(density, point, reach, width, room) for room in rooms]
+    log_mass = log_sum(np.array([law.log_mass_within(width) for law in laws]))
+    log_total = np.logaddexp(log_total, log_mass)
+    share, where = float(np.exp(log_mass - log_total)), place(density.names, [point])
+    if share <= NEGLIGIBLE and few_floats:
+        sliver = Sliver(float(low), float(high), share, sampled=False)
+        return Cover(cover.cells, [*cover.slivers, sliver], cover.obstacle)
+    if not max(law.log_error for law in laws) - log_total < math.log(_MOST_ERROR):
+        raise HatboxError(
+            f"Floats cannot resolve the mass next to {where}, if the density is integrable there "
+            "at all. Narrow `domain` to leave that point out, or change the variable."
+        )
+    low, high = max(point - reach, start), min(point + reach, stop)
+    parts = [_cells_of(law, point, room) for law, room in zip(laws, rooms, strict=True)]
+    cells = Cells.in_order([*_outside(density, space, cover.cells, low, high), *parts])
+    obstacle = (
+        f"an estimated {share:.2g} of the mass lies closer to {where} than floats resolve, and is "
+        "drawn from a fitted power law"
+    )
+    sliver = Sliver(float(low), float(high), share, sampled=True)
+    return Cover(cells, [*cover.slivers, sliver], cover.obstacle or obstacle)
+
+
+def _outside(density: Density, space: Reals, cells: Cells, low: float, high: float) -> list[Cells]:
+    """The cells with a stretch taken out."""
+    starts, stops = cells.low[0], cells.high[0]
+    left, right = starts[(starts < low) & (stops > low)], stops[(starts < high) & (stops > high)]
+    parts = [cells[(stops <= low) | (starts >= high)]]
+    for ends in [(x, low) for x in left] + [(high, x) for x in right]:
+        parts.append(measure(density, [space], *np.reshape(ends, (2, 1, 1))))
+    return parts
+
+
+def _cells_of(law: _PowerLaw, point: float, room: float) -> Cells:
+    """Level cells that hold the masses of a power law. The innermost is the point itself."""
+    reach = min(law.radius, abs(room)) if law.log_mass > -math.inf else 0.0
+    steps = np.arange(40 * _STEPS_PER_BINADE) / _STEPS_PER_BINADE
+    distances = np.maximum(reach * np.exp2(-steps), TINY)
+    edges = np.unique(np.append(point + math.copysign(1, room) * distances, point))
+    edges = edges if room > 0 else edges[::-1]
+    within = law.log_mass_within(abs(edges - point))
+    log_masses = np.fmax(within[1:] + np.log(-np.expm1(within[:-1] - within[1:])), -np.inf)
+    log_volume = np.log(abs(np.diff(edges)))
+    near, far = edges[:-1], np.where(edges[:-1] == point, point, edges[1:])
+    level, none = log_masses - log_volume, np.zeros(len(near))
+    bounds = Bounds(level, level, none[None], none + TINY, none > 0)
+    return Cells.of(np.minimum(near, far)[None], np.maximum(near, far)[None], log_volume, bounds)
+
+
+def _refuse_unresolved(density: Density, space: Reals, cells: Cells) -> None:
+    """Refuse if real mass lies where the density changes from one float to the next."""
+    log_total = log_sum(cells.log_mass)
+    if log_total == -math.inf:
+        raise zero_everywhere(space)
+    jumpy = settled(cells, space) & (cells.gap + abs(cells.tilt[0]) > 0.5)
+    if log_sum(cells.log_mass[jumpy]) > log_total + math.log(1e-3):
+        worst = cells[jumpy]
+        raise HatboxError(
+            f"Floats cannot resolve the density near "
+            f"{place(density.names, worst.low[:, worst.log_mass.argmax()])}: it is too narrow "
+            "there, or lost in rounding. Shift or rescale the variable, and drop large constants."
+        )

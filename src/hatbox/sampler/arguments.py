@@ -1,0 +1,88 @@
+"""Check the arguments of a call, before any work is done."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import HatboxError
+
+Shape = tuple[int, ...]
+
+_SMALL = 1 << 28  # bytes, which any machine can spare
+
+
+def as_count(value: Any, what: str, least: int = 0) -> int:
+    """A whole number, which may be written as 1e6."""
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and least <= value < 2**63 and value % 1 == 0):
+        raise HatboxError(
+            f"`{what}` must be a whole number from {least} to 2**63 - 1, not {value!r:.80}."
+        )
+    return int(value)
+
+
+def as_shape(size: Any) -> Shape:
+    if size is None:
+        return ()
+    if isinstance(size, tuple | list | np.ndarray):
+        return tuple(as_count(length, "size") for length in np.ravel(np.array(size, object)))
+    return (as_count(size, "size"),)
+
+
+def as_tightness(tightness: Any) -> float | None:
+    if tightness is not None and not (isinstance(tightness, numbers.Real) and 0 < tightness < 1):
+        raise HatboxError(
+            f"`tightness` is the share of the hat that the squeeze should fill, so it must lie "
+            f"between 0 and 1, such as 0.99, not {tightness!r:.80}."
+        )
+    return tightness and float(tightness)
+
+
+def as_floats(values: Any, what: str) -> NDArray[np.float64]:
+    try:
+        if np.iscomplexobj(values) or values is None:
+            raise TypeError
+        return np.asarray(values, float)
+    except (TypeError, ValueError, OverflowError):
+        raise HatboxError(f"`{what}` must be real numbers, not {values!r:.80}.") from None
+
+
+def _memory() -> float:
+    if not hasattr(os, "sysconf"):
+        return math.inf
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def new_array(shape: Shape, dtype: type[np.generic]) -> NDArray[Any]:
+    """An array for draws, or a refusal if memory cannot hold it."""
+    size = 8 * math.prod(shape)
+    try:
+        # The system may promise more than it has, and end the process when that is used.
+        if size > _SMALL and size > _memory():
+            raise MemoryError
+        return np.empty(shape, dtype)
+    except (MemoryError, ValueError):
+        raise HatboxError(
+            f"Draws of size {shape} need {size / 1e9:,.1f} GB, which is more memory than there is. "
+            "Ask for fewer, or stream them with `batches`."
+        ) from None
+
+
+def check_out(out: Any, shape: Shape | None, point_shape: Shape, dtype: type[np.generic]) -> None:
+    fits = isinstance(out, np.ndarray) and out.dtype == dtype and out.flags.writeable
+    if fits and shape is None:
+        fits = out.shape[out.ndim - len(point_shape) :] == point_shape
+    elif fits and shape is not None:
+        fits = out.shape == shape + point_shape
+    if not fits:
+        wanted = "" if shape is None else f" of shape {shape + point_shape}"
+        given = type(out).__name__
+        if isinstance(out, np.ndarray):
+            given = f"{'' if out.flags.writeable else 'read-only '}{out.dtype} of shape {out.shape}"
+        raise HatboxError(f"`out` must be a writable {np.dtype(dtype)} array{wanted}, not {given}.")

@@ -1,0 +1,302 @@
+"""`Sampler` and `sample`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..engine.bits import as_generator, new_key
+from ..lazy import lazy
+from ..progress import Progress
+from ..summary.line import LineLaw
+from ..summary.report import Report
+from .arguments import as_count, as_floats, as_shape, as_tightness, check_out, new_array
+from .build import build
+from .source import SMALL_CALL, Source
+
+Size = int | float | Sequence[int] | None
+DensityLike = Callable[..., Any] | str | Any
+
+_PILOT = 20_000  # darts that measure the acceptance to within 1%
+_QUICK = 1e7  # operations that end long before a progress bar or an interrupt is due
+
+
+class Proposals(NamedTuple):
+    """Darts thrown uniformly under the hat.
+
+    Attributes
+    ----------
+    x
+        Where each dart fell.
+    height
+        How high, on the scale of the density as given.
+    accepted
+        Whether that is under the density.
+    log_height
+        The logarithm of `height`, which holds where that overflows.
+    """
+
+    x: NDArray[Any]
+    height: NDArray[np.float64]
+    accepted: NDArray[np.bool_]
+    log_height: NDArray[np.float64]
+
+
+class Sampler:
+    """Exact, independent draws from a density, by rejection under a hat that is built once.
+
+    A sampler is safe to share between threads, and to use after a fork.
+
+    Parameters
+    ----------
+    pdf, logpdf
+        The density or its logarithm, as a function or a formula. Give exactly one. It need not be
+        normalised.
+    domain
+        The lower and upper end, either of which may be infinite. The default is the whole line.
+    args
+        Fixed arguments: a tuple that follows x, or a dict by name.
+    tightness
+        The share of the hat that the squeeze should fill. It affects speed alone.
+    rng
+        Serves the calls that bring no `rng` of their own: anything that
+        `numpy.random.default_rng` takes.
+
+    Raises
+    ------
+    HatboxError
+        If the density is negative, undefined, zero everywhere or not integrable, or has no right
+        answer in floats.
+
+    Examples
+    --------
+    >>> sampler = Sampler(lambda x: np.exp(-x**4))
+    >>> sampler.sample((2, 3), rng=0).shape
+    (2, 3)
+    >>> sampler.report.guarantee
+    'proven'
+    """
+
+    def __init__(
+        self,
+        pdf: DensityLike = None,
+        domain: Any = None,
+        *,
+        logpdf: DensityLike = None,
+        args: Sequence[Any] | Mapping[str, Any] = (),
+        tightness: float | None = None,
+        rng: Any = None,
+    ):
+        generator = None if rng is None else as_generator(rng)
+        hat = build({"pdf": pdf, "logpdf": logpdf}, domain, args, as_tightness(tightness))
+        self._source = Source(hat, generator)
+
+    def __repr__(self) -> str:
+        return f"<hatbox.Sampler: {self._source.hat.method}, {self._guarantee}>"
+
+    def sample(
+        self,
+        size: Size = None,
+        *,
+        rng: Any = None,
+        threads: int | None = None,
+        out: NDArray[Any] | None = None,
+        progress: bool | None = None,
+    ) -> Any:
+        """Draw independent values.
+
+        Parameters
+        ----------
+        size
+            A count or a shape. None gives one draw, or fills `out`.
+        rng
+            Anything that `numpy.random.default_rng` takes. A generator advances by four words.
+        threads
+            How many to use; by default, a large call uses every core. The draws are the same.
+        out
+            An array to fill and return.
+        progress
+            True or False forces a progress bar on or off. By default one appears after two
+            seconds, in a terminal or a notebook.
+        """
+        source = self._source
+        if rng is None and out is None and threads is None and progress is None:
+            count = 1 if size is None else size
+            if type(count) is int and 0 <= count <= SMALL_CALL:
+                try:
+                    draws = source.reserve.pop()
+                except IndexError:
+                    draws = source.restocked(count)
+                if len(draws) < count:
+                    draws = source.restocked(count)
+                source.reserve.append(draws[count:])
+                return draws[0] if size is None else draws[:count].copy()
+
+        hat = source.hat
+        shape = (size,) if type(size) is int and size >= 0 else as_shape(size)
+        if threads is not None:
+            threads = as_count(threads, "threads", least=1)
+        if out is None:
+            draws = new_array(shape + source.point_shape, hat.dtype)
+        else:
+            check_out(out, None if size is None else shape, source.point_shape, hat.dtype)
+            draws = np.asarray(out) if out.flags.carray else new_array(out.shape, hat.dtype)
+        key, count = source.key(rng), draws.size // hat.axes
+        if not progress and count * hat.density.cost < _QUICK * hat.acceptance:
+            source.fill(key, draws, 0, threads)
+        else:
+            with Progress(count, progress) as bar:
+                source.fill(key, draws, 0, threads, bar.advance)
+        if out is None:
+            return draws if draws.ndim else draws[()]
+        if not out.flags.carray:
+            out[...] = draws
+        return out
+
+    def rvs(self, size: Size = None, random_state: Any = None) -> Any:
+        """`sample`, under the names that SciPy and scikit-learn use."""
+        return self.sample(size, rng=random_state)
+
+    def batches(
+        self,
+        size: int | float,
+        batch_size: int | float = 1 << 20,
+        *,
+        rng: Any = None,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> Iterator[NDArray[Any]]:
+        """Yield the draws of `sample(size, rng=rng)` in batches, in constant memory."""
+        size, batch_size = as_count(size, "size"), as_count(batch_size, "batch_size", least=1)
+        threads = None if threads is None else as_count(threads, "threads", least=1)
+        new_array((min(size, batch_size), *self._source.point_shape), np.float64)
+        return self._source.batches(self._source.key(rng), size, batch_size, threads, progress)
+
+    def proposals(self, n: int, *, rng: Any = None) -> Proposals:
+        """Throw `n` darts as the textbook does, and judge each against the density."""
+        hat, count = self._source.hat, as_count(n, "n")
+        new_array((count, hat.axes + 4), np.float64)
+        points, log_heights = hat.darts(self._source.key(rng), count)
+        accepted = log_heights < hat.density.log(points.T)
+        with np.errstate(all="ignore"):
+            x = points.reshape(count, *self._source.point_shape)
+            return Proposals(x, np.exp(log_heights), accepted, log_heights)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The name of each axis."""
+        return self._source.hat.density.names
+
+    @property
+    def _guarantee(self) -> str:
+        return "checked" if self._source.hat.obstacle else "proven"
+
+    @lazy
+    def report(self) -> Report:
+        """What is guaranteed, how the draws are made and what they cost."""
+        hat = self._source.hat
+        acceptance = hat.acceptance
+        if hat.tightness < 0.99:
+            acceptance = float(self.proposals(_PILOT, rng=0).accepted.mean())
+        domain = {self.names[0]: self.support()}
+        return Report(
+            self._guarantee, hat.obstacle, hat.method, domain, acceptance, hat.tightness, **hat.facts()
+        )
+
+    def log_bounds(self, x: ArrayLike) -> tuple[Any, Any]:
+        """The logarithms of the squeeze and the hat at x, on the scale of the density as given."""
+        points = as_floats(x, "x")
+        bounds = self._source.hat.log_bounds(points.reshape(1, -1))
+        squeeze, hat = (np.where(np.isnan(points), np.nan, b.reshape(points.shape)) for b in bounds)
+        return squeeze[()], hat[()]
+
+    @lazy
+    def _law(self) -> LineLaw:
+        return LineLaw(self._source.hat)
+
+    @property
+    @np.errstate(all="ignore")
+    def log_integral(self) -> float:
+        """The logarithm of the integral of the density as given."""
+        return self._law.log_integral
+
+    @property
+    @np.errstate(all="ignore")
+    def integral(self) -> float:
+        """The integral of the density as given, to a relative 1e-9."""
+        return float(np.exp(self.log_integral))
+
+    def support(self) -> tuple[float, float]:
+        """The ends of the domain."""
+        space = self._source.hat.space
+        return space.low, space.high
+
+    @np.errstate(all="ignore")
+    def logpdf(self, x: ArrayLike) -> Any:
+        """The logarithm of the normalised density."""
+        points, (low, high) = as_floats(x, "x"), self.support()
+        inside = (low <= points) & (points <= high) & np.isfinite(points)
+        logs = np.where(np.isnan(points), np.nan, -np.inf)
+        logs[inside] = self._source.hat.density.log(points[inside][None]) - self.log_integral
+        return logs[()]
+
+    @np.errstate(all="ignore")
+    def pdf(self, x: ArrayLike) -> Any:
+        """The normalised density."""
+        return np.exp(self.logpdf(x))
+
+    @np.errstate(all="ignore")
+    def cdf(self, x: ArrayLike) -> Any:
+        """The probability of a draw no greater than x."""
+        points = as_floats(x, "x")
+        levels = self._law.cdf(points.ravel()).reshape(points.shape)
+        return np.where(np.isnan(points), np.nan, levels)[()]
+
+    @np.errstate(all="ignore")
+    def ppf(self, p: ArrayLike) -> Any:
+        """The inverse of `cdf`. As in SciPy, it is NaN outside [0, 1]."""
+        levels, (low, high) = as_floats(p, "p"), self.support()
+        x = np.select([levels == 0, levels == 1], [float(low), float(high)], np.nan)
+        inside = (levels > 0) & (levels < 1)
+        x[inside] = self._law.ppf(levels[inside])
+        return x[()]
+
+    @np.errstate(all="ignore")
+    def mean(self) -> float:
+        """The mean: infinite if it diverges on one side, and NaN if on both."""
+        return self._law.mean
+
+    @np.errstate(all="ignore")
+    def var(self) -> float:
+        """The variance: infinite if it diverges, and NaN if the mean is."""
+        return self._law.variance
+
+    def std(self) -> float:
+        """The standard deviation."""
+        return math.sqrt(self.var())
+
+
+def sample(
+    pdf: DensityLike = None,
+    size: Size = None,
+    *,
+    rng: Any = None,
+    threads: int | None = None,
+    out: NDArray[Any] | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> Any:
+    """Build a `Sampler` from `pdf` and the other options, and draw from it once.
+
+    Examples
+    --------
+    >>> sample("x^2", 1000, domain=(0, 1), rng=0).shape
+    (1000,)
+    """
+    as_shape(size)
+    sampler = Sampler(pdf, **options)
+    return sampler.sample(size, rng=rng, threads=threads, out=out, progress=progress)

@@ -1,0 +1,1 @@
+"""The report, and the integral, distribution function and moments by quadrature."""

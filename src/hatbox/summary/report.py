@@ -1,0 +1,100 @@
+"""What a sampler promises, and what it costs."""
+
+from __future__ import annotations
+
+import dataclasses
+import html
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from ..density.base import number
+from ..envelope.slivers import Sliver
+
+_MOST_SLIVERS_SHOWN = 5
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """How a sampler draws. Print it, or read its fields.
+
+    Attributes
+    ----------
+    guarantee
+        "proven" if interval arithmetic shows that the hat covers the density everywhere but in
+        the listed slivers. Otherwise "checked".
+    obstacle
+        What prevented a proof, and how to get one.
+    method
+        The kind of hat.
+    domain
+        The range of each axis, by name.
+    acceptance
+        The share of proposals that are accepted.
+    tightness
+        The share of proposals that are accepted without evaluating the density.
+    cells
+        The number of pieces in the hat, if it is piecewise.
+    slivers
+        Stretches on which the density has no proven bound.
+    """
+
+    guarantee: str
+    obstacle: str | None
+    method: str
+    domain: dict[str, tuple[float, float]]
+    acceptance: float
+    tightness: float
+    cells: int | None = None
+    slivers: tuple[Sliver, ...] = ()
+
+    @property
+    def proposals_per_draw(self) -> float:
+        return 1 / self.acceptance if self.acceptance else math.inf
+
+    def as_dict(self) -> dict[str, Any]:
+        """The fields in a form that strict JSON takes: an infinity is the text "inf"."""
+        return _plain(dataclasses.asdict(self) | {"proposals_per_draw": self.proposals_per_draw})
+
+    def _rows(self) -> list[tuple[str, str]]:
+        ranges = [f"{name} from {number(a)} to {number(b)}" for name, (a, b) in self.domain.items()]
+        rows = [
+            ("guarantee", self.guarantee),
+            ("not proven", self.obstacle),
+            ("method", self.method + (f" ({self.cells:,})" if self.cells else "")),
+            ("domain", ", ".join(ranges)),
+            (
+                "acceptance",
+                f"{100 * self.acceptance:.4g}% ({self.proposals_per_draw:.5g} proposals a draw)",
+            ),
+            ("evaluated", f"{100 * (1 - self.tightness):.3g}% of proposals"),
+            *(("sliver", _describe(sliver)) for sliver in self.slivers[:_MOST_SLIVERS_SHOWN]),
+        ]
+        if len(self.slivers) > _MOST_SLIVERS_SHOWN:
+            rows.append(("sliver", f"and {len(self.slivers) - _MOST_SLIVERS_SHOWN} more"))
+        return [(label, text) for label, text in rows if text]
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{label:<13}{text}" for label, text in self._rows())
+
+    def _repr_html_(self) -> str:
+        rows = [
+            f'<tr><th>{label}</th><td style="text-align: left">{html.escape(text)}</td></tr>'
+            for label, text in self._rows()
+        ]
+        return f"<table>{''.join(rows)}</table>"
+
+
+def _describe(sliver: Sliver) -> str:
+    fate = "drawn from a power law" if sliver.sampled else "left out"
+    return f"[{sliver.low!r}, {sliver.high!r}], about {sliver.share:.1g} of the mass, {fate}"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else str(value)
+    return value
