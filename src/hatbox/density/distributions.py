@@ -1,0 +1,162 @@
+"""Recognise SciPy's distributions, given as a density or as a proposal."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import HatboxError
+from .domain import WHOLE_LINE, Range
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """What a sampler needs of a distribution.
+
+    Attributes
+    ----------
+    log_density
+        The normalised logpdf or logpmf. With several axes it takes one point as a vector.
+    support
+        A range, or a list with one for each of several axes.
+    draw
+        `draw(rng, n)` gives an array of shape (n,), or (n, axes) with several axes.
+    """
+
+    log_density: Callable[..., Any]
+    support: Range | list[Range]
+    discrete: bool
+    axes: int
+    draw: Callable[[np.random.Generator, int], NDArray[Any]]
+
+
+def as_distribution(thing: Any) -> Distribution | None:
+    """The distribution that `thing` is, if it is one of SciPy's."""
+    is_class = isinstance(thing, type)
+    # Going by the names of classes keeps SciPy unimported, and spans its versions.
+    kinds = {
+        cls.__name__
+        for cls in (thing if is_class else type(thing)).__mro__
+        if str(cls.__module__).startswith("scipy.stats")
+    }
+    for kind, read in _READERS.items():
+        if kind in kinds and is_class:
+            raise HatboxError(
+                f"{thing.__name__} is a class of distributions. Call it with its parameters, and "
+                "pass the result."
+            )
+        if kind in kinds:
+            return read(thing)
+    return None
+
+
+def _unfrozen(family: Any) -> Distribution:
+    if family.numargs:
+        raise HatboxError(
+            f"The distribution {family.name} needs its shape parameters. Pass "
+            f"{family.name}({family.shapes}), with a number for each."
+        )
+    return _classic(family, family)
+
+
+def _classic(distribution: Any, family: Any) -> Distribution:
+    from scipy.stats import rv_discrete
+
+    discrete = isinstance(family, rv_discrete)
+    support = _support(distribution, family.name)
+    if discrete:
+        first = _shift(distribution) + np.asarray(getattr(family, "xk", 0))
+        if np.any(first % 1):
+            raise HatboxError(
+                f"The discrete distribution {family.name} has values that are not integers. Draw "
+                "integers, and shift them or use them as indices afterwards."
+            )
+    log_density = distribution.logpmf if discrete else distribution.logpdf
+    draw = functools.partial(_by_rvs, distribution, 1)
+    return Distribution(log_density, support, discrete, 1, draw)
+
+
+def _shift(distribution: Any) -> Any:
+    if not hasattr(distribution, "kwds"):
+        return 0
+    return distribution.dist._parse_args(*distribution.args, **distribution.kwds)[1]
+
+
+def _new_style(distribution: Any, discrete: bool = False) -> Distribution:
+    support = _support(distribution, type(distribution).__name__)
+    log_density = distribution.logpmf if discrete else distribution.logpdf
+    draw = functools.partial(_by_sample, distribution)
+    return Distribution(log_density, support, discrete, 1, draw)
+
+
+def _support(distribution: Any, name: str) -> Range:
+    with np.errstate(all="ignore"):
+        low, high = distribution.support()
+    parameters = [*getattr(distribution, "args", ()), *getattr(distribution, "kwds", {}).values()]
+    # The one parameter of poisson_binom is a vector.
+    if np.ndim(low) or np.ndim(high) or (name != "poisson_binom" and any(map(np.ndim, parameters))):
+        raise HatboxError(
+            f"The distribution {name} has arrays as parameters, and so is many distributions. "
+            "Give one number for each parameter."
+        )
+    if math.isnan(low) or math.isnan(high):
+        raise HatboxError(
+            f"The parameters of the distribution {name} are not valid, so SciPy gives it no "
+            "support. Check their order and their signs; a scale must be positive."
+        )
+    return float(low), float(high)
+
+
+def _on_whole_space(log_density: Any, axes: int, draw: Callable[..., Any]) -> Distribution:
+    support = [WHOLE_LINE] * axes if axes > 1 else WHOLE_LINE
+    return Distribution(log_density, support, False, axes, draw)
+
+
+def _elliptical(distribution: Any) -> Distribution:
+    axes = int(distribution.dim)
+    spread = getattr(distribution, "cov_object", None) or distribution.shape_info
+    if spread.rank < axes:
+        raise HatboxError(
+            f"The distribution's matrix is singular, so it has no density in {axes} dimensions. "
+            "Drop the coordinates that the others determine."
+        )
+    return _on_whole_space(
+        distribution.logpdf, axes, functools.partial(_by_rvs, distribution, axes)
+    )
+
+
+def _kernel_estimate(estimate: Any) -> Distribution:
+    return _on_whole_space(estimate.logpdf, estimate.d, functools.partial(_by_resample, estimate))
+
+
+def _in_rows(draws: Any, axes: int) -> NDArray[Any]:
+    return np.reshape(draws, (-1, axes) if axes > 1 else -1)
+
+
+def _by_rvs(distribution: Any, axes: int, rng: np.random.Generator, n: int) -> NDArray[Any]:
+    return _in_rows(distribution.rvs(size=n, random_state=rng), axes)
+
+
+def _by_sample(distribution: Any, rng: np.random.Generator, n: int) -> NDArray[Any]:
+    return distribution.sample((n,), rng=rng)
+
+
+def _by_resample(estimate: Any, rng: np.random.Generator, n: int) -> NDArray[Any]:
+    return _in_rows(estimate.resample(n, seed=rng).T, estimate.d)
+
+
+_READERS: dict[str, Callable[[Any], Distribution]] = {
+    "rv_frozen": lambda frozen: _classic(frozen, frozen.dist),
+    "rv_generic": _unfrozen,
+    "DiscreteDistribution": functools.partial(_new_style, discrete=True),
+    "_ProbabilityDistribution": _new_style,
+    "multivariate_normal_frozen": _elliptical,
+    "multivariate_t_frozen": _elliptical,
+    "gaussian_kde": _kernel_estimate,
+}
