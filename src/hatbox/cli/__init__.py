@@ -1,5 +1,5 @@
 """The command line."""
 
-from hatbox.cli.commands import main
+from .commands import main
 
 __all__ = ["main"]

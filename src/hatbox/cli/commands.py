@@ -12,9 +12,9 @@ from typing import Any
 import click
 
 import hatbox as hb
-from hatbox.cli.arguments import Count, DomainEnd, FormulaCommand
-from hatbox.cli.files import replacing
-from hatbox.cli.formats import write_csv, write_lines, write_npy
+from .arguments import Count, DomainEnd, FormulaCommand
+from .files import replacing
+from .formats import write_csv, write_lines, write_npy
 
 # A whole number of the engine's blocks, and small enough for its text to stay in the cache.
 _BATCH_SIZE = 65_536

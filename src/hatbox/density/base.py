@@ -57,6 +57,13 @@ class Density(ABC):
     batch_size: int = 1 << 14
     thread_safe: bool = True
 
+    def confirm(self) -> None:  # noqa: B027  (a snapshot has nothing to confirm)
+        """Raise if the density has changed since it was read."""
+
+    def including(self, points: Floats) -> Density | None:
+        """This density with bounds that also cover these points, if its bounds can learn."""
+        return None
+
     @abstractmethod
     def log(self, points: NDArray[Any]) -> Floats:
         """The log-density. Raises where it is negative or undefined."""
@@ -80,13 +87,33 @@ def plainest(points: Floats) -> Floats:
     return points[:, abs(np.log(abs(points) + 1e-3)).sum(axis=0).argmin()]
 
 
-def invalid(names: Sequence[str], point: Floats, negative: bool) -> HatboxError:
+def runs(chosen: NDArray[np.bool_]) -> list[tuple[int, int]]:
+    """The first and last index of each run of chosen items."""
+    if not np.count_nonzero(chosen):
+        return []
+    changes = np.flatnonzero(np.diff(chosen, prepend=False, append=False))
+    return list(zip(changes[::2], changes[1::2] - 1, strict=True))
+
+
+class Invalid(HatboxError):
+    """The density is negative or undefined at `point`."""
+
+    point: Floats
+
+
+def invalid(
+    names: Sequence[str], point: Floats, negative: bool, cause: Exception | None = None
+) -> Invalid:
     if negative:
-        return HatboxError(
+        error = Invalid(
             f"The density is negative at {place(names, point)}. Narrow `domain` to where it is "
             "not, or, if this is the logarithm of the density, pass it as `logpdf` (--log)."
         )
-    return HatboxError(
-        f"The density is undefined (NaN) at {place(names, point)}. Narrow `domain` to where it is "
-        "defined, or make it zero there."
-    )
+    else:
+        symptom = "NaN" if cause is None else f"it raises {type(cause).__name__}: {cause}"
+        error = Invalid(
+            f"The density is undefined at {place(names, point)} ({symptom}). Narrow `domain` to "
+            "where it is defined, or make it zero there."
+        )
+    error.point = point
+    return error

@@ -29,3 +29,13 @@ def as_range(given: Any, what: str = "domain") -> Range:
             "two different numbers, neither of them NaN."
         )
     return low, high
+
+
+def overlap(domain: Range, support: Range) -> Range:
+    low, high = max(domain[0], support[0]), min(domain[1], support[1])
+    if not low < high:
+        raise HatboxError(
+            f"The distribution is zero on the domain ({number(domain[0])}, {number(domain[1])}): "
+            f"its support is ({number(support[0])}, {number(support[1])}). Widen `domain`."
+        )
+    return low, high

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..graph import Interval, Node, Program, apply
 from ..graph.algebra import cancel_like_terms, masks_outward
 from ..graph.calculus import Derivatives, with_centred_sums
+from ..graph.data import roll_loops, sum_data_once
 from ..graph.interval import (
     EPSILON,
     IS_NAN,
@@ -60,9 +61,10 @@ class Expression(Density):
         self.domain, self.names = tuple(domain), tuple(names)
         with np.errstate(all="ignore"):
             rewriter = Rewriter(domain)
-            masked = masks_outward(written)
+            masked = masks_outward(roll_loops(written))
             root = rewriter.rewrite(masked if is_log else apply("log", masked))
-            self.root = cancel_like_terms(masks_outward(root), rewriter.is_defined)
+            root = sum_data_once(masks_outward(root))
+            self.root = cancel_like_terms(root, rewriter.is_defined)
         self._values = Program([self.root])
         self.cost = max(self._values.cost, 1)
         self.batch_size = max(_NUMBERS_IN_CACHE // self._values.width, 1)
@@ -82,20 +84,22 @@ class Expression(Density):
         return Program([Rewriter(self.domain, everything_in_logs=True).rewrite(self.root)])
 
     def log(self, points: NDArray[Any]) -> Floats:
+        logs = self.raw_log(points)
+        if np.count_nonzero(missing := np.isnan(logs)):
+            with np.errstate(all="ignore"):
+                self._refuse_if_invalid(points[:, missing].astype(float))
+            logs[missing] = -np.inf  # a 0/0 point, or a value that rounding made negative
+        return logs
+
+    def raw_log(self, points: NDArray[Any]) -> Floats:
+        """`log`, but NaN where that would refuse."""
         points = np.ascontiguousarray(points, float)
         if points.shape[1] > self.batch_size:
-            return np.concatenate([self.log(points[:, part]) for part in self._batches(points)])
+            return np.concatenate([self.raw_log(points[:, part]) for part in self._batches(points)])
         with _RangeErrors() as range_errors:
-            (logs,) = self._values.values(points)
-            trouble = ~np.isfinite(logs)
-            if not np.count_nonzero(trouble):
-                return logs
-            logs = logs.copy()
-            if range_errors.seen:
+            logs = np.array(self._values.values(points)[0])
+            if range_errors.seen and np.count_nonzero(trouble := ~np.isfinite(logs)):
                 (logs[trouble],) = self._in_logs.values(points[:, trouble])
-            if np.count_nonzero(missing := np.isnan(logs)):
-                self._refuse_if_invalid(points[:, missing])
-                logs[missing] = -np.inf  # a 0/0 point, or a value that rounding made negative
         return logs
 
     def bounds(self, low: Floats, high: Floats) -> Bounds:

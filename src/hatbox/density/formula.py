@@ -1,61 +1,24 @@
 """Read a formula, as people type or paste it, into an expression graph. Nothing is executed."""
 
-import difflib
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from hatbox.errors import HatboxError
-from hatbox.graph import OPERATIONS, Node, apply, constant, variable
+from ..errors import HatboxError
+from ..graph import OPERATIONS, Node, apply, constant, variable
+from .lexer import CONSTANTS, Lexer, Token, refusal, spelling
 
 MAX_LENGTH = 20_000
 MAX_NESTING = 50  # A level takes up to ten stack frames, and Python allows a thousand.
 
-_ALIASES = {
-    "ln": "log", "abs": "absolute", "fabs": "absolute", "max": "maximum", "min": "minimum",
-    "pow": "power", "lgamma": "gammaln", "loggamma": "gammaln", "Γ": "gamma", "√": "sqrt",
-    "asin": "arcsin", "acos": "arccos", "atan": "arctan", "atan2": "arctan2",
-    "asinh": "arcsinh", "acosh": "arccosh", "atanh": "arctanh",
-}  # fmt: skip
-_CONSTANTS = {"e": math.e, "pi": math.pi, "inf": math.inf, "∞": math.inf}
 _COMPARISONS = {
     "<": "less", "<=": "less_equal", "≤": "less_equal", "==": "equal", "!=": "not_equal",
     ">": "greater", ">=": "greater_equal", "≥": "greater_equal", "≠": "not_equal",
 }  # fmt: skip
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "|": "|"}
-_GREEK = {
-    letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
-    for letter in "αβγδεζηθικλμνξοπρστυφχψω"
-}
-_SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ˣʸᶻᵗᵏⁿ"
-# Text copied from typeset mathematics holds invisible characters too.
-_LOOKALIKES = (
-    dict.fromkeys("−–—‐‑‒", "-")
-    | dict.fromkeys("×·⋅∙∗", "*")
-    | dict.fromkeys("÷∕⁄", "/")
-    | dict.fromkeys("\u200b\u2060\u2061\u2062\ufeff", " ")
-    | {"∣": "|"}
-)
-_HEADING = re.compile(r"\s*+(?P<name>[^\W\d]\w*+)\s*+(\([\w\s,;|]*+\)\s*+)?(:=|=(?!=)|∝)")
-_TOKEN = re.compile(
-    rf"""(?P<number>([0-9]+(_[0-9]+)*\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[¼½¾⅓⅔])
-    |(?P<superscript>[{_SUPERSCRIPTS}]+)
-    |((np|numpy|math|scipy\.special|special)\.)?
-     (?P<word>[^\W\d{_SUPERSCRIPTS}][^\W{_SUPERSCRIPTS}]*|[√∞])
-    |(?P<symbol>\*\*|[<>=!]=|\S)""",
-    re.VERBOSE,
-)
-_VARIABLE = re.compile(rf"([A-Za-zΑ-ω]|{'|'.join(_GREEK.values())})([0-9]*|_\w+)")
-
-
-class _Token(NamedTuple):
-    kind: str  # "number", "constant", "variable", "function", "end", or the symbol itself
-    text: str
-    start: int
-    end: int
 
 
 class _Factor(NamedTuple):
@@ -69,7 +32,9 @@ class _Factor(NamedTuple):
     tail_of: str = ""  # "function", "e" or "power"
 
 
-def parse(text: str, names: Sequence[str] | None = None) -> tuple[Node, tuple[str, ...]]:
+def parse(
+    text: str, names: Sequence[str] | None = None, also: Sequence[str] = ()
+) -> tuple[Node, tuple[str, ...]]:
     """Turn a formula into an expression graph, in time linear in its length.
 
     Parameters
@@ -78,6 +43,8 @@ def parse(text: str, names: Sequence[str] | None = None) -> tuple[Node, tuple[st
         The formula, such as ``"x^2 exp(-x)"``.
     names : sequence of str, optional
         The variables. By default they are those found in `text`, in alphabetical order.
+    also : sequence of str, optional
+        Longer words that count as variables when `names` is not given.
 
     Returns
     -------
@@ -93,157 +60,43 @@ def parse(text: str, names: Sequence[str] | None = None) -> tuple[Node, tuple[st
     """
     if len(text) > MAX_LENGTH:
         problem = f"is longer than the limit of {MAX_LENGTH:,} characters"
-        raise _refusal(text, MAX_LENGTH, problem, "Pass a Python function instead")
-    tokens = _Lexer(text, names).tokens()
+        raise refusal(text, MAX_LENGTH, problem, "Pass a Python function instead")
+    tokens = Lexer(text, names, also).tokens()
     if names is None:
-        found = {_key(token.text): token.text for token in tokens[::-1] if token.kind == "variable"}
+        found = {
+            spelling(token.text): token.text for token in tokens[::-1] if token.kind == "variable"
+        }
         names = sorted(found.values(), key=_alphabetical)
     return _Parser(text, tokens, names).formula(), tuple(names)
 
 
-def _refusal(text: str, position: int, problem: str, remedy: str) -> HatboxError:
-    first, last = max(0, position - 40), position + 30
-    before = "..." * (first > 0) + text[first:position]
-    excerpt = before + text[position:last] + "..." * (last < len(text))
-    excerpt = "".join(character if character.isprintable() else " " for character in excerpt)
-    return HatboxError(
-        f"The formula {problem} at character {position + 1}. {remedy}.\n"
-        f"    {excerpt}\n    {' ' * len(before)}^"
-    )
-
-
 def _ambiguity(text: str, position: int, *spellings: str) -> HatboxError:
     shown = (each if len(each) < 100 else f"{each[:45]} ... {each[-45:]}" for each in spellings)
-    return _refusal(text, position, "is ambiguous", f"Write {' or '.join(map(repr, shown))}")
-
-
-def _plain(character: str) -> str:
-    """Map a look-alike to one plain character, so that positions in the text are kept."""
-    folded = unicodedata.normalize("NFKC", character)
-    is_raised = unicodedata.decomposition(character).startswith("<super>")
-    return character if is_raised or len(folded) > 1 else _LOOKALIKES.get(folded, folded)
-
-
-def _key(name: str) -> str:
-    """Give one spelling to σ and sigma, and to x1, x_1 and x₁."""
-    name = re.sub(r"_(?=[0-9]+$)", "", "".join(map(_plain, name)))
-    return _GREEK.get(name[:1], name[:1]) + name[1:]
+    return refusal(text, position, "is ambiguous", f"Write {' or '.join(map(repr, shown))}")
 
 
 def _alphabetical(name: str) -> tuple[str, int, str]:
-    key = _key(name)
+    key = spelling(name)
     return key.rstrip("0123456789").lower(), len(key), key
-
-
-class _Lexer:
-    """Cuts the text into tokens and decides what each name is."""
-
-    def __init__(self, text: str, names: Sequence[str] | None) -> None:
-        self.text = text
-        self.plain = "".join(map(_plain, text))
-        public = {name: name for name, operation in OPERATIONS.items() if operation.public}
-        self.functions = public | {old: new for old, new in _ALIASES.items() if new in public}
-        heading = _HEADING.match(self.plain)
-        start = heading.end() if heading and heading["name"] not in self.functions else 0
-        self.matches = list(_TOKEN.finditer(self.plain, start))
-        self.names = names
-        if names is None:
-            # Only these may be found inside a longer word, or a typo would pass as a product.
-            words = {match["word"] or "" for match in self.matches} | set("xyz")
-            words |= set(self.plain) & set(_GREEK)
-            words |= {_plain(unicodedata.normalize("NFKC", each)) for each in "ᵗᵏⁿ" if each in text}
-            keys = {_key(word) for word in words if _VARIABLE.fullmatch(word)}
-            self.variables = keys - set(_CONSTANTS)
-        else:
-            self.variables = set(map(_key, names))
-
-    def tokens(self) -> list[_Token]:
-        tokens: list[_Token] = []
-        for match in self.matches:
-            if match["superscript"]:
-                tokens += self._superscript(*match.span())
-            elif match["word"] and match["word"] not in ("and", "or"):
-                first, *rest = self._word(match["word"], *match.span("word"))
-                tokens += [first._replace(start=match.start()), *rest]
-            else:
-                kind = "number" if match["number"] else match[0]
-                tokens.append(_Token(kind, match[0], *match.span()))
-        return [*tokens, _Token("end", "", len(self.text), len(self.text))]
-
-    def _superscript(self, start: int, end: int) -> Iterator[_Token]:
-        lowered = "".join(map(_plain, unicodedata.normalize("NFKC", self.plain[start:end])))
-        yield from (_Token(symbol, symbol, start, start) for symbol in "^(")
-        for match in re.finditer(r"[0-9]+|.", lowered):
-            span = start + match.start(), start + match.end()
-            if match[0].isdigit() and re.fullmatch(r"[a-z)]", lowered[: match.start()][-1:]):
-                yield _Token("^", "^", span[0], span[0])  # e⁻ˣ² has no higher place for its 2
-            if match[0].isalpha():
-                yield from self._word(match[0], *span)
-            else:
-                yield _Token("number" if match[0].isdigit() else match[0], match[0], *span)
-        yield _Token(")", ")", end, end)
-
-    def _lookup(self, word: str, start: int) -> _Token | None:
-        key, end = _key(word), start + len(word)
-        function = self.functions.get(word) or (word not in _GREEK and self.functions.get(key))
-        if key in self.variables and not (function and self._is_called(end)):
-            return _Token("variable", word, start, end)
-        if key in _CONSTANTS:
-            return _Token("constant", key, start, end)
-        return _Token("function", function, start, end) if function else None
-
-    def _is_called(self, end: int) -> bool:
-        return bool(re.compile(r"\s*[(\[{]").match(self.plain, end))
-
-    def _word(self, word: str, start: int, end: int) -> list[_Token]:
-        if whole := self._lookup(word, start):
-            return [whole]
-        if pieces := self._unglue(start, end):
-            return pieces
-        known = [*self.functions, *_CONSTANTS, *(self.names or ())]
-        close = difflib.get_close_matches(word[:30].lower(), known, n=1)
-        remedy = f"The closest known name is {close[0]!r}" if close else "Check its spelling"
-        if self.names is not None:
-            remedy += f"; the variables are: {', '.join(self.names) or 'none'}"
-        elif not close:
-            remedy += "; a variable is one letter, such as x, and a product is written a*x"
-        raise _refusal(self.text, start, f"has the unknown name {word[:30]!r}", remedy)
-
-    def _unglue(self, start: int, end: int) -> list[_Token]:
-        """Split a word such as xe, pix or sinx into known names; give nothing if it is a typo."""
-        pieces: list[_Token] = []
-        while start < end:
-            stops = range(min(end, start + 12), start, -1)  # no glued name is longer
-            found = (self._lookup(self.plain[start:stop], start) for stop in stops)
-            if (piece := next(filter(None, found), None)) is None:
-                return []
-            is_power = self.plain.startswith(("^", "**", *_SUPERSCRIPTS), piece.end)
-            if piece[:2] == ("constant", "e") and not is_power:
-                return []  # ex(-x) is a slip for exp(-x)
-            if piece.kind == "function" and piece.end < end and self._is_called(end):
-                return []  # and so is expp(-p)
-            pieces.append(piece)
-            start = piece.end
-        return pieces
 
 
 class _Parser:
     """Recursive descent with no backtracking; the methods go from loosest to tightest binding."""
 
-    def __init__(self, text: str, tokens: list[_Token], names: Sequence[str]) -> None:
+    def __init__(self, text: str, tokens: list[Token], names: Sequence[str]) -> None:
         self.text = text
         self.tokens = tokens
-        self.variables = {_key(name): variable(index) for index, name in enumerate(names)}
+        self.variables = {spelling(name): variable(index) for index, name in enumerate(names)}
         self.position = 0
         self.nesting = 0
         self.open_brackets = [""]
 
     @property
-    def ahead(self) -> _Token:
+    def ahead(self) -> Token:
         return self.tokens[self.position]
 
     @property
-    def behind(self) -> _Token:
+    def behind(self) -> Token:
         return self.tokens[self.position - 1]
 
     def take(self, *kinds: str) -> str:
@@ -303,7 +156,7 @@ class _Parser:
         self.nesting += 1
         if self.nesting > MAX_NESTING + 1:
             problem = f"is nested deeper than the limit of {MAX_NESTING} levels"
-            raise _refusal(self.text, self.ahead.start, problem, "Pass a Python function instead")
+            raise refusal(self.text, self.ahead.start, problem, "Pass a Python function instead")
         first, is_negative = self.position, False
         while sign := self.take("+", "-"):
             is_negative ^= sign == "-"
@@ -366,15 +219,15 @@ class _Parser:
             (node,) = self.bracketed(1, "Remove the comma, or name a function before the bracket")
             return apply("absolute", node) if token.kind == "|" else node
         if self.take("variable"):
-            return self.variables[_key(token.text)]
+            return self.variables[spelling(token.text)]
         if self.take("constant"):
-            return constant(_CONSTANTS[token.text])
+            return constant(CONSTANTS[token.text])
         if not self.take("number"):
             raise self.unexpected("Put a number, a name or a bracket there")
         value = float(token.text) if token.text.isascii() else unicodedata.numeric(token.text)
         if math.isinf(value) or (value == 0 and re.match(r"[0._]*[1-9]", token.text)):
             problem = "has a number beyond the range of floats"
-            raise _refusal(self.text, token.start, problem, "Write it as a power, like 10^400")
+            raise refusal(self.text, token.start, problem, "Write it as a power, like 10^400")
         return constant(value)
 
     def bracketed(self, count: int, remedy: str) -> list[Node]:
@@ -396,7 +249,7 @@ class _Parser:
                 self.check_comma(comma)
         if len(items) != count:
             problem = f"has {'too many' if len(items) > count else 'too few'} items in the brackets"
-            raise _refusal(self.text, opener.start, problem, remedy)
+            raise refusal(self.text, opener.start, problem, remedy)
         return items
 
     def starts_operand(self) -> bool:
@@ -407,7 +260,7 @@ class _Parser:
     def source(self, factor: _Factor) -> str:
         return self.text[factor.start : factor.end]
 
-    def check_implied(self, left: _Factor, right: _Factor, first: _Token) -> None:
+    def check_implied(self, left: _Factor, right: _Factor, first: Token) -> None:
         """Refuse x2 for x^2, 1 000 for 1000, and bars that could pair up in two ways."""
         before, after = self.source(left), self.source(right)
         if first.kind == "number" and (left.end == right.start or not left.variables):
@@ -416,7 +269,7 @@ class _Parser:
         if is_signed_bar and self.text.rfind("|", 0, right.start) >= 0:
             raise _ambiguity(self.text, right.start, f"{before}*{after}", "nested bars as abs()")
 
-    def check_tail(self, left: _Factor, operator: str, right: _Factor, first: _Token) -> None:
+    def check_tail(self, left: _Factor, operator: str, right: _Factor, first: Token) -> None:
         """Refuse if `right` may be meant as part of the exponent or argument that ends `left`."""
         if (tail := left.tail) is None:
             return
@@ -458,4 +311,4 @@ class _Parser:
             self.check_comma(token.start)
             remedy = "Give the range as the domain, or as a factor like (x>0)"
         problem = "ends too early" if token.kind == "end" else f"has an unexpected {token.text!r}"
-        return _refusal(self.text, token.start, problem, remedy)
+        return refusal(self.text, token.start, problem, remedy)

@@ -86,6 +86,12 @@ class Cells:
     def log_squeeze_mass(self) -> Floats:
         return np.fmax(self.log_mass - self.gap, -np.inf)
 
+    def without_estimates(self) -> Cells:
+        """These cells with no squeeze, except where the density is known exactly."""
+        cells = Cells(self.rows.copy())
+        cells.lo[self.lo != self.hi] = -np.inf
+        return cells
+
     def boxes(self, with_squeeze: bool) -> Boxes:
         squeeze = self.lo if with_squeeze else np.full(len(self), -np.inf)
         return Boxes(self.low, self.high - self.low, self.tilt, self.hi, squeeze, self.log_volume)

@@ -37,6 +37,10 @@ class Hat(Envelope):
     def log_bounds(self, points: NDArray[Any]) -> tuple[Floats, Floats]:
         """The logarithms of the squeeze and the hat, at points of shape (axes, n)."""
 
+    @abstractmethod
+    def landmarks(self) -> tuple[Floats, Floats]:
+        """Points all over the domain, with the log of the mass that each stands for."""
+
     def facts(self) -> dict[str, Any]:
         """The fields of the report that belong to this kind of hat."""
         return {}
@@ -55,7 +59,7 @@ class Hat(Envelope):
         return points, log_heights
 
     def raised(self, violations: Violations) -> Hat:
-        """A hat that is nowhere lower and covers these points too, or a refusal."""
+        """A hat that covers these points too, or a refusal."""
         raise HatboxError(
             f"The density rose above its proven hat at "
             f"{place(self.density.names, violations.points[0])}. That is a fault in hatbox: "

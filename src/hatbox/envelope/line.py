@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..density.base import Density, Floats, number
 from ..engine.bits import Streams
-from ..engine.loop import Envelope, Undecided
+from ..engine.loop import Envelope, Undecided, Violations
 from ..engine.pieces import PieceTable
 from ..engine.strips import StripTable
 from ..lazy import lazy
@@ -22,6 +22,7 @@ from .space import Reals
 
 # Tighter than this costs more in set-up than it saves in a billion draws.
 DEFAULT_TIGHTNESS = 0.9997
+CHECKED_TIGHTNESS = 0.95  # of the probes' least values; every proposal is evaluated anyway
 
 _HOPELESS = 1e-4  # a tightness, reached with the whole budget, at which a call could seem to hang
 
@@ -32,17 +33,20 @@ class LineHat(Hat):
     method = "adaptive cells"
 
     def __init__(self, density: Density, space: Reals, tightness: float | None = None):
-        self.density, self.space = density, space
-        goal = Tightness(tightness or DEFAULT_TIGHTNESS, space)
+        self.density, self.space, self._wanted = density, space, tightness
+        default = CHECKED_TIGHTNESS if density.obstacle else DEFAULT_TIGHTNESS
+        goal = Tightness(min(tightness or default, default if density.obstacle else 1), space)
         with np.errstate(all="ignore"):
             cover = close_gaps(density, space, refine(density, [space], goal))
             self.cells, self.slivers = cover.cells, cover.slivers
-            self.obstacle = density.obstacle or cover.obstacle
+            self._trusted = self.cells.without_estimates() if density.obstacle else self.cells
             self.log_mass = log_sum(self.cells.log_mass)
-            self.tightness = math.exp(log_sum(self.cells.log_squeeze_mass) - self.log_mass)
-        self.acceptance = (1 + self.tightness) / 2
+            reached = math.exp(log_sum(self.cells.log_squeeze_mass) - self.log_mass)
+        self.obstacle = density.obstacle or cover.obstacle
+        self.tightness = 0.0 if density.obstacle else reached
+        self.acceptance = (1 + reached) / 2 if reached > 0.2 else math.sqrt(reached)
         self.undecided = 1 - self.tightness
-        if self.tightness < min(_HOPELESS, goal.share / 2):
+        if reached < min(_HOPELESS, goal.share / 2):
             worst = self.cells.low[0, self.cells.log_mass.argmax()]
             raise Unbounded(
                 f"The bounds on the density stay too loose to sample with, most of all near "
@@ -52,8 +56,10 @@ class LineHat(Hat):
 
     @lazy
     def _table(self) -> Envelope:
-        cells = self.cells[self.cells.hi > -np.inf]
+        cells = self._trusted[self.cells.hi > -np.inf]
         with np.errstate(all="ignore"):
+            if not self.tightness:
+                return PieceTable(cells.boxes(with_squeeze=True))
             return StripTable(cells.boxes(with_squeeze=True), cells.high[0])
 
     @lazy
@@ -68,7 +74,7 @@ class LineHat(Hat):
         return self._plain_table
 
     def log_bounds(self, points: NDArray[Any]) -> tuple[Floats, Floats]:
-        (x,), all_cells = points, self.cells
+        (x,), all_cells = points, self._trusted
         cells = all_cells[np.maximum(all_cells.low[0].searchsorted(x, side="right") - 1, 0)]
         (low,), (high,), (tilt,) = cells.low, cells.high, cells.tilt
         with np.errstate(all="ignore"):
@@ -79,6 +85,16 @@ class LineHat(Hat):
                 np.where(covered, cells.lo + rise, -np.inf),
                 np.where(covered, cells.hi + rise, np.where(in_sliver, np.inf, -np.inf)),
             )
+
+    def landmarks(self) -> tuple[Floats, Floats]:
+        cells = self.cells[self.cells.lo != self.cells.hi]
+        return cells.low + (cells.high - cells.low) * 0.382, cells.log_mass
+
+    def raised(self, violations: Violations) -> Hat:
+        density = self.density.including(violations.points.T)
+        if density is None:
+            return super().raised(violations)
+        return LineHat(density, self.space, self._wanted)
 
     def facts(self) -> dict[str, Any]:
         return {"cells": len(self.cells), "slivers": tuple(self.slivers)}

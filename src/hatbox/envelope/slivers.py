@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..density.base import Bounds, Density, Floats, number, place
+from ..density.base import Bounds, Density, Floats, number, place, runs
 from ..errors import HatboxError
 from ..graph.interval import HUGE, TINY
 from .cells import Cells, log_sum
@@ -66,18 +66,18 @@ def close_gaps(density: Density, space: Reals, cells: Cells) -> Cover:
     blind = _heavy_runs(cells, final & ((cells.noise > 1) | (cells.hi == np.inf)), log_known)
     log_total = log_sum(cells.log_mass[~blind & (cells.hi < np.inf)])
     cover = Cover(cells[~blind] if np.count_nonzero(blind) else cells, [], None)
-    runs = _runs(blind)
+    stretches = runs(blind)
     for side, end, last in (-1, space.low, 0), (1, space.high, len(cells) - 1):
         if math.isinf(end) and cells.log_mass[last] > log_total - 100:
             edge = side * HUGE
-            if blind[last] and runs:
-                first, final_cell = runs.pop(0 if side < 0 else -1)
+            if blind[last] and stretches:
+                first, final_cell = stretches.pop(0 if side < 0 else -1)
                 edge = cells.high[0, final_cell] if side < 0 else cells.low[0, first]
             rising = cells.hi[last] == np.inf and cells.lo[last] > 0
             cover = _with_tail(density, space, cover, side, edge, rising, log_total)
-    if len(runs) > _MOST_SLIVERS or np.count_nonzero(cover.cells.hi == np.inf):
+    if len(stretches) > _MOST_SLIVERS or np.count_nonzero(cover.cells.hi == np.inf):
         raise _unbounded(density, cells[cells.log_mass == cells.log_mass.max()])
-    for first, last in runs:
+    for first, last in stretches:
         ends = cells.low[0, first], cells.high[0, last]
         cover = _with_sliver(density, space, cover, *ends, log_total)
     _refuse_unresolved(density, space, cover.cells)
@@ -98,17 +98,9 @@ def _unbounded(density: Density, cells: Cells) -> Unbounded:
     )
 
 
-def _runs(chosen: np.ndarray) -> list[tuple[int, int]]:
-    """The first and last index of each run of chosen cells."""
-    if not np.count_nonzero(chosen):
-        return []
-    changes = np.flatnonzero(np.diff(chosen, prepend=False, append=False))
-    return list(zip(changes[::2], changes[1::2] - 1, strict=True))
-
-
 def _heavy_runs(cells: Cells, blind: np.ndarray, log_known: float) -> np.ndarray:
     """Unmark the runs whose hats, however loose, are light enough to keep."""
-    for first, last in _runs(blind):
+    for first, last in runs(blind):
         if log_sum(cells.log_mass[first : last + 1]) < log_known + math.log(1e-3):
             blind[first : last + 1] = False
     return blind

@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..engine.bits import as_generator, new_key
+from ..density.problem import pose
+from ..engine.bits import as_generator
 from ..lazy import lazy
 from ..progress import Progress
 from ..summary.line import LineLaw
 from ..summary.report import Report
 from .arguments import as_count, as_floats, as_shape, as_tightness, check_out, new_array
 from .build import build
-from .source import SMALL_CALL, Source
+from .source import Source
 
 Size = int | float | Sequence[int] | None
 DensityLike = Callable[..., Any] | str | Any
@@ -92,8 +93,8 @@ class Sampler:
         rng: Any = None,
     ):
         generator = None if rng is None else as_generator(rng)
-        hat = build({"pdf": pdf, "logpdf": logpdf}, domain, args, as_tightness(tightness))
-        self._source = Source(hat, generator)
+        problem = pose({"pdf": pdf, "logpdf": logpdf}, domain, args)
+        self._source = Source(build(problem, as_tightness(tightness)), generator)
 
     def __repr__(self) -> str:
         return f"<hatbox.Sampler: {self._source.hat.method}, {self._guarantee}>"
@@ -126,7 +127,7 @@ class Sampler:
         source = self._source
         if rng is None and out is None and threads is None and progress is None:
             count = 1 if size is None else size
-            if type(count) is int and 0 <= count <= SMALL_CALL:
+            if type(count) is int and 0 <= count <= source.small_call:
                 try:
                     draws = source.reserve.pop()
                 except IndexError:

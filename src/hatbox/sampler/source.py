@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,16 +11,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..density.base import place
 from ..engine import jit
 from ..engine.bits import BLOCK, Words, new_key
 from ..engine.blocks import fill_blocks
 from ..engine.loop import Violations, fill, full_blocks
 from ..envelope.hat import Hat
+from ..errors import HatboxError, HatboxWarning
 from ..progress import Progress
 
 # A call costs a few microseconds whatever its size, so small ones are served from a reserve.
-SMALL_CALL = 2048
+_SMALL_CALL = 2048
 _LARGEST_RESERVE = 32768
+
+_MOST_RAISES = 50
+_TOP_UP_ROWS = 16 * BLOCK
 
 _with_reserves: weakref.WeakSet[Source] = weakref.WeakSet()
 
@@ -47,6 +53,10 @@ class Source:
         self.point_shape = (hat.axes,) if hat.axes > 1 else ()
         self.reserve: list[NDArray[Any]] = []
         self._reserve_size = 0
+        # An opaque function may change between calls, so its draws are never made ahead.
+        self.small_call = -1 if hat.density.obstacle else _SMALL_CALL
+        self._has_drawn = False
+        self._raises = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Source, (self.hat, self.generator)
@@ -64,6 +74,7 @@ class Source:
     ) -> None:
         """Fill a contiguous array with the draws of the blocks from `first_block` on."""
         hat = self.hat
+        hat.density.confirm()
         rows = out.reshape(-1, hat.axes)
         jit.expect(4 * len(rows))
         if len(rows) <= BLOCK:
@@ -72,7 +83,51 @@ class Source:
             threads = threads or (None if hat.density.thread_safe else 1)
             violations = fill_blocks(hat, hat.density, key, first_block, rows, threads, advance)
         if violations:
-            hat.raised(Violations(*map(np.concatenate, zip(*violations, strict=True))))
+            self._raise_hat(hat, Violations(*map(np.concatenate, zip(*violations, strict=True))))
+            self._top_up(hat, np.random.default_rng([*key, first_block]), rows, threads, advance)
+        self._has_drawn = True
+
+    def _raise_hat(self, low_hat: Hat, violations: Violations) -> None:
+        self._raises += 1
+        where = place(low_hat.density.names, violations.points[0])
+        raised = low_hat.raised(violations)
+        if self._raises > _MOST_RAISES:
+            raise HatboxError(
+                f"The density keeps rising above its checked hat, last at {where}. It has features "
+                "too narrow to find by probing. Write it so that it can be traced; see `report`."
+            )
+        self.hat = raised
+        if self._has_drawn:
+            warnings.warn(
+                f"The density rose above its checked hat at {where}. The hat is raised and these "
+                "draws allow for it, but earlier ones from this sampler have too few there.",
+                HatboxWarning,
+                stacklevel=4,
+            )
+        self._has_drawn = False
+
+    def _top_up(
+        self,
+        low_hat: Hat,
+        rng: np.random.Generator,
+        rows: NDArray[Any],
+        threads: int | None,
+        advance: Callable[[float], None] | None,
+    ) -> None:
+        """Add the mass that was above a low hat to the draws that were made under it.
+
+        Each row gets a second draw, with a height under the density. That replaces the first if
+        the low hat could not have reached it. Starting afresh would instead throw away exactly
+        the calls that saw the missed region.
+        """
+        for start in range(0, len(rows), _TOP_UP_ROWS):
+            part = rows[start : start + _TOP_UP_ROWS]
+            second = np.empty_like(part)
+            self.fill(new_key(rng), second, 0, threads, advance)
+            self._has_drawn = False
+            log_heights = self.hat.density.log(second.T) - rng.standard_exponential(len(part))
+            missed = log_heights > low_hat.log_bounds(second.T)[1]
+            part[missed] = second[missed]
 
     def restocked(self, count: int) -> NDArray[Any]:
         """A new reserve. It grows with use, so that few draws are ever made in vain."""

@@ -1,0 +1,189 @@
+"""The user's own function: how to call it, on numbers or on symbols."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..errors import HatboxError
+from ..graph import Node, variable
+from .base import Floats, place
+from .domain import Range
+from .tracing import Traced, Untraceable, trace
+
+_POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+
+# What `math` and plain floats raise where NumPy returns NaN or infinity.
+_NO_VALUE = (ArithmeticError, ValueError, AssertionError, MemoryError, RecursionError)
+
+
+def free_arguments(function: Callable[..., Any], fixed: int, named: Mapping[str, Any]) -> list[str]:
+    """The names of the arguments that have no default and are not fixed."""
+    try:
+        parameters = inspect.signature(function, follow_wrapped=False).parameters.values()
+    except (TypeError, ValueError):
+        return []
+    positional = [p for p in parameters if p.kind in _POSITIONAL and p.name not in named]
+    free = positional[: max(len(positional) - fixed, 0)] if fixed else positional
+    required = [p.name for p in positional if p.default is p.empty]
+    return [p.name for p in free if p.name in required[: len(required) - fixed]]
+
+
+@dataclass
+class Function:
+    """A density or its logarithm as a Python function.
+
+    Attributes
+    ----------
+    as_row
+        Whether one point is passed as an array, and not as separate numbers.
+    takes_batches
+        Whether many points are passed at once, as arrays.
+    """
+
+    function: Callable[..., Any]
+    is_log: bool
+    names: tuple[str, ...]
+    args: tuple[Any, ...] = ()
+    named: Mapping[str, Any] = field(default_factory=dict)
+    as_row: bool = False
+    takes_batches: bool = False
+
+    def graph(self, domain: Sequence[Range]) -> Node:
+        """Trace the function. Raises `Untraceable`."""
+
+        def call(substitute: Callable[[Any], Any]) -> Any:
+            point = [Traced(variable(axis)) for axis in range(len(domain))]
+            args, named = substitute(self.args), substitute(dict(self.named))
+            return substitute(self.function)(*([np.stack(point)] if self.as_row else point), *args, **named)
+
+        try:
+            return trace(call, domain)
+        except Untraceable as first:
+            if self.as_row or len(domain) > 1:
+                raise
+            self.as_row = True  # it may have been written for arrays alone
+            try:
+                return trace(call, domain)
+            except Untraceable as second:
+                self.as_row = False
+                raise (second if "does not take a symbol" in str(first) else first) from None
+
+    def _call(self, *point: Any) -> Any:
+        return self.function(*point, *self.args, **self.named)
+
+    def attempt(self, point: Floats) -> float | Exception:
+        """The value at one point, or what the function raised in place of NaN."""
+        try:
+            value = self._call(point.copy()) if self.as_row else self._call(*point)
+        except HatboxError:
+            raise
+        except Exception as error:
+            if not self.as_row and len(point) == 1 and self._works_on_a_row(point):
+                return self.attempt(point)
+            if isinstance(error, _NO_VALUE):
+                return error
+            raise HatboxError(
+                f"The density raised {type(error).__name__} at {place(self.names, point)}: {error}. "
+                "Mend the function, check `args`, or narrow `domain`."
+            ) from error
+        return value if isinstance(value, float) else self._as_number(value, point)
+
+    def _works_on_a_row(self, point: Floats) -> bool:
+        try:
+            value = np.asarray(self._call(point.copy()), float)
+            self.as_row = value.size == 1 and bool(np.isfinite(value))
+        except Exception:
+            return False
+        return self.as_row
+
+    def _as_number(self, value: Any, point: Floats) -> float:
+        try:
+            number = complex(np.asarray(value).item() if np.ndim(value) else value)
+            if isinstance(value, str):
+                raise TypeError
+        except OverflowError:
+            return math.inf
+        except (TypeError, ValueError):
+            raise HatboxError(
+                f"The density must return one real number for each point, but at "
+                f"{place(self.names, point)} it returned {value!r:.80}."
+            ) from None
+        if abs(number.imag) > 1e-9 * abs(number.real) + 1e-300:
+            raise HatboxError(
+                f"The density is complex at {place(self.names, point)}: {number}. For an amplitude, "
+                "return abs(amplitude)**2."
+            )
+        return number.real
+
+    @np.errstate(all="ignore")
+    def one_by_one(self, points: Floats) -> Floats:
+        results = map(self.attempt, points.T)
+        return np.array([math.nan if isinstance(r, Exception) else r for r in results], float)
+
+    @np.errstate(all="ignore")
+    def all_at_once(self, points: Floats) -> Floats | None:
+        """The values from one call, or None if that does not give one for each point."""
+        try:
+            if self.as_row and len(points) > 1:
+                values = np.asarray(self._call(points.T.copy()))
+            else:
+                values = np.asarray(self._call(*points.copy()))
+        except HatboxError:
+            raise
+        except Exception:
+            return None
+        values = np.real_if_close(values, 1e6)
+        fits = values.size == points.shape[1] == max(values.shape, default=1)
+        return values.astype(float).ravel() if fits and values.dtype.kind in "biuf" else None
+
+    def values(self, points: Floats) -> Floats:
+        values = self.all_at_once(points) if self.takes_batches else None
+        return self.one_by_one(points) if values is None else values
+
+    @np.errstate(all="ignore")
+    def logs_of(self, values: Floats) -> Floats:
+        return values if self.is_log else np.log(values)
+
+    def batches_agree(self, points: Floats, values: Floats) -> bool:
+        """Whether one call gives these values. Refuses a function whose meaning is in doubt."""
+        together = self.all_at_once(points)
+        if together is None:
+            return False
+        logs, logs_together = self.logs_of(values), self.logs_of(together)
+        differ = ~agree(logs, logs_together) & np.isfinite(logs_together)
+        differ &= self.is_log | (together > 1e-290)
+        if not np.count_nonzero(differ):
+            # Otherwise it gives up on a whole batch for one point, which is safe to work around.
+            return not np.count_nonzero(np.isfinite(logs) & ~np.isfinite(logs_together))
+        self.refuse_if_changed(points, values)
+        at = differ.argmax()
+        raise HatboxError(
+            f"The density does not give the same value at {place(self.names, points[:, at])} alone "
+            f"({values[at]:.6g}) as among other points ({together[at]:.6g}). Remove what depends "
+            "on the whole array, such as dividing by its sum or maximum (no normalising is "
+            "needed), or wrap it in np.vectorize if it is meant for one point at a time."
+        )
+
+    def refuse_if_changed(self, points: Floats, values: Floats) -> None:
+        again = self.one_by_one(points)
+        differ = ~agree(self.logs_of(values), self.logs_of(again))
+        if np.count_nonzero(differ):
+            at = differ.argmax()
+            raise HatboxError(
+                f"The density is not deterministic: at {place(self.names, points[:, at])} it gave "
+                f"{values[at]:.9g} and then {again[at]:.9g}. It must not be random; if its data or "
+                "parameters have changed, build a new Sampler."
+            )
+
+
+@np.errstate(all="ignore")
+def agree(logs: Floats, others: Floats) -> np.ndarray:
+    """Whether logarithms differ by no more than rounding. Equal infinities and NaNs agree."""
+    close = abs(logs - others) <= 1e-7 + 1e-11 * np.minimum(abs(logs), abs(others))
+    return close | (logs == others) | (np.isnan(logs) & np.isnan(others))

@@ -1,0 +1,169 @@
+"""A density of one variable that can only be evaluated. Its bounds are estimates from probes."""
+
+from __future__ import annotations
+
+import copy
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import HatboxError
+from .base import Bounds, Density, Floats, invalid, place, plainest, runs
+from .domain import Range
+from .function import Function
+from .probes import Probes, between, everyday_points
+
+# Headroom above the highest probe of a cell: a constant, and a share of the spread of its probes.
+_HEADROOM, _HEADROOM_SHARE, _MOST_HEADROOM = 0.004, 0.2, 0.7
+
+_ROUNDING = 1e-12  # a negative value this small beside the peak is zero
+_FADED = -140.0  # log of a share of the mass, below which an overflow hides nothing credible
+_NARROW = 1e-6  # a stretch without values that is this narrow beside the bulk is a sliver
+_FAR = 1e50  # mass that ends abruptly beyond this was cut off by an overflow
+_TYPICAL = np.linspace(0.002, 0.998, 13)
+
+
+class Opaque(Density):
+    """A function that is probed, and never trusted: every proposal is evaluated."""
+
+    thread_safe = False
+
+    def __init__(self, function: Function, domain: Range, obstacle: str, integers: bool = False):
+        self.function, self.names, self.obstacle = function, function.names, obstacle
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore")  # the probes go where the function was never meant to
+            start = everyday_points(domain)[None]
+            start = np.floor(start) if integers else start
+            values = function.one_by_one(start)
+            function.refuse_if_changed(start, values)
+            function.takes_batches = function.batches_agree(start, values)
+            self._search(domain, integers)
+            if function.takes_batches and not function.batches_agree(*self._witnesses):
+                function.takes_batches = False
+                self._search(domain, integers)
+            self._excuse()
+        self.cost = 30 if function.takes_batches else 300
+        self.batch_size = 4096 if function.takes_batches else 64
+
+    def _search(self, domain: Range, integers: bool) -> None:
+        self._probes = probes = Probes(self.function, domain, integers)
+        probes.search()
+        has_mass = probes.log_masses().max() > -np.inf
+        points = probes.x[probes.quantiles(_TYPICAL)] if has_mass else everyday_points(domain)
+        points = np.floor(points) if integers else points
+        self._witnesses = points[None], self.function.one_by_one(points[None])
+
+    def confirm(self) -> None:
+        points, values = self._witnesses
+        self.function.refuse_if_changed(points[:, 2::4], values[2::4])
+
+    def including(self, points: Floats) -> Opaque:
+        """A copy that has also probed here, and climbed from here."""
+        self.confirm()
+        twin = copy.copy(self)
+        twin._probes = copy.copy(self._probes)
+        with np.errstate(all="ignore"):
+            twin._probes.add(points[0])
+            twin._probes.climb_peaks()
+            twin._excuse()
+        return twin
+
+    def _excuse(self) -> None:
+        """Judge each stretch on which the function has no value: zero, a sliver or a refusal."""
+        probes = self._probes
+        x, values, log_masses = probes.x, probes.values, probes.log_masses()
+        finite = values[np.isfinite(values)]
+        self._least = -_ROUNDING * values[probes.quantiles(_TYPICAL)].max()
+        logs = self._logs_of(values)
+        if not self.function.is_log and len(finite) and 0 < finite.max() < 1e-300:
+            raise self._out_of_range(x[np.nanargmax(values)], "underflows")
+        self._zeros: list[Range] = [(-math.inf, probes.reach[0]), (probes.reach[1], math.inf)]
+        self._unknowns: list[Range] = []
+        # Mass per factor of e in x, as a log share of the whole.
+        weights = logs + np.log(abs(x)) - np.logaddexp.reduce(log_masses)
+        bulk = x[probes.quantiles(np.array([1e-12, 0.25, 0.75, 1 - 1e-12]))]
+        spread = bulk[2] - bulk[1] if log_masses.max() > -np.inf else 0.0
+        for first, last in runs(~(logs < np.inf)):
+            beside = [i for i in (first - 1, last + 1) if 0 <= i < len(x)]
+            far = x[first] > bulk[3] + spread / 2 or x[last] < bulk[0] - spread / 2
+            if beside and far and spread and weights[beside].max() < _FADED:
+                self._zeros.append((x[max(first - 1, 0)], x[min(last + 1, len(x) - 1)]))
+            elif x[last] - x[first] <= _NARROW * spread and not probes.integers:
+                self._unknowns.append((x[first], x[last]))
+            elif not (beside and min(abs(x[first]), abs(x[last])) > _FAR and x[first] * x[last] > 0):
+                stretch = x[None, first : last + 1]
+                self._refuse(plainest(stretch))
+        alive = np.flatnonzero(np.isfinite(logs))
+        for side, at in (-1, alive[:1]), (1, alive[-1:]):
+            if len(at) and side * x[at[0]] > _FAR and math.isinf(probes.domain[side > 0]):
+                beyond = sorted((np.nextafter(x[at[0]], side * math.inf), side * math.inf))
+                (self._unknowns if weights[at[0]] > -35 else self._zeros).append(tuple(beyond))
+
+    def _out_of_range(self, x: float, what: str) -> HatboxError:
+        return HatboxError(
+            f"The density {what} at {place(self.names, [x])}, so it cannot be normalised. Check "
+            "that it is integrable, and pass its logarithm as `logpdf` or narrow `domain`."
+        )
+
+    def _refuse(self, point: Floats) -> None:
+        outcome = self.function.attempt(point)
+        if isinstance(outcome, OverflowError) or outcome == math.inf:
+            raise self._out_of_range(point[0], "overflows")
+        if isinstance(outcome, Exception):
+            raise invalid(self.names, point, False, cause=outcome) from outcome
+        raise invalid(self.names, point, negative=outcome < 0)
+
+    def _logs_of(self, values: Floats) -> Floats:
+        if self.function.is_log:
+            return values.copy()
+        return np.log(np.where((values < 0) & (values >= self._least), 0.0, values))
+
+    def _cleaned(self, x: Floats, values: Floats, unknown: float) -> Floats:
+        """Logarithms, with the stretches that were excused filled in."""
+        logs = self._logs_of(values)
+        if np.count_nonzero(trouble := ~(logs < np.inf)):
+            logs[trouble & _within(x, self._zeros)] = -np.inf
+            logs[trouble & _within(x, self._unknowns)] = unknown
+        return logs
+
+    @np.errstate(all="ignore")
+    def log(self, points: NDArray[Any]) -> Floats:
+        (x,), (low, high) = points, self._probes.reach
+        values = np.full(len(x), -np.inf if self.function.is_log else 0.0)
+        reached = (low <= x) & (x <= high)
+        values[reached] = self.function.values(points.compress(reached, axis=1))
+        logs = self._cleaned(x, values, unknown=-np.inf)
+        if np.count_nonzero(missing := np.isnan(logs)):
+            self._refuse(plainest(points[:, missing]))
+        return logs
+
+    def bounds(self, low: Floats, high: Floats) -> Bounds:
+        probes, (start,), (stop,) = self._probes, low, high
+        bare = probes.x.searchsorted(stop) - probes.x.searchsorted(start) < 3
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            fresh = probes.add(np.concatenate([start, stop, between(start[bare], stop[bare])]))
+        if np.count_nonzero(~(self._logs_of(fresh) < np.inf)):
+            self._excuse()
+        logs = self._cleaned(probes.x, probes.values, unknown=np.inf)
+        logs[np.isnan(logs) | _within(probes.x, self._unknowns)] = np.inf
+        firsts, lasts = probes.x.searchsorted(start), probes.x.searchsorted(stop, side="right")
+        limits = np.stack([firsts, lasts], axis=1).ravel()
+        lo, hi = (
+            np.where(firsts < lasts, pick.reduceat(np.append(logs, 0.0), limits)[::2], -np.inf)
+            for pick in (np.minimum, np.maximum)
+        )
+        headroom = _HEADROOM + np.fmin(_HEADROOM_SHARE * (hi - lo), _MOST_HEADROOM)
+        unknown = lo == np.inf
+        noise, doubtful = np.where(unknown, np.inf, 0.0), np.zeros(len(lo), bool)
+        return Bounds(np.where(unknown, -np.inf, lo), hi + headroom, 0 * low, noise, doubtful)
+
+
+def _within(x: Floats, stretches: list[Range]) -> np.ndarray:
+    if not stretches:
+        return np.zeros(len(x), bool)
+    starts, stops = np.sort(stretches, axis=0).T
+    return starts.searchsorted(x, side="right") > stops.searchsorted(x)
