@@ -75,7 +75,7 @@ def merged(first: Array, second: Array) -> Array:
     return first if second is NO_FLAGS else first | second
 
 
-def outward(lo: Array, hi: Array, ulps: float = 1, absolute: float = 0.0) -> Interval:
+def outward(lo: Array, hi: Array, ulps: float = 1, absolute: Array = None) -> Interval:
     """Widen ends that were computed with an error of `ulps` last places plus `absolute`.
 
     Without an absolute error a zero stays zero, so that signs survive; a rule whose result can
@@ -84,11 +84,16 @@ def outward(lo: Array, hi: Array, ulps: float = 1, absolute: float = 0.0) -> Int
 
     def error(end: Array) -> Array:
         size = abs(end)
-        if absolute:
+        if absolute is not None:
             return size * (ulps * EPSILON) + absolute
         return np.minimum(size * (ulps * EPSILON) + ulps * TINY, size)
 
     return Interval(np.fmin(lo - error(lo), HUGE), np.fmax(hi + error(hi), -HUGE))
+
+
+def measured(lo: Array, hi: Array, ulps: float, absolute: Array = None) -> Interval:
+    """Like `outward`, for a library's results: an end that it gave as NaN is no bound at all."""
+    return outward(np.fmax(lo, -np.inf), np.fmin(hi, np.inf), ulps, absolute)
 
 
 def add(a: Interval, b: Interval) -> Interval:
@@ -180,12 +185,12 @@ class Monotone:
     domain: tuple[float, float] = (-math.inf, math.inf)
     image: tuple[float, float] = (-math.inf, math.inf)
     ulps: float = LIBRARY_ULPS
-    absolute: float = 0.0
+    absolute: float | None = None
 
     def __call__(self, a: Interval) -> Interval:
         a = restrict(a, *self.domain)
         ends = (a.lo, a.hi) if self.rising else (a.hi, a.lo)
-        result = outward(self.function(ends[0]), self.function(ends[1]), self.ulps, self.absolute)
+        result = measured(self.function(ends[0]), self.function(ends[1]), self.ulps, self.absolute)
         result.flags = a.flags
         return clamp(result, *self.image)
 
@@ -193,6 +198,33 @@ class Monotone:
 def even(rule: Callable[[Interval], Interval]) -> Callable[[Interval], Interval]:
     """Extend a rule for x >= 0 to a function with f(-x) = f(x)."""
     return lambda a: rule(absolute(a))
+
+
+def split_at(
+    point: Array, below: Callable[[Interval], Interval], above: Callable[[Interval], Interval]
+) -> Callable[[Interval], Interval]:
+    """Join a rule for x <= point with one for x >= point, which alone is used at the point."""
+
+    def rule(a: Interval) -> Interval:
+        has_below = a.lo < point
+        if not np.count_nonzero(has_below):
+            return above(Interval(a.lo, a.hi))
+        left = below(Interval(np.minimum(a.lo, point), np.minimum(a.hi, point)))
+        right = above(Interval(np.maximum(a.lo, point), np.maximum(a.hi, point)))
+        return either(has_below, left, a.hi >= point, right)
+
+    return rule
+
+
+def either(has_first: Array, first: Interval, has_second: Array, second: Interval) -> Interval:
+    """The hull of two intervals, of which one may be absent."""
+    lo = np.minimum(np.where(has_first, first.lo, HUGE), np.where(has_second, second.lo, HUGE))
+    hi = np.maximum(np.where(has_first, first.hi, -HUGE), np.where(has_second, second.hi, -HUGE))
+    if first.flags is NO_FLAGS and second.flags is NO_FLAGS:
+        return Interval(lo, hi)
+    both = (first.flags | second.flags) & ~IS_NAN | first.flags & second.flags
+    flags = np.where(has_second, np.where(has_first, both, second.flags), first.flags)
+    return Interval(lo, hi, flags)
 
 
 def holds_phase(a: Interval, period: float, phase: float) -> Array:

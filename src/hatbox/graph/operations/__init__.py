@@ -3,4 +3,16 @@
 Names are those of NumPy and `scipy.special`. `Operation` says what an entry holds.
 """
 
-from . import arithmetic, arrays, elementary, logic, logs, piecewise  # noqa: F401
+from . import (  # noqa: F401
+    arithmetic,
+    arrays,
+    bessel,
+    conveniences,
+    elementary,
+    gamma,
+    gaussian,
+    integrals,
+    logic,
+    logs,
+    piecewise,
+)

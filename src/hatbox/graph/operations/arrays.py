@@ -122,7 +122,9 @@ def _define_reduction(name: str, bounds: Callable[[Interval], Interval], **facts
     def expand(a: Node) -> Node | None:
         return rearranged(a, lambda index: index[..., 0]) if a.shape[-1] == 1 else None
 
-    define(name, bounds=with_flags, expand=expand, shape=lambda a: a.shape[:-1], public=False, **facts)
+    define(
+        name, bounds=with_flags, expand=expand, shape=lambda a: a.shape[:-1], public=False, **facts
+    )
 
 
 def _total(terms: Array) -> Array:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .. import interval
-from ..interval import HUGE, IS_NAN, MAY_BE_NAN, MAY_JUMP, NO_FLAGS, Array, Interval
+from ..interval import IS_NAN, MAY_BE_NAN, MAY_JUMP, NO_FLAGS, Array, Interval
 from ..logspace import Rewriter
 from ..node import ONE, ZERO, Node, Signed, apply, define
 
@@ -102,15 +102,8 @@ def _where(test: Node, yes: Node, no: Node) -> Node | None:
 
 
 def _where_bounds(test: Interval, yes: Interval, no: Interval) -> Interval:
-    may_hold, may_fail = test.hi > 0, test.lo == 0
-    lo = np.minimum(np.where(may_hold, yes.lo, HUGE), np.where(may_fail, no.lo, HUGE))
-    hi = np.maximum(np.where(may_hold, yes.hi, -HUGE), np.where(may_fail, no.hi, -HUGE))
-    flags = test.flags
-    if yes.flags is not NO_FLAGS or no.flags is not NO_FLAGS:
-        either = (yes.flags | no.flags) & ~IS_NAN | yes.flags & no.flags
-        chosen = np.where(may_fail, np.where(may_hold, either, no.flags), yes.flags)
-        flags = flags | chosen
-    return Interval(lo, hi, flags)
+    chosen = interval.either(test.hi > 0, yes, test.lo == 0, no)
+    return Interval(chosen.lo, chosen.hi, interval.merged(test.flags, chosen.flags))
 
 
 def _where_in_logs(logs: Rewriter, test: Node, yes: Node, no: Node) -> Signed:
@@ -205,7 +198,9 @@ define("isinf", expand=lambda a: apply("equal", apply("absolute", a), np.inf))
 define(
     "isnan",
     value=lambda a: np.isnan(a) * 1.0,
-    bounds=lambda a: _stepped(*(a.has(flag) + np.zeros_like(a.lo) for flag in (IS_NAN, MAY_BE_NAN))),
+    bounds=lambda a: _stepped(
+        *(a.has(flag) + np.zeros_like(a.lo) for flag in (IS_NAN, MAY_BE_NAN))
+    ),
     derivative=_flat,
     mask=True,
     sets_flags=True,

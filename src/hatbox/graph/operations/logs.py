@@ -12,12 +12,13 @@ from ..logspace import Rewriter
 from ..node import LOG_OF_ZERO, ONE, ZERO, Node, Signed, apply, define
 
 POSITIVE = (0.0, math.inf)
-_log_bounds = Monotone(np.log, domain=POSITIVE)
+log_bounds = Monotone(np.log, domain=POSITIVE)
+exp_bounds = Monotone(np.exp, image=POSITIVE, absolute=LIBRARY_ULPS * TINY)
 
 define(
     "exp",
     value=np.exp,
-    bounds=Monotone(np.exp, image=POSITIVE, absolute=LIBRARY_ULPS * TINY),
+    bounds=exp_bounds,
     partials=lambda node, a: [node],
     expand=lambda a: ONE if a is ZERO else None,
     in_logs=lambda logs, a: Signed(ONE, logs.stable(a)),
@@ -26,7 +27,7 @@ define(
 define(
     "log",
     value=np.log,
-    bounds=_log_bounds,
+    bounds=log_bounds,
     derivative=lambda node, change: change / node.args[0],
     expand=lambda a: ZERO if a is ONE else LOG_OF_ZERO if a is ZERO else None,
     stable=lambda logs, node: logs.log(node.args[0]),
@@ -135,7 +136,7 @@ define(  # log |exp(a) - exp(b)|
 define(
     "log_abs",
     value=lambda a: np.log(abs(a)),
-    bounds=interval.even(_log_bounds),
+    bounds=interval.even(log_bounds),
     derivative=lambda node, change: change / node.args[0],
     stable=lambda logs, node: logs.signed(node.args[0]).log,
     in_logs=lambda logs, a: logs.split(logs.signed(a).log),

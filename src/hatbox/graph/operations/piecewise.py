@@ -45,7 +45,9 @@ class Spline:
     @lazy
     def slope(self) -> Spline:
         powers = np.arange(len(self.coefficients) - 1, 0, -1)[:, None]
-        return Spline(self.breaks, self.origins, self.coefficients[:-1] * powers, self.error + EPSILON)
+        return Spline(
+            self.breaks, self.origins, self.coefficients[:-1] * powers, self.error + EPSILON
+        )
 
     def _within(self, piece: Array, lo: Array, hi: Array) -> Interval:
         """Bounds by Horner's rule, on intervals that each stay in one piece."""
@@ -74,7 +76,9 @@ class Spline:
         if not np.count_nonzero(spans):
             return self._within(first, x.lo, x.hi)
         last_break = len(self.breaks) - 1
-        left = self._within(first, x.lo, np.where(spans, self.breaks[first.clip(0, last_break)], x.hi))
+        left = self._within(
+            first, x.lo, np.where(spans, self.breaks[first.clip(0, last_break)], x.hi)
+        )
         right = self._within(last, np.where(spans, self.breaks[last - 1], x.lo), x.hi)
         lows, highs = self._trees
         lo = _over_range(lows, np.minimum, first + 1, last, np.minimum(left.lo, right.lo))

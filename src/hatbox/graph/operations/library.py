@@ -1,0 +1,116 @@
+"""What the rules of the special functions share: SciPy, series, and constant parameters.
+
+Each margin in these rules is at least four times the worst error measured against mpmath.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .. import interval
+from ..interval import EPSILON, Array, Interval
+from ..node import ZERO, Node, apply, define
+
+# SciPy returns 0 for some results below this, without passing through the subnormals.
+FLUSHED = 1e-300
+
+# Below this, a logarithm is taken from an expansion and not from SciPy's value.
+NEARLY_FLUSHED = 1e-250
+
+# Beyond this, the leading term of an expansion is exact to far less than the rounding.
+ASYMPTOTIC = 1e30
+
+
+@functools.cache
+def _special() -> Any:
+    return importlib.import_module("scipy.special")
+
+
+def scipy(name: str) -> Callable[..., Array]:
+    """A function of `scipy.special`, which is imported on the first call."""
+    return lambda *args: getattr(_special(), name)(*args)
+
+
+def patched(values: Array, where: Array, function: Callable[..., Array], *args: Array) -> Array:
+    """Replace some values with those of a function, which is called at those places alone."""
+    if not np.count_nonzero(where):
+        return values
+    values, where, *spread = np.broadcast_arrays(values, where, *args)
+    values = values.copy()
+    values[where] = function(*(arg[where] for arg in spread))
+    return values
+
+
+def series(ratio: Callable[[int], Array]) -> Array:
+    """Sum from 1, with term k that multiple of the last, until the terms no longer count."""
+    total: Array = 1.0
+    term: Array = 1.0
+    for k in itertools.count(1):
+        term = term * ratio(k)
+        total = total + term
+        if not np.count_nonzero(abs(term) > EPSILON / 64 * abs(total)):
+            break
+    return total
+
+
+def at_corners(function: Callable[..., Array], *args: Interval) -> tuple[Array, Array]:
+    """The extremes of a function that is monotone in each argument. A NaN corner spoils both."""
+    ends = [(a.lo,) if a.lo is a.hi else (a.lo, a.hi) for a in args]
+    corners = [function(*corner) for corner in itertools.product(*ends)]
+    return functools.reduce(np.minimum, corners), functools.reduce(np.maximum, corners)
+
+
+def monotone_in_each(
+    function: Callable[..., Array],
+    ulps: float,
+    absolute: Callable[..., Array],
+    domain: tuple[float, float],
+    highest: float = np.inf,
+) -> Callable[..., Interval]:
+    """The rule of f(*parameters, x). `absolute` maps the parameters to the absolute error."""
+
+    def rule(*args: Interval) -> Interval:
+        *parameters, x = args
+        x = interval.restrict(x, *domain)
+        error = absolute(*(abs(parameter.hi) for parameter in parameters))
+        result = interval.measured(*at_corners(function, *parameters, x), ulps, error)
+        return Interval(result.lo, np.minimum(result.hi, highest), x.flags)
+
+    return rule
+
+
+def require_constant(what: str, node: Node, least: float, most: float) -> Array:
+    """The value of a parameter that the rule covers only as a constant in some range."""
+    if node.axes:
+        raise ValueError(f"{what} must be a constant to have an interval rule")
+    if not np.all((least <= node.value) & (node.value <= most)):
+        raise ValueError(f"{what} must be from {least:g} to {most:g} to have an interval rule")
+    return node.value
+
+
+def by_last(slope: Callable[..., Node]) -> Callable[..., list[Node]]:
+    """The partials of a function whose other arguments are constants."""
+    return lambda node, *args: [*[ZERO] * (len(args) - 1), slope(node, *args)]
+
+
+def no_bounds(a: Interval) -> Interval:
+    return interval.unbounded_where(np.ones(np.shape(a.lo), bool), Interval(a.lo, a.hi))
+
+
+def unknown_slope(node: Node, *args: Node) -> Node:
+    return apply("unknown", node)
+
+
+define(  # a derivative with no formula: the function's plain bounds then stand alone
+    "unknown",
+    value=lambda a: a * np.nan,
+    bounds=no_bounds,
+    partials=by_last(unknown_slope),
+    public=False,
+)
