@@ -41,9 +41,7 @@ def as_distribution(thing: Any) -> Distribution | None:
     is_class = isinstance(thing, type)
     # Going by the names of classes keeps SciPy unimported, and spans its versions.
     kinds = {
-        cls.__name__
-        for cls in (thing if is_class else type(thing)).__mro__
-        if str(cls.__module__).startswith("scipy.stats")
+        cls.__name__ for cls in (thing if is_class else type(thing)).__mro__ if _is_scipys(cls)
     }
     for kind, read in _READERS.items():
         if kind in kinds and is_class:
@@ -77,9 +75,29 @@ def _classic(distribution: Any, family: Any) -> Distribution:
                 f"The discrete distribution {family.name} has values that are not integers. Draw "
                 "integers, and shift them or use them as indices afterwards."
             )
-    log_density = distribution.logpmf if discrete else distribution.logpdf
+    log_density = _log_density(distribution, family, "pmf" if discrete else "pdf")
     draw = functools.partial(_by_rvs, distribution, 1)
     return Distribution(log_density, support, discrete, 1, draw)
+
+
+def _log_density(distribution: Any, family: Any, name: str) -> Callable[..., Any]:
+    """A subclass that redefines only the plain density inherits a logarithm that is not its own."""
+    for cls in type(family).__mro__:
+        defined = {attribute.lstrip("_") for attribute in vars(cls)}
+        if _is_scipys(cls) or f"log{name}" in defined:
+            break
+        if name in defined:
+            return functools.partial(_logarithm, getattr(distribution, name))
+    return getattr(distribution, f"log{name}")
+
+
+def _logarithm(density: Callable[..., Any], x: Any) -> Any:
+    with np.errstate(divide="ignore"):
+        return np.log(density(x))
+
+
+def _is_scipys(cls: type) -> bool:
+    return str(cls.__module__).startswith("scipy.stats")
 
 
 def _shift(distribution: Any) -> Any:

@@ -1,1 +1,101 @@
-"""Stand-ins."""
+"""Stand-ins for `scipy.stats`: each way of calling a distribution, routed to its formula.
+
+This loads with any part of SciPy, so nothing here imports `scipy.stats`, which is slow to load.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from . import multivariate, random_variables, univariate
+from .run import stop
+from .substitute import Substitution
+from .table import stands_in
+
+_PLAIN_METHODS = "pdf", "pmf", "cdf", "sf"
+_METHODS = (*_PLAIN_METHODS, *(f"log{name}" for name in _PLAIN_METHODS))
+_NEW_STYLE_METHODS = {name.replace("sf", "ccdf"): name for name in _METHODS}
+
+
+def _split_point(args: tuple[Any, ...], options: dict[str, Any]) -> tuple[Any, ...]:
+    """The positional arguments, with the point first even if it was passed by name."""
+    return args or (options.pop("x" if "x" in options else "k"),)
+
+
+def _call_frozen(method: str, frozen: Any, /, *args: Any, **options: Any) -> Any:
+    (x,) = _split_point(args, options)
+    # By way of a proxy, because a user's subclass may override the public method.
+    return getattr(Substitution()(frozen.dist), method)(x, *frozen.args, **frozen.kwds)
+
+
+class _Frozen:
+    """A distribution that was made inside the function, from traced parameters."""
+
+    def __init__(self, family: Any, /, *args: Any, **options: Any):
+        self.dist, self.args, self.kwds = family, args, options
+
+    def __getattr__(self, name: str) -> Callable[[Any], Any]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        method = _NEW_STYLE_METHODS.get(name, name)
+        if method not in _METHODS:
+            stop(f"it asks for the {name} of a distribution whose parameters vary")
+        return functools.partial(_call_frozen, method, self)
+
+
+def _define_classic(method: str) -> None:
+    @stands_in(f"scipy.rv_continuous.{method}", f"scipy.rv_discrete.{method}")
+    def unfrozen(family: Any, /, *args: Any, **options: Any) -> Any:
+        return univariate.evaluate(method, family, *_split_point(args, options), **options)
+
+    stands_in(f"scipy.rv_frozen.{method}")(functools.partial(_call_frozen, method))
+
+
+def _define_new_style(name: str, classic_name: str) -> None:
+    @stands_in(f"scipy._ProbabilityDistribution.{name}")
+    def evaluate(variable: Any, x: Any, *upper: Any, method: Any = None) -> Any:
+        if upper:
+            stop(f"{name} between two points has no interval rule")
+        return random_variables.evaluate(classic_name, variable, x)
+
+
+def _define_new_class(name: str, as_classic: Callable[..., tuple[Any, ...]]) -> None:
+    stands_in(f"scipy.{name}")(lambda **parameters: _Frozen(*as_classic(**parameters)))
+
+
+for _name, _classic_name in _NEW_STYLE_METHODS.items():
+    _define_classic(_classic_name)
+    _define_new_style(_name, _classic_name)
+for _name, _as_classic in random_variables.CLASSIC.items():
+    _define_new_class(_name, _as_classic)
+stands_in("scipy.rv_generic.__call__", "scipy.rv_generic.freeze")(_Frozen)
+# SciPy's own check also warns of a shape that is not an integer.
+stands_in("scipy.erlang_gen._argcheck")(lambda _, a: a > 0)
+
+
+def _define_density(
+    owner: str, log_density: Callable[..., Any], plain: tuple[str, ...] = ("pdf",)
+) -> None:
+    stands_in(f"scipy.{owner}.logpdf")(log_density)
+    stands_in(*(f"scipy.{owner}.{name}" for name in plain))(
+        lambda *args, **options: np.exp(log_density(*args, **options))
+    )
+
+
+def _define_multivariate(name: str, log_density: Callable[..., Any], *attributes: str) -> None:
+    """The attributes of the frozen class hold the parameters, in the order of the function's."""
+    _define_density(f"{name}_gen", lambda _, *args, **options: log_density(*args, **options))
+    _define_density(
+        f"{name}_frozen", lambda self, x: log_density(x, *(getattr(self, a) for a in attributes))
+    )
+    stands_in(f"scipy.{name}_gen.__call__")(_Frozen)
+
+
+_define_multivariate("multivariate_normal", multivariate.normal, "mean", "cov")
+_define_multivariate("multivariate_t", multivariate.student_t, "loc", "shape", "df")
+_define_multivariate("dirichlet", multivariate.dirichlet, "alpha")
+_define_density("gaussian_kde", multivariate.kernel_estimate, ("pdf", "evaluate", "__call__"))

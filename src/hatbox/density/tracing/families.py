@@ -1,0 +1,286 @@
+"""The log-densities of SciPy's families, at loc 0 and scale 1, inside their support.
+
+To add a family, add its formula under the name of its class, less "_gen". The arguments are the
+point and then SciPy's shapes, and any of them may be traced. The support, the valid shapes and
+the cdf are read from SciPy's own code. A discrete formula is smooth between the integers.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy
+from numpy import cos, exp, expm1, log, log1p, logaddexp, sqrt
+from scipy import special
+from scipy.special import betaln, gammaln, log_ndtr
+
+from .run import stop
+from .scipy_hooks import choose
+from .traced import is_traced
+
+LOG_2, LOG_PI, LOG_ROOT_2PI = math.log(2), math.log(math.pi), math.log(2 * math.pi) / 2
+
+_LARGEST_SKELLAM_MEAN = 1000  # each point costs about as many terms
+
+
+def _log_power(base: Any, power: Any) -> Any:
+    """log(base**power), which is 0 where the power is, whatever the base."""
+    return special.xlogy(power, base) if is_traced(power) or np.any(power) else power
+
+
+def _log1p_power(excess: Any, power: Any) -> Any:
+    """log((1 + excess)**power), likewise."""
+    return special.xlog1py(power, excess) if is_traced(power) or np.any(power) else power
+
+
+def _log1p_over(z: Any, c: Any) -> Any:
+    """log(1 + c z) / c, with its limit at c = 0."""
+    return choose(c == 0, lambda: z, lambda: log1p(c * z) / c)
+
+
+def _log_choose(n: Any, k: Any) -> Any:
+    return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+
+
+def _log_normal_mass(a: Any, b: Any) -> Any:
+    """log(Phi(b) - Phi(a)), taken in the left tail, where Phi keeps its precision."""
+    upper = choose(a > 0, lambda: log_ndtr(-a), lambda: log_ndtr(b))
+    lower = choose(a > 0, lambda: log_ndtr(-b), lambda: log_ndtr(a))
+    return upper + log(-expm1(lower - upper))
+
+
+def _normal(z: Any) -> Any:
+    return z**2 * -0.5 - LOG_ROOT_2PI
+
+
+def _gamma(z: Any, a: Any) -> Any:
+    return _log_power(z, a - 1) - z - gammaln(a)
+
+
+def _beta_prime(z: Any, a: Any, b: Any) -> Any:
+    return _log_power(z, a - 1) - (a + b) * log1p(z) - betaln(a, b)
+
+
+def _cauchy(z: Any) -> Any:
+    return -log1p(z**2) - LOG_PI
+
+
+def student(square: Any, df: Any, axes: int = 1) -> Any:
+    """Student's t, from the squared distance to its centre."""
+
+    def finite() -> Any:
+        constant = gammaln(axes / 2) - betaln(df / 2, axes / 2) - axes / 2 * log(df * math.pi)
+        return constant - (df + axes) / 2 * log1p(square / df)
+
+    normal = not is_traced(df) and df == math.inf
+    return choose(normal, lambda: square * -0.5 - axes * LOG_ROOT_2PI, finite)
+
+
+def _weibull(z: Any, c: Any) -> Any:
+    return _log_power(z, c - 1) - z**c + log(c)
+
+
+def _log_logistic(z: Any, c: Any, k: Any, d: Any) -> Any:
+    """z**(c k - 1) / (1 + z**c)**(k + d), times c."""
+    return _log_power(z, c * k - 1) - (k + d) * logaddexp(0, c * log(z)) + log(c)
+
+
+def _levy(z: Any) -> Any:
+    return -1.5 * log(z) - 0.5 / z - LOG_ROOT_2PI
+
+
+def _inverse_gaussian(z: Any, mu: Any) -> Any:
+    return -1.5 * log(z) - (z / mu - 1) ** 2 / (2 * z) - LOG_ROOT_2PI
+
+
+def _logistic(z: Any) -> Any:
+    return -z - 2 * logaddexp(0, -z)
+
+
+def _extreme_value(z: Any, c: Any) -> Any:
+    gumbel = _log1p_over(z, -c)
+    return choose(c == 1, lambda: 0.0, lambda: (c - 1) * gumbel) - exp(-gumbel)
+
+
+def _trapezoid(z: Any, c: Any, d: Any) -> Any:
+    falling = np.where(z > d, log((1 - z) / (1 - d)), 0.0)
+    return np.where(z < c, log(z / c), falling) + log(2 / (1 + d - c))
+
+
+def _crystal_ball(z: Any, beta: Any, m: Any) -> Any:
+    mass = m / beta / (m - 1) * exp(-(beta**2) / 2) + exp(LOG_ROOT_2PI + log_ndtr(beta))
+    tail = -m * log1p((z + beta) * (-beta / m)) - beta**2 / 2
+    return np.where(z > -beta, z**2 * -0.5, tail) - log(mass)
+
+
+def _johnson(normal: Any, log_slope: Any, a: Any, b: Any) -> Any:
+    return _normal(a + b * normal) + log_slope + log(b)
+
+
+def _log_bessel_i(order: Any, z: Any) -> Any:
+    """log(I(z)) - z."""
+    return log(special.ive(order, z))
+
+
+def _noncentral_chi2(z: Any, df: Any, nc: Any) -> Any:
+    def noncentral() -> Any:
+        bessel = _log_bessel_i(df / 2 - 1, sqrt(nc * z))
+        return _log_power(z / nc, df / 4 - 0.5) - (sqrt(z) - sqrt(nc)) ** 2 / 2 + bessel - LOG_2
+
+    return choose(nc == 0, lambda: _gamma(z / 2, df / 2) - LOG_2, noncentral)
+
+
+CONTINUOUS: dict[str, Callable[..., Any]] = {
+    "alpha": lambda z, a: _normal(a - 1 / z) - 2 * log(z) - log_ndtr(a),
+    "arcsine": lambda z: -0.5 * (log(z) + log1p(-z)) - LOG_PI,
+    "beta": lambda z, a, b: _log_power(z, a - 1) + _log1p_power(-z, b - 1) - betaln(a, b),
+    "betaprime": _beta_prime,
+    "burr": lambda z, c, d: _log_logistic(z, c, d, 1) + log(d),
+    "burr12": lambda z, c, d: _log_logistic(z, c, 1, d) + log(d),
+    "cauchy": _cauchy,
+    "chi": lambda z, df: (
+        _log_power(z, df - 1) - z**2 / 2 + ((1 - df / 2) * LOG_2 - gammaln(df / 2))
+    ),
+    "chi2": lambda z, df: _gamma(z / 2, df / 2) - LOG_2,
+    "cosine": lambda z: log1p(cos(z)) - 2 * LOG_ROOT_2PI,
+    "crystalball": _crystal_ball,
+    "dgamma": lambda z, a: _gamma(abs(z), a) - LOG_2,
+    "dweibull": lambda z, c: _weibull(abs(z), c) - LOG_2,
+    "erlang": _gamma,
+    "expon": lambda z: -z,
+    "exponnorm": lambda z, k: log_ndtr(z - 1 / k) - z / k + (0.5 / k**2 - log(k)),
+    "exponweib": lambda z, a, c: _weibull(z, c) + _log_power(-expm1(-(z**c)), a - 1) + log(a),
+    "f": lambda z, dfn, dfd: _beta_prime(z * (dfn / dfd), dfn / 2, dfd / 2) + log(dfn / dfd),
+    "fatiguelife": lambda z, c: (
+        log1p(z) - 1.5 * log(z) - (z - 1) ** 2 / (2 * c**2 * z) - (log(2 * c) + LOG_ROOT_2PI)
+    ),
+    "fisk": lambda z, c: _log_logistic(z, c, 1, 1),
+    "foldcauchy": lambda z, c: logaddexp(_cauchy(z - c), _cauchy(z + c)),
+    "foldnorm": lambda z, c: logaddexp(_normal(z - c), _normal(z + c)),
+    "genextreme": _extreme_value,
+    "gengamma": lambda z, a, c: _log_power(z, c * a - 1) - z**c + (log(abs(c)) - gammaln(a)),
+    "genlogistic": lambda z, c: -z - (c + 1) * logaddexp(0, -z) + log(c),
+    "gennorm": lambda z, beta: log(beta / 2) - gammaln(1 / beta) - abs(z) ** beta,
+    "genpareto": lambda z, c: choose(c == -1, lambda: 0.0, lambda: -(c + 1) * _log1p_over(z, c)),
+    "gibrat": lambda z: _normal(log(z) + 1) + 0.5,
+    "gompertz": lambda z, c: z - c * expm1(z) + log(c),
+    "gumbel_l": lambda z: z - exp(z),
+    "gumbel_r": lambda z: -z - exp(-z),
+    "halfcauchy": lambda z: _cauchy(z) + LOG_2,
+    "halflogistic": lambda z: _logistic(z) + LOG_2,
+    "halfnorm": lambda z: _normal(z) + LOG_2,
+    "hypsecant": lambda z: -logaddexp(z, -z) + (LOG_2 - LOG_PI),
+    "invgamma": lambda z, a: -(a + 1) * log(z) - 1 / z - gammaln(a),
+    "invgauss": _inverse_gaussian,
+    "invweibull": lambda z, c: -(c + 1) * log(z) - z**-c + log(c),
+    "johnsonsb": lambda z, a, b: _johnson(log(z) - log1p(-z), -log(z) - log1p(-z), a, b),
+    "johnsonsu": lambda z, a, b: _johnson(np.arcsinh(z), -0.5 * log1p(z**2), a, b),
+    "laplace": lambda z: -abs(z) - LOG_2,
+    "laplace_asymmetric": lambda z, k: np.minimum(-k * z, z / k) - log(k + 1 / k),
+    "levy": _levy,
+    "levy_l": lambda z: _levy(-z),
+    "loggamma": lambda z, c: c * z - exp(z) - gammaln(c),
+    "logistic": _logistic,
+    "loglaplace": lambda z, c: (
+        np.where(z < 1, _log_power(z, c - 1), -(c + 1) * log(z)) + log(c / 2)
+    ),
+    # The square is completed, so that log(z) occurs once and intervals are tight.
+    "lognorm": lambda z, s: _normal(log(z) / s + s) + (s**2 / 2 - log(s)),
+    "lomax": lambda z, c: log(c) - (c + 1) * log1p(z),
+    "maxwell": lambda z: 2 * log(z) + _normal(z) + LOG_2,
+    "mielke": lambda z, k, s: _log_logistic(z, s, k / s, 1) + log(k / s),
+    "moyal": lambda z: -0.5 * (z + exp(-z)) - LOG_ROOT_2PI,
+    "nakagami": lambda z, nu: (
+        _log_power(z, 2 * nu - 1) - nu * z**2 + (LOG_2 + nu * log(nu) - gammaln(nu))
+    ),
+    "ncx2": _noncentral_chi2,
+    "norm": _normal,
+    "pareto": lambda z, b: log(b) - (b + 1) * log(z),
+    "powerlaw": lambda z, a: log(a) + _log_power(z, a - 1),
+    "rayleigh": lambda z: log(z) - z**2 / 2,
+    "rdist": lambda z, c: (
+        _log1p_power(z, c / 2 - 1) + _log1p_power(-z, c / 2 - 1) - betaln(0.5, c / 2)
+    ),
+    "reciprocal": lambda z, a, b: -log(z) - log(log(b) - log(a)),
+    "rice": lambda z, b: log(z) - (z - b) ** 2 / 2 + log(special.i0e(b * z)),
+    "semicircular": lambda z: 0.5 * (log1p(z) + log1p(-z)) + (LOG_2 - LOG_PI),
+    "skewnorm": lambda z, a: _normal(z) + log_ndtr(a * z) + LOG_2,
+    "t": lambda z, df: student(z**2, df),
+    "trapezoid": _trapezoid,
+    "triang": lambda z, c: _trapezoid(z, c, c),
+    "truncexpon": lambda z, b: -z - log(-expm1(-b)),
+    "truncnorm": lambda z, a, b: _normal(z) - _log_normal_mass(a, b),
+    "truncpareto": lambda z, b, c: log(b / -expm1(-b * log(c))) - (b + 1) * log(z),
+    "uniform": lambda z: 0.0,
+    "vonmises": lambda z, kappa: (
+        -2 * kappa * np.sin(z / 2) ** 2 - (2 * LOG_ROOT_2PI + log(special.i0e(kappa)))
+    ),
+    "wald": lambda z: _inverse_gaussian(z, 1),
+    "weibull_max": lambda z, c: _weibull(-z, c),
+    "weibull_min": _weibull,
+}
+
+
+def _binomial(k: Any, n: Any, p: Any) -> Any:
+    return _log_choose(n, k) + _log_power(p, k) + _log1p_power(-p, n - k)
+
+
+def _log_multisets(n: Any, k: Any) -> Any:
+    return gammaln(n + k) - gammaln(k + 1) - gammaln(n)
+
+
+def _finite_zipf(k: Any, a: Any, n: Any) -> Any:
+    if is_traced([a, n]):
+        stop("zipfian has no interval rule for its parameters")
+    return -a * log(k) + scipy.stats.zipfian.logpmf(1, a, n)
+
+
+def _poisson(k: Any, mu: Any) -> Any:
+    return _log_power(mu, k) - gammaln(k + 1) - mu
+
+
+def _skellam(k: Any, mu1: Any, mu2: Any) -> Any:
+    mean = sqrt(mu1 * mu2)
+    if not is_traced(k):
+        return k / 2 * log(mu1 / mu2) + _log_bessel_i(abs(k), 2 * mean) - (mu1 + mu2 - 2 * mean)
+    if is_traced(mean) or np.ndim(mean) or not mean < _LARGEST_SKELLAM_MEAN:
+        stop("skellam has an interval rule only for fixed means that are not large")
+    # A Bessel function has no bounds in its order, so sum over the smaller of the two counts.
+    # At any k its tail is lighter than a Poisson's of this mean, so the rest is below rounding.
+    smaller = np.arange(math.ceil(mean + 10 * math.sqrt(mean)) + 15.0)
+    first, second = (np.maximum(side, 0)[..., None] + smaller for side in (k, -k))
+    return logaddexp.reduce(_poisson(first, mu1) + _poisson(second, mu2), -1)
+
+
+DISCRETE: dict[str, Callable[..., Any]] = {
+    "bernoulli": lambda k, p: _log_power(p, k) + _log1p_power(-p, 1 - k),
+    "betabinom": lambda k, n, a, b: _log_choose(n, k) + betaln(k + a, n - k + b) - betaln(a, b),
+    "betanbinom": lambda k, n, a, b: _log_multisets(n, k) + betaln(a + n, b + k) - betaln(a, b),
+    "binom": _binomial,
+    "boltzmann": lambda k, rate, n: log(expm1(-rate) / expm1(-rate * n)) - rate * k,
+    "dlaplace": lambda k, a: log(np.tanh(a / 2)) - a * abs(k),
+    "geom": lambda k, p: _log1p_power(-p, k - 1) + log(p),
+    "hypergeom": lambda k, total, good, drawn: (
+        _log_choose(good, k) + _log_choose(total - good, drawn - k) - _log_choose(total, drawn)
+    ),
+    "logser": lambda k, p: k * log(p) - log(k) - log(-log1p(-p)),
+    "nbinom": lambda k, n, p: _log_multisets(n, k) + _log1p_power(-p, k) + n * log(p),
+    "planck": lambda k, rate: log(-expm1(-rate)) - rate * k,
+    "poisson": _poisson,
+    "randint": lambda k, low, high: -log(high - low),
+    "skellam": _skellam,
+    "yulesimon": lambda k, alpha: log(alpha) + betaln(k, alpha + 1),
+    "zipf": lambda k, a: -a * log(k) - log(special.zeta(a)),
+    "zipfian": _finite_zipf,
+}
+
+
+def formula_of(family: Any) -> Callable[..., Any] | None:
+    """The entry for one of SciPy's own families. A subclass may mean something else."""
+    if not type(family).__module__.startswith("scipy.stats"):
+        return None
+    name = type(family).__name__.removesuffix("_gen")
+    return CONTINUOUS.get(name) or DISCRETE.get(name)

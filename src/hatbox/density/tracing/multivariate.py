@@ -1,0 +1,102 @@
+"""The log-densities of SciPy's multivariate distributions and of its kernel estimate."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy
+from scipy import special
+
+from ...graph import apply
+from .families import student
+from .run import stop
+from .traced import is_traced, lift
+from .univariate import as_operand, masked
+
+_SIMPLEX_TOLERANCE = 1e-9  # SciPy's own, on the sum of a point's coordinates
+
+
+def normal(x: Any, mean: Any = None, cov: Any = 1, allow_singular: bool = False) -> Any:
+    return student_t(x, mean, cov, math.inf)
+
+
+def student_t(x: Any, loc: Any = None, shape: Any = 1, df: Any = 1) -> Any:
+    matrix = as_operand(shape.covariance if isinstance(shape, scipy.stats.Covariance) else shape)
+    centre = as_operand(0.0 if loc is None else loc)
+    axes = (np.shape(matrix) or (1,))[0] if loc is None else np.size(centre)
+    if np.ndim(matrix) < 2:
+        matrix = matrix * np.eye(axes)
+    x = as_operand(x)
+    if axes == 1 and np.ndim(x) < 2:
+        x = x[..., None]
+    square, log_volume = _whitened(lift(x - centre), matrix)
+    return np.squeeze(student(square, as_operand(df), axes) - log_volume)
+
+
+def _whitened(offsets: Any, matrix: Any) -> tuple[Any, Any]:
+    """The squared Mahalanobis length along the last axis, and half the log-determinant."""
+    if is_traced(matrix):
+        return _whitened_by_elimination(offsets, matrix)
+    # SciPy's test of rank, which is stricter than that of a Cholesky factorisation.
+    spectrum = np.linalg.eigvalsh(matrix)
+    if not spectrum[0] > 1e6 * np.finfo(float).eps * spectrum[-1] and np.tril(matrix, -1).any():
+        stop("it uses a distribution whose matrix is singular")
+    factor = np.linalg.cholesky(matrix)
+    widths = np.diagonal(factor)
+    if np.tril(factor, -1).any():
+        square = np.sum((offsets @ np.linalg.inv(factor).T) ** 2, -1)
+    else:
+        square = np.sum((offsets / widths) ** 2, -1)
+    return square, np.log(widths).sum()
+
+
+def _whitened_by_elimination(offsets: Any, matrix: Any) -> tuple[Any, Any]:
+    """Condition on one coordinate at a time. A matrix that is not positive gives NaN."""
+    rest = [offsets[..., axis] for axis in range(len(matrix))]
+    rows = matrix.tolist()
+    square = log_volume = 0.0
+    for axis, offset in enumerate(rest):
+        variance = rows[axis][axis]
+        square, log_volume = square + offset**2 / variance, log_volume + np.log(variance) / 2
+        for later in range(axis + 1, len(rest)):
+            slope = rows[later][axis] / variance
+            rest[later] = rest[later] - slope * offset
+            for column in range(axis + 1, later + 1):
+                rows[later][column] = rows[later][column] - slope * rows[column][axis]
+    return square, log_volume
+
+
+def dirichlet(x: Any, alpha: Any) -> Any:
+    """The coordinates run along the first axis. Where SciPy raises, this is NaN."""
+    x, alpha = lift(x), as_operand(alpha)
+    if len(x) == len(alpha):
+        valid = [abs(np.sum(x, 0) - 1) <= _SIMPLEX_TOLERANCE]
+    else:
+        x, valid = np.concatenate([x, 1 - np.sum(x, 0, keepdims=True)]), []
+    constant = special.gammaln(np.sum(alpha)) - np.sum(special.gammaln(alpha))
+    log_density = np.sum(special.xlogy(alpha - 1, x.T), -1) + constant
+    return np.squeeze(masked([*valid, np.all(x >= 0, 0), np.all(alpha > 0)], log_density, math.nan))
+
+
+def kernel_estimate(estimate: Any, points: Any) -> Any:
+    """One value for each column of `points`."""
+    points = np.atleast_2d(lift(points))
+    if points.shape == (1, estimate.d):
+        points = points.T
+    if len(points) != estimate.d:
+        raise ValueError(f"points have dimension {len(points)}, not {estimate.d}")
+    used = estimate.weights > 0
+    factor = np.linalg.cholesky(2 * estimate.covariance)
+    whiten = np.linalg.inv(factor)
+    terms = np.log(estimate.weights[used]) - np.log(np.diagonal(factor) * math.pi**0.5).sum()
+    # Points and data are whitened apart, which leaves one square for each axis and datum.
+    # Both are centred first, so that data far from the origin keep their precision.
+    centre = estimate.dataset.mean(axis=1)
+    data = whiten @ (estimate.dataset[:, used] - centre[:, None])
+    offsets = [row - middle for row, middle in zip(points, centre, strict=True)]
+    for weights, coordinates in zip(whiten, data, strict=True):
+        along = sum(w * offset for w, offset in zip(weights, offsets, strict=True) if w)
+        terms = terms - (along[:, None] - coordinates) ** 2
+    return lift(terms).mapped(lambda node: apply("logsumexp", node))

@@ -1,0 +1,90 @@
+"""The pdf, pmf, cdf and sf of a classic `scipy.stats` family, and their logarithms."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy
+
+from .families import formula_of
+from .run import stop
+from .scipy_hooks import is_integer, through
+from .traced import is_traced, lift
+
+
+def as_operand(value: Any) -> Any:
+    """A traced value, or else plain floats, so that constants are folded before the graph."""
+    return lift(value) if is_traced(value) else np.asarray(value, float)[()]
+
+
+def masked(tests: Sequence[Any], value: Any, otherwise: float) -> Any:
+    """The value where all the tests hold. Those that plainly hold add nothing to the graph."""
+    open_tests = [test for test in tests if is_traced(test) or not np.all(test)]
+    if not open_tests:
+        return value
+    return np.where(functools.reduce(np.logical_and, open_tests), lift(value), otherwise)
+
+
+def within(x: Any, low: Any, high: Any, closed: bool = True) -> list[Any]:
+    """The tests that put x between two ends, of which an infinite one needs none."""
+    below = operator.le if closed else operator.lt
+    tests = [] if _is_plainly(low, -math.inf) else [below(low, x)]
+    return tests if _is_plainly(high, math.inf) else [*tests, below(x, high)]
+
+
+def _is_plainly(value: Any, number: float) -> bool:
+    return not is_traced(value) and bool(np.all(value == number))
+
+
+def evaluate(method: str, family: Any, x: Any, /, *args: Any, **options: Any) -> Any:
+    """What `getattr(family, method)(x, *args, **options)` gives."""
+    shapes, loc, scale = family._parse_args(*args, **options)
+    x, loc, scale, *shapes = map(as_operand, (x, loc, scale, *shapes))
+    z = (x - loc) / scale  # the graph drops a loc of 0 and a scale of 1
+    valid = [through(family._argcheck, *shapes), scale > 0]
+    if method.endswith(("cdf", "sf")):
+        value = _probability(method, family, z, shapes)
+    else:
+        inside = _inside(family, z, shapes)
+        value = _density(method, family, z, shapes, scale)
+        value = masked(inside, value, -math.inf if method.startswith("log") else 0.0)
+        if not inside and formula_of(family):
+            valid.pop()  # the logarithm of a bad scale is NaN already
+    value = lift(masked(valid, value, math.nan))
+    return np.broadcast_to(value, np.broadcast_shapes(*map(np.shape, (z, *shapes))))
+
+
+def _inside(family: Any, z: Any, shapes: list[Any]) -> list[Any]:
+    low, high = through(family._get_support, *shapes)
+    if isinstance(family, scipy.stats.rv_discrete):
+        return [*within(z, low, high), is_integer(z)]
+    rule = family._support_mask.__qualname__
+    if rule not in ("rv_generic._support_mask", "rv_generic._open_support_mask"):
+        return [through(family._support_mask, z, *shapes)]
+    return within(z, low, high, closed="open" not in rule)
+
+
+def _density(method: str, family: Any, z: Any, shapes: list[Any], scale: Any) -> Any:
+    in_logs = method.startswith("log")
+    if (formula := formula_of(family)) is not None:
+        log = formula(z, *shapes) - np.log(scale)
+        return log if in_logs else np.exp(lift(log))
+    if np.any(np.asarray(getattr(family, "xk", 0)) % 1):
+        stop("it uses a discrete distribution whose values are not integers")
+    value = through(getattr(family, f"_{method}"), z, *shapes)
+    return value - np.log(scale) if in_logs else value / scale
+
+
+def _probability(method: str, family: Any, z: Any, shapes: list[Any]) -> Any:
+    low, high = through(family._get_support, *shapes)
+    ends = (-math.inf, 0.0) if method.startswith("log") else (0.0, 1.0)
+    before, after = ends if method.endswith("cdf") else ends[::-1]
+    value = through(getattr(family, f"_{method}"), z, *shapes)
+    started = within(z, low, math.inf, closed=isinstance(family, scipy.stats.rv_discrete))
+    unfinished = within(z, -math.inf, high, closed=False)
+    return masked(started, masked(unfinished, value, after), before)
