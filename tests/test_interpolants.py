@@ -12,7 +12,8 @@ KNOTS = np.array([0.0, 0.5, 1.25, 2.0, 3.5, 4.0, 5.0])
 HEIGHTS = np.array([1.0, 2.0, 0.5, 0.0, 3.0, 2.5, 1.0])
 INSIDE = np.linspace(0, 5, 41)  # holds every knot and every midpoint
 POINTS = np.r_[-6.2, -0.3, INSIDE, 5.4, 11.1]
-KINDS = ["linear", "nearest", "nearest-up", "zero", "slinear", "quadratic", "cubic", "previous", "next"]
+STEPS = ["nearest", "nearest-up", "zero", "previous", "next"]
+KINDS = [*STEPS, "linear", "slinear", "quadratic", "cubic"]
 
 
 @pytest.mark.parametrize("fill", [np.nan, 0, (1.5, -np.inf), "extrapolate"])

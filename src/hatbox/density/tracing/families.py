@@ -23,6 +23,7 @@ from .traced import is_traced
 
 LOG_2, LOG_PI, LOG_ROOT_2PI = math.log(2), math.log(math.pi), math.log(2 * math.pi) / 2
 
+_LEAST_SKEW = 1.6e-5  # below which SciPy takes pearson3 to be normal
 _LARGEST_SKELLAM_MEAN = 1000  # each point costs about as many terms
 
 
@@ -58,6 +59,15 @@ def _normal(z: Any) -> Any:
 
 def _gamma(z: Any, a: Any) -> Any:
     return _log_power(z, a - 1) - z - gammaln(a)
+
+
+def _pearson3(z: Any, skew: Any) -> Any:
+    def skewed() -> Any:
+        rate = 2 / skew
+        shifted = rate * (z + rate)
+        return np.where(shifted < 0, -math.inf, _gamma(shifted, rate**2) + log(abs(rate)))
+
+    return choose(abs(skew) < _LEAST_SKEW, lambda: _normal(z), skewed)
 
 
 def _beta_prime(z: Any, a: Any, b: Any) -> Any:
@@ -96,8 +106,14 @@ def _inverse_gaussian(z: Any, mu: Any) -> Any:
     return -1.5 * log(z) - (z / mu - 1) ** 2 / (2 * z) - LOG_ROOT_2PI
 
 
-def _logistic(z: Any) -> Any:
-    return -z - 2 * logaddexp(0, -z)
+def _logistic(z: Any, left: Any = 1, right: Any = 1) -> Any:
+    """expit(z)**left * expit(-z)**right, in which no terms cancel in either tail."""
+    return -left * logaddexp(0, -z) - right * logaddexp(0, z)
+
+
+def _jones_faddy(z: Any, a: Any, b: Any) -> Any:
+    tails = _logistic(2 * np.arcsinh(z / sqrt(a + b)), a + 0.5, b + 0.5)
+    return tails + (2 * LOG_2 - betaln(a, b) - log(a + b) / 2)
 
 
 def _extreme_value(z: Any, c: Any) -> Any:
@@ -162,7 +178,7 @@ CONTINUOUS: dict[str, Callable[..., Any]] = {
     "foldnorm": lambda z, c: logaddexp(_normal(z - c), _normal(z + c)),
     "genextreme": _extreme_value,
     "gengamma": lambda z, a, c: _log_power(z, c * a - 1) - z**c + (log(abs(c)) - gammaln(a)),
-    "genlogistic": lambda z, c: -z - (c + 1) * logaddexp(0, -z) + log(c),
+    "genlogistic": lambda z, c: _logistic(z, c) + log(c),
     "gennorm": lambda z, beta: log(beta / 2) - gammaln(1 / beta) - abs(z) ** beta,
     "genpareto": lambda z, c: choose(c == -1, lambda: 0.0, lambda: -(c + 1) * _log1p_over(z, c)),
     "gibrat": lambda z: _normal(log(z) + 1) + 0.5,
@@ -176,6 +192,7 @@ CONTINUOUS: dict[str, Callable[..., Any]] = {
     "invgamma": lambda z, a: -(a + 1) * log(z) - 1 / z - gammaln(a),
     "invgauss": _inverse_gaussian,
     "invweibull": lambda z, c: -(c + 1) * log(z) - z**-c + log(c),
+    "jf_skew_t": _jones_faddy,
     "johnsonsb": lambda z, a, b: _johnson(log(z) - log1p(-z), -log(z) - log1p(-z), a, b),
     "johnsonsu": lambda z, a, b: _johnson(np.arcsinh(z), -0.5 * log1p(z**2), a, b),
     "laplace": lambda z: -abs(z) - LOG_2,
@@ -199,6 +216,7 @@ CONTINUOUS: dict[str, Callable[..., Any]] = {
     "ncx2": _noncentral_chi2,
     "norm": _normal,
     "pareto": lambda z, b: log(b) - (b + 1) * log(z),
+    "pearson3": _pearson3,
     "powerlaw": lambda z, a: log(a) + _log_power(z, a - 1),
     "rayleigh": lambda z: log(z) - z**2 / 2,
     "rdist": lambda z, c: (

@@ -97,6 +97,6 @@ def kernel_estimate(estimate: Any, points: Any) -> Any:
     data = whiten @ (estimate.dataset[:, used] - centre[:, None])
     offsets = [row - middle for row, middle in zip(points, centre, strict=True)]
     for weights, coordinates in zip(whiten, data, strict=True):
-        along = sum(w * offset for w, offset in zip(weights, offsets, strict=True) if w)
+        along: Any = sum(w * offset for w, offset in zip(weights, offsets, strict=True) if w)
         terms = terms - (along[:, None] - coordinates) ** 2
     return lift(terms).mapped(lambda node: apply("logsumexp", node))
