@@ -290,3 +290,16 @@ def test_scipy_is_not_imported_before_it_is_needed():
         "assert not {'scipy.stats', 'scipy.interpolate'} & sys.modules.keys()"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+FAR_TAILS = [(stats.norm(1, 2), 90), (stats.lognorm(0.5), 1e9), (stats.weibull_min(1.5), 200)]
+FALSE_ALARM_RATE = 1e-6  # for each test
+
+
+@pytest.mark.parametrize(("frozen", "start"), FAR_TAILS)
+def test_truncation_where_the_pdf_underflows(frozen, start):
+    assert frozen.pdf(start) == 0
+    sampler = hb.Sampler(frozen.pdf, domain=(start, math.inf))
+    beyond = np.exp(frozen.logsf(sampler.sample(5000, rng=1)) - frozen.logsf(start))
+    assert sampler.report.guarantee == "proven"
+    assert stats.kstest(beyond, "uniform").pvalue > FALSE_ALARM_RATE
