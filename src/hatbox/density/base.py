@@ -45,8 +45,8 @@ class Density(ABC):
         Of the axes.
     obstacle
         What keeps `bounds` from being a proof, if anything does.
-    cost
-        Roughly the arithmetic operations that one point takes.
+    cost, bound_cost
+        Roughly the arithmetic operations behind the value at one point, and the bounds on one box.
     batch_size
         How many points to evaluate at once, so as to stay in cache and hear Ctrl-C.
     """
@@ -54,6 +54,7 @@ class Density(ABC):
     names: tuple[str, ...] = ("x",)
     obstacle: str | None = None
     cost: float = 1.0
+    bound_cost: float = 1.0
     batch_size: int = 1 << 14
     thread_safe: bool = True
 

@@ -18,7 +18,10 @@ def as_range(given: Any, what: str = "domain") -> Range:
         if isinstance(given, str | bytes | set):
             raise TypeError
         low, high = given
-        low, high = float(-math.inf if low is None else low), float(math.inf if high is None else high)
+        low, high = (
+            float(-math.inf if low is None else low),
+            float(math.inf if high is None else high),
+        )
     except (TypeError, ValueError, OverflowError):
         raise HatboxError(
             f"The {what} must be a pair of numbers, such as (0, np.inf), not {given!r:.80}."

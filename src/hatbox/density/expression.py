@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from .base import Bounds, Density, Floats, invalid, plainest
 from .planes import tightest_planes
 
 _NUMBERS_IN_CACHE = 1 << 14  # per array; a step of a program touches a dozen of them
+_FAINT = 5000.0  # this far below another value, as a logarithm, no box of floats holds mass
 _OFF_CENTRE = 0.3819660112501051  # the golden section, which no round number hits
 
 
@@ -64,9 +66,9 @@ class Expression(Density):
             masked = masks_outward(roll_loops(written))
             root = rewriter.rewrite(masked if is_log else apply("log", masked))
             root = sum_data_once(masks_outward(root))
-            self.root = cancel_like_terms(root, rewriter.is_defined)
+            self.root = cancel_like_terms(root, rewriter.can_cancel)
         self._values = Program([self.root])
-        self.cost = max(self._values.cost, 1)
+        self.cost = self.bound_cost = max(self._values.cost, 1)
         self.batch_size = max(_NUMBERS_IN_CACHE // self._values.width, 1)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -103,42 +105,67 @@ class Expression(Density):
         return logs
 
     def bounds(self, low: Floats, high: Floats) -> Bounds:
-        count = low.shape[1]
-        if count > self.batch_size:
-            parts = [self.bounds(low[:, part], high[:, part]) for part in self._batches(low)]
-            return Bounds(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
         centre = low + (high - low) / 2
-        value, *slopes = self._enclose(self._value_and_slopes, low, high, centre)
-        whole, middle = value.map(lambda a: a[:count]), value.map(lambda a: a[count:])
-        doubtful = np.zeros(count, bool)
-        if value.flags is not NO_FLAGS:
+        (whole, *slopes), (middle, *_) = self.enclose(self._value_and_slopes, low, high, centre)
+        planes = tightest_planes(whole, middle, slopes, low, high, centre)
+        return self.judged(*planes, whole, middle, low, high)
+
+    def judged(
+        self,
+        lo: Floats,
+        hi: Floats,
+        tilt: Floats,
+        whole: Interval,
+        middle: Interval,
+        low: Floats,
+        high: Floats,
+    ) -> Bounds:
+        """Add to some planes whether they can be trusted, and whether cutting would help."""
+        doubtful = np.zeros(len(lo), bool)
+        if whole.flags is not NO_FLAGS:
             doubtful = whole.has(MAY_BE_NAN)
+            lo[doubtful] = -np.inf
             if np.count_nonzero(missing := middle.has(IS_NAN)):
-                self._refuse_if_invalid(centre[:, missing])
-        lo, hi, tilt = tightest_planes(whole, middle, slopes, low, high, centre)
-        lo[doubtful] = -np.inf
-        top = hi + abs(tilt).sum(axis=0) / 2
-        noise = _blocking_noise(middle, top, hi - lo, tilt)
+                self._refuse_if_invalid((low + (high - low) / 2)[:, missing])
+        noise = _blocking_noise(middle, lo, hi)
         if np.count_nonzero(noisy := noise > 1):
             # A centre can sit on a pole by chance, so take a second opinion.
             other = (low + (high - low) * _OFF_CENTRE)[:, noisy]
-            (second,) = self._enclose(self._values, other[:, :0], other[:, :0], other)
-            noise[noisy] = _blocking_noise(second, top[noisy], (hi - lo)[noisy], tilt[:, noisy])
+            _, (second,) = self.enclose(self._values, other, other, other)
+            noise[noisy] = _blocking_noise(second, lo[noisy], hi[noisy])
         return Bounds(lo, hi, tilt, noise, doubtful)
 
-    def _enclose(self, program: Program, low: Floats, high: Floats, points: Floats) -> list[Interval]:
-        """A program's bounds on some boxes and then at some points."""
-        low, high = np.concatenate([low, points], axis=1), np.concatenate([high, points], axis=1)
+    def enclose(
+        self, program: Program, low: Floats, high: Floats, centre: Floats
+    ) -> tuple[list[Interval], list[Interval]]:
+        """The bounds of a program whose first output is the log-density: on boxes, and at points."""
+        count = low.shape[1]
+        low, high = np.array([low, centre]), np.array([high, centre])
         with _RangeErrors() as range_errors:
-            value, *others = program.bounds(low, high)
-        if range_errors.seen:
-            loose = np.isinf(value.hi - value.lo) & (value.hi > LOG_ZERO) & (abs(high) > TINY).any(0)
-            if np.count_nonzero(loose):
-                (safer,) = self._in_logs.bounds(low[:, loose], high[:, loose])
-                value = Interval(value.lo.copy(), value.hi.copy(), value.flags)
-                value.lo[loose] = np.maximum(value.lo[loose], safer.lo)
-                value.hi[loose] = np.minimum(value.hi[loose], safer.hi)
-        return [value, *others]
+            batches = [
+                program.bounds(np.hstack(low[..., part]), np.hstack(high[..., part]))
+                for part in self._batches(centre)
+            ]
+        value, *others = [_in_two_rows(outputs) for outputs in zip(*batches, strict=True)]
+        if range_errors.seen and count:
+            value = self._mend_overflow(value, low, high)
+        outputs = [value, *others]
+        boxes, points = ([each.map(itemgetter(row)) for each in outputs] for row in (0, 1))
+        return boxes, points
+
+    def _mend_overflow(self, value: Interval, low: Floats, high: Floats) -> Interval:
+        loose = np.isinf(value.hi - value.lo) & (value.hi > max(value.lo.max() - _FAINT, LOG_ZERO))
+        # Cutting mends a box that has no lower bound, unless its centre has none either.
+        loose[0] &= loose[1] | (value.hi[0] == np.inf)
+        loose &= (abs(high) > TINY).any(axis=1)
+        if not np.count_nonzero(loose):
+            return value
+        low, high = low.swapaxes(0, 1)[:, loose], high.swapaxes(0, 1)[:, loose]
+        safer = [self._in_logs.bounds(low[:, at], high[:, at])[0] for at in self._batches(low)]
+        value = Interval(value.lo.copy(), value.hi.copy(), value.flags)
+        value.lo[loose] = np.maximum(value.lo[loose], np.concatenate([part.lo for part in safer]))
+        value.hi[loose] = np.minimum(value.hi[loose], np.concatenate([part.hi for part in safer]))
+        return value
 
     def _batches(self, points: Floats) -> list[slice]:
         starts = range(0, points.shape[1], self.batch_size)
@@ -155,9 +182,18 @@ class Expression(Density):
             raise invalid(self.names, point, negative=not (self.is_log or np.isnan(as_written[0])))
 
 
-def _blocking_noise(point: Interval, top: Floats, gap: Floats, tilt: Floats) -> Floats:
+def _in_two_rows(batches: Sequence[Interval]) -> Interval:
+    """Join batches of boxes followed by centres into a row of boxes and a row of centres."""
+    parts = [batch.map(lambda array: array.reshape(2, -1)) for batch in batches]
+    if len(parts) == 1:
+        return parts[0]
+    lo, hi = np.hstack([part.lo for part in parts]), np.hstack([part.hi for part in parts])
+    flags = np.hstack([np.broadcast_to(part.flags, part.lo.shape) for part in parts])
+    return Interval(lo, hi, flags if flags.any() else NO_FLAGS)
+
+
+def _blocking_noise(point: Interval, lo: Floats, hi: Floats) -> Floats:
     """The width of the bounds at a point, if the box around it has bounds that are no worse."""
     noise = np.where(point.hi > LOG_ZERO, point.hi - point.lo, 0.0)
-    excess = top - point.hi - abs(tilt).sum(axis=0) / 2
-    blocked = (gap <= 4 * noise) & ~(excess > np.where(noise < np.inf, 2 * noise, 1.0))
+    blocked = (hi - lo <= 4 * noise) & ~(hi - point.hi > np.where(noise < np.inf, 2 * noise, 1.0))
     return np.where(blocked, noise, 0.0)

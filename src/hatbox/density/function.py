@@ -60,19 +60,21 @@ class Function:
         def call(substitute: Callable[[Any], Any]) -> Any:
             point = [Traced(variable(axis)) for axis in range(len(domain))]
             args, named = substitute(self.args), substitute(dict(self.named))
-            return substitute(self.function)(*([np.stack(point)] if self.as_row else point), *args, **named)
+            return substitute(self.function)(
+                *([np.stack(point)] if self.as_row else point), *args, **named
+            )
 
         try:
             return trace(call, domain)
         except Untraceable as first:
-            if self.as_row or len(domain) > 1:
+            if self.as_row or len(domain) > 1 or not first.raised:
                 raise
             self.as_row = True  # it may have been written for arrays alone
             try:
                 return trace(call, domain)
             except Untraceable as second:
                 self.as_row = False
-                raise (second if "does not take a symbol" in str(first) else first) from None
+                raise (first if second.raised else second) from None
 
     def _call(self, *point: Any) -> Any:
         return self.function(*point, *self.args, **self.named)
@@ -150,6 +152,7 @@ class Function:
     def logs_of(self, values: Floats) -> Floats:
         return values if self.is_log else np.log(values)
 
+    @np.errstate(all="ignore")
     def batches_agree(self, points: Floats, values: Floats) -> bool:
         """Whether one call gives these values. Refuses a function whose meaning is in doubt."""
         together = self.all_at_once(points)
@@ -162,6 +165,8 @@ class Function:
             # Otherwise it gives up on a whole batch for one point, which is safe to work around.
             return not np.count_nonzero(np.isfinite(logs) & ~np.isfinite(logs_together))
         self.refuse_if_changed(points, values)
+        if self._sums_over_its_argument(points[:, differ], logs[differ]):
+            return False
         at = differ.argmax()
         raise HatboxError(
             f"The density does not give the same value at {place(self.names, points[:, at])} alone "
@@ -169,6 +174,18 @@ class Function:
             "on the whole array, such as dividing by its sum or maximum (no normalising is "
             "needed), or wrap it in np.vectorize if it is meant for one point at a time."
         )
+
+    def _sums_over_its_argument(self, points: Floats, logs: Floats) -> bool:
+        """Whether a sum meant for data takes in a batch too, as in prior(x) * np.prod([...]).
+
+        Such a function is meant for one point. Passing a point twice counts the data twice,
+        whereas a function that rescales its batch gives the same or a fixed share of it.
+        """
+        doubled = [self.all_at_once(np.stack([point, point], axis=1)) for point in points.T[:5]]
+        if any(values is None for values in doubled):
+            return False
+        shifts = self.logs_of(np.array(doubled)[:, 0]) - logs[:5]
+        return bool(np.isfinite(logs).all() and not np.ptp(shifts) < 1e-9) or shifts.min() > 1e-9
 
     def refuse_if_changed(self, points: Floats, values: Floats) -> None:
         again = self.one_by_one(points)

@@ -93,7 +93,9 @@ class Opaque(Density):
                 self._zeros.append((x[max(first - 1, 0)], x[min(last + 1, len(x) - 1)]))
             elif x[last] - x[first] <= _NARROW * spread and not probes.integers:
                 self._unknowns.append((x[first], x[last]))
-            elif not (beside and min(abs(x[first]), abs(x[last])) > _FAR and x[first] * x[last] > 0):
+            elif not (
+                beside and min(abs(x[first]), abs(x[last])) > _FAR and x[first] * x[last] > 0
+            ):
                 stretch = x[None, first : last + 1]
                 self._refuse(plainest(stretch))
         alive = np.flatnonzero(np.isfinite(logs))

@@ -30,9 +30,9 @@ def tightest_planes(
     slopes becomes the tilt, and their spread the distance between the planes. Level planes from
     the plain bounds are taken instead where the function may jump, or where they are lower.
     """
-    count, width = low.shape[1], high - low
-    least = np.array([slope.lo[:count] for slope in slopes]) * width
-    most = np.array([slope.hi[:count] for slope in slopes]) * width
+    width = high - low
+    least = np.array([slope.lo for slope in slopes]) * width
+    most = np.array([slope.hi for slope in slopes]) * width
     tilt = np.where(width > 0, least / 2 + most / 2, 0.0)
     # The rounded centre is not quite in the middle of a box that is a few floats wide.
     off_centre = np.fmax(abs((centre - low) / width - 0.5), 0.0) + 8 * EPSILON

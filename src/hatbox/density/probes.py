@@ -49,7 +49,9 @@ class Probes:
     def log_masses(self) -> Floats:
         """A rough mass for each probe, and none where the function has no finite value."""
         gaps = np.diff(self.x / 2, prepend=self.x[0] / 2, append=self.x[-1] / 2)
-        logs = self.logs + np.log(np.maximum(np.minimum(gaps[1:], gaps[:-1]), gaps[1:] * 1e-3) + TINY)
+        logs = self.logs + np.log(
+            np.maximum(np.minimum(gaps[1:], gaps[:-1]), gaps[1:] * 1e-3) + TINY
+        )
         return np.where(logs < np.inf, logs, -np.inf)
 
     def quantiles(self, levels: Floats) -> np.ndarray:
@@ -120,7 +122,9 @@ class Probes:
             if not len(values):
                 continue
             failures = failures + 1 if np.isnan(values).all() else 0
-            slow = (time.perf_counter() - start) / len(values) > max(100 * self._seconds, _SLOW_CALL)
+            slow = (time.perf_counter() - start) / len(values) > max(
+                100 * self._seconds, _SLOW_CALL
+            )
             faint = not np.any(self.function.logs_of(values) > np.nanmax(self.logs) - 200)
             if (failures > 8 and np.isfinite(self.logs).any()) or (slow and faint):
                 self.reach[side > 0] = float(np.clip(side * step[-1], *self.reach))
@@ -130,7 +134,9 @@ class Probes:
 
     def _search_bulk(self, progress: Progress) -> None:
         """Probe evenly between a few quantiles, whatever the place and the scale of the mass."""
-        edges = self.x[self.quantiles(np.array([1e-9, 1e-3, *np.linspace(0.1, 0.9, 7), 0.999, 1 - 1e-9]))]
+        edges = self.x[
+            self.quantiles(np.array([1e-9, 1e-3, *np.linspace(0.1, 0.9, 7), 0.999, 1 - 1e-9]))
+        ]
         shares = np.linspace(0, 1, int(_BULK_PROBES * self._share / len(edges)))[:, None]
         self.add((edges[:-1] * (1 - shares) + edges[1:] * shares).ravel(), progress)
 

@@ -53,7 +53,9 @@ def pose(densities: Mapping[str, Any], domain: Any, args: Any) -> Problem:
     is_log = kind.startswith("log")
     ends = WHOLE_LINE if domain is None else as_range(domain)
     named = args if isinstance(args, Mapping) else {}
-    fixed = () if named or args is None else tuple(args) if isinstance(args, tuple | list) else (args,)
+    fixed = (
+        () if named or args is None else tuple(args) if isinstance(args, tuple | list) else (args,)
+    )
     if isinstance(source, str):
         node, names = _formula(source, fixed, named)
         return Problem(node, is_log, names, (ends,))

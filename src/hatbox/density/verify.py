@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..graph import Program
-from ..graph.interval import EPSILON
+from ..graph.interval import EPSILON, IS_NAN
 from ..graph.node import in_order
 from .base import Floats, place
 from .expression import Expression
@@ -70,7 +70,8 @@ def compare(function: Function, graph: Expression, points: Floats, values: Float
         (value,), (around,) = written.values(point), written.bounds(point - blur, point + blur)
         if agree(function.logs_of(value), real[at])[0]:
             continue
-        if np.isfinite(around.hi - around.lo) and around.lo <= values[at] <= around.hi:
+        defined = np.isfinite(around.hi - around.lo) & ~around.has(IS_NAN)
+        if defined and around.lo <= values[at] <= around.hi:
             continue
         if isinstance(function.attempt(point[:, 0]), OverflowError | ZeroDivisionError):
             continue

@@ -90,6 +90,17 @@ class PieceTable(Envelope):
 
 
 @jit.inner
+def with_room(rows: Indices, needed: int) -> Indices:
+    """A queue that holds this many. One as long as the output would cost more than the draws."""
+    if needed <= len(rows):
+        return rows
+    longer = np.empty(2 * needed, np.int64)
+    for index in range(len(rows)):
+        longer[index] = rows[index]
+    return longer
+
+
+@jit.inner
 def tilted(uniform: float, tilt: float) -> float:
     """A position in [0, 1] whose density is proportional to exp(tilt * position)."""
     if abs(tilt) < 1e-16:

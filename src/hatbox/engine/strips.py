@@ -15,7 +15,7 @@ from numpy import uint64
 from . import jit
 from .bits import BUFFER, Streams, Words, fill_words, new_lanes, seed_lanes
 from .loop import ALL_ACCEPTED, Envelope, Floats, Indices, Undecided
-from .pieces import Boxes, Pieces
+from .pieces import Boxes, Pieces, with_room
 
 POSITION_BITS = 52
 SLOTS = 1 << 64 - POSITION_BITS
@@ -166,7 +166,7 @@ def _throw(
     out: Floats,
 ) -> Indices:
     """Fill `out`, and return the rows whose slot is not a strip."""
-    draws, slow, count = out.reshape(-1), np.empty(len(out), np.int64), 0
+    draws, slow, count = out.reshape(-1), np.empty(len(out) // 128 + BUFFER, np.int64), 0
     lanes, words = new_lanes(), np.empty(BUFFER, uint64)
     done, block = 0, 0
     while done < len(draws):
@@ -176,6 +176,7 @@ def _throw(
         while done < end:
             part = draws[done : min(done + BUFFER, end)]
             fill_words(lanes, words, len(part))
+            slow = with_room(slow, count + len(part))
             for index in range(len(part)):
                 slot = words[index] >> uint64(POSITION_BITS)
                 position = np.int64(words[index] & uint64((1 << POSITION_BITS) - 1))

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..density.base import Density, Floats, number
+from ..density.expression import Expression
 from ..engine.bits import Streams
 from ..engine.loop import Envelope, Undecided, Violations
 from ..engine.pieces import PieceTable
@@ -16,12 +17,13 @@ from ..engine.strips import StripTable
 from ..lazy import lazy
 from .cells import log_sum
 from .hat import Hat
+from .outline import COSTLY, outlined
 from .refine import Tightness, refine
 from .slivers import Unbounded, close_gaps
 from .space import Reals
 
-# Tighter than this costs more in set-up than it saves in a billion draws.
-DEFAULT_TIGHTNESS = 0.9997
+# Here the evaluations that are left cost a few percent of a draw's time.
+DEFAULT_TIGHTNESS = 0.999
 CHECKED_TIGHTNESS = 0.95  # of the probes' least values; every proposal is evaluated anyway
 
 _HOPELESS = 1e-4  # a tightness, reached with the whole budget, at which a call could seem to hang
@@ -37,7 +39,10 @@ class LineHat(Hat):
         default = CHECKED_TIGHTNESS if density.obstacle else DEFAULT_TIGHTNESS
         goal = Tightness(min(tightness or default, default if density.obstacle else 1), space)
         with np.errstate(all="ignore"):
-            cover = close_gaps(density, space, refine(density, [space], goal))
+            cells = None
+            if isinstance(density, Expression) and density.cost > COSTLY:
+                self.density, cells = outlined(density, space, goal.share)
+            cover = close_gaps(self.density, space, refine(self.density, [space], goal, cells))
             self.cells, self.slivers = cover.cells, cover.slivers
             self._trusted = self.cells.without_estimates() if density.obstacle else self.cells
             self.log_mass = log_sum(self.cells.log_mass)

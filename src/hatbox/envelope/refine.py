@@ -43,11 +43,11 @@ def refine(
     Cells stay in order along the axis. The caller switches floating-point warnings off.
     """
     (space,) = spaces
-    least_growth = max(int(_WORK_PER_ROUND / density.cost), 16)
+    least_growth = max(int(_WORK_PER_ROUND / density.bound_cost), 16)
     if cells is None:
         edges = space.first_edges(sparseness=1 if least_growth > 500 else 8)
         cells = measure(density, spaces, edges[None, :-1], edges[None, 1:])
-    budget = min(max(int(_WORK / density.cost), 2000), _MOST_CELLS) + len(cells)
+    budget = min(max(int(_WORK / density.bound_cost), 2000), _MOST_CELLS) + len(cells)
     for round_number in range(_MOST_ROUNDS):
         pieces = goal(cells)
         if round_number < _ROUNDS_FOR_SUSPECTS:
@@ -104,10 +104,14 @@ def settled(cells: Cells, space: Reals) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Tightness:
-    """The goal that the squeeze holds a share of the hat's mass, in as few cells as possible."""
+    """The goal that the squeeze holds a share of the hat's mass, in as few cells as possible.
+
+    Cutting a cell into n is expected to divide its gap by n**order.
+    """
 
     share: float
     space: Reals
+    order: int = 2
 
     def __call__(self, cells: Cells) -> Counts:
         log_squeeze = cells.log_squeeze_mass
@@ -121,9 +125,8 @@ class Tightness:
         allowed = 1 / self.share - 1
         if gaps.sum() <= allowed:
             return np.ones(len(cells), np.int64)
-        # Cutting a cell into n divides its gap by n**2, so the best n goes as the gap's cube root.
-        roots = np.cbrt(gaps)
-        factor = math.sqrt(np.minimum(roots, 1).sum() / (0.7 * allowed))
+        roots = gaps ** (1 / (self.order + 1))  # the best n is proportional to this
+        factor = (np.minimum(roots, 1).sum() / (0.7 * allowed)) ** (1 / self.order)
         pieces = np.minimum(np.ceil(roots * factor), MOST_PIECES).astype(np.int64)
         pieces[gaps.argmax()] = max(pieces[gaps.argmax()], 2)
         return pieces

@@ -68,7 +68,7 @@ def close_gaps(density: Density, space: Reals, cells: Cells) -> Cover:
     cover = Cover(cells[~blind] if np.count_nonzero(blind) else cells, [], None)
     stretches = runs(blind)
     for side, end, last in (-1, space.low, 0), (1, space.high, len(cells) - 1):
-        if math.isinf(end) and cells.log_mass[last] > log_total - 100:
+        if math.isinf(end) and cells.log_mass[last] >= log_total - 100:
             edge = side * HUGE
             if blind[last] and stretches:
                 first, final_cell = stretches.pop(0 if side < 0 else -1)
@@ -115,7 +115,9 @@ def log_tail_mass(density: Density, edge: float, nearest: float, power: float = 
     if outer == -math.inf:
         return outer
     # Further shells make a geometric series.
-    return outer - math.log(math.expm1(min(inner - outer, 700))) if inner - outer > 1e-8 else math.inf
+    return (
+        outer - math.log(math.expm1(min(inner - outer, 700))) if inner - outer > 1e-8 else math.inf
+    )
 
 
 def _with_tail(
@@ -180,7 +182,9 @@ def _fit(density: Density, point: float, reach: float, width: float, room: float
         return _PowerLaw(-math.inf, 1.0, 1.0)
     exponents = np.diff(logs) / np.diff(log_radii)
     log_masses = logs[:, :2] - np.log(exponents) + exponents * (math.log(reach) - log_radii[:, :2])
-    errors = np.nan_to_num(abs(np.diff(log_masses)[:, 0]), nan=np.inf, posinf=np.inf)
+    # A drifting exponent, as in 1/(x log(x)**2), goes on drifting all the way in.
+    errors = abs(np.diff(log_masses)) + abs(np.diff(exponents)) / exponents[:, :1] ** 2
+    errors = np.nan_to_num(errors[:, 0], nan=np.inf, posinf=np.inf)
     best = errors.argmin()
     if not exponents[best, 0] > 1e-6:
         raise HatboxError(
@@ -255,7 +259,8 @@ def _refuse_unresolved(density: Density, space: Reals, cells: Cells) -> None:
     log_total = log_sum(cells.log_mass)
     if log_total == -math.inf:
         raise zero_everywhere(space)
-    jumpy = settled(cells, space) & (cells.gap + abs(cells.tilt[0]) > 0.5)
+    one_step = space.most_pieces(cells.low[0], cells.high[0]) < 2
+    jumpy = (one_step & (cells.gap + abs(cells.tilt[0]) > 0.5)) | (cells.noise > 0.5)
     if log_sum(cells.log_mass[jumpy]) > log_total + math.log(1e-3):
         worst = cells[jumpy]
         raise HatboxError(

@@ -79,7 +79,7 @@ def outermost_sums(root: Node) -> set[Node]:
     return {node for node in read | {root} if is_linear(node)}
 
 
-def cancel_like_terms(root: Node, is_defined: Callable[[Node], bool]) -> Node:
+def cancel_like_terms(root: Node, can_cancel: Callable[[Node], bool]) -> Node:
     """Gather repeated terms, as in x - x/2, which intervals would treat as unrelated.
 
     Other sums keep their brackets, because users choose those for precision.
@@ -93,11 +93,10 @@ def cancel_like_terms(root: Node, is_defined: Callable[[Node], bool]) -> Node:
         uses = Counter(arg for part in inside if is_linear(part) for arg in part.args if arg.axes)
         if max(uses.values(), default=0) < 2:
             return node
-        kept = [
-            weight * term
-            for term, weight in linear_terms(node).items()
-            if weight is not ZERO or term.shape or not is_defined(term)
-        ]
+        terms = linear_terms(node).items()
+        if not all(can_cancel(term) for term, weight in terms if weight is ZERO):
+            return node
+        kept = [weight * term for term, weight in terms if weight is not ZERO or term.shape]
         return combine("add", kept or [ZERO])
 
     return transform(root, gather)

@@ -76,7 +76,9 @@ def _rolled(name: str, terms: list[Node], patterns: _Patterns) -> Node | None:
         if len(group) < _FEWEST_TO_ROLL or group[0].shape or group[0].depth > 100:
             parts += group
         else:
-            parts.append(apply(_REDUCTIONS[name], spread(_stacked(tuple(group), {}), (len(group),))))
+            parts.append(
+                apply(_REDUCTIONS[name], spread(_stacked(tuple(group), {}), (len(group),)))
+            )
     return combine(name, parts) if len(parts) < len(terms) else None
 
 

@@ -21,6 +21,9 @@ _SAFE_DEPTH = 40
 # A power above this overflows at arguments that densities really meet.
 _HIGHEST_PLAIN_POWER = 8
 
+# These can be zero on a whole stretch, where their logarithm is infinite.
+_CAN_STAY_LEVEL = {"where", "maximum", "minimum", "spline", "floor", "ceil", "rint"}
+
 
 class Rewriter:
     """Gives each node a stable form and a log form, using what is known of the domain.
@@ -102,8 +105,13 @@ class Rewriter:
         extent = self.range(node)
         return ONE if np.all(extent.lo >= 0) else MINUS_ONE if np.all(extent.hi <= 0) else None
 
-    def is_defined(self, node: Node) -> bool:
-        return not np.any(self.range(node).has(MAY_BE_NAN))
+    def can_cancel(self, node: Node) -> bool:
+        """Whether node - node is 0, except perhaps at single points."""
+        extent = self.range(node)
+        if np.any(extent.has(MAY_BE_NAN)):
+            return False
+        can_stay_level = any(part.op.name in _CAN_STAY_LEVEL for part in in_order([node]))
+        return not can_stay_level or bool(np.all(np.isfinite(extent.hi - extent.lo)))
 
     def range(self, root: Node) -> Interval:
         """Bounds that hold on the whole domain."""

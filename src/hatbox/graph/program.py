@@ -90,7 +90,9 @@ class Program:
     def values(self, points: Array) -> list[Array]:
         """Each output at points of shape (variables, n), as an array of n rows."""
         results = self._run(value_of, self._constant_values, points)
-        return [self._spread(r, n, len(points[0])) for r, n in zip(results, self.outputs, strict=True)]
+        return [
+            self._spread(r, n, len(points[0])) for r, n in zip(results, self.outputs, strict=True)
+        ]
 
     def bounds(self, lo: Array, hi: Array) -> list[Interval]:
         """Each output on boxes whose corners have shape (variables, n)."""

@@ -20,6 +20,7 @@ from ..envelope.space import Reals
 from ..errors import HatboxError
 
 
+@np.errstate(all="ignore")
 def build(problem: Problem, tightness: float | None) -> Hat:
     """A proven hat if the density can be read and bounded, and otherwise a checked one."""
     (ends,) = problem.domain
@@ -37,7 +38,7 @@ def build(problem: Problem, tightness: float | None) -> Hat:
             "scipy.special or scipy.stats"
         )
     except Unbounded as reason:
-        function = Function(lambda x: graph.log(np.reshape(x, (1, -1))), True, problem.names)
+        function = Function(lambda x: graph.raw_log(np.reshape(x, (1, -1))), True, problem.names)
         obstacle = str(reason)
     assert isinstance(function, Function)
     return hat_over(Opaque(function, ends, obstacle))

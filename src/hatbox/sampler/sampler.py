@@ -205,7 +205,13 @@ class Sampler:
             acceptance = float(self.proposals(_PILOT, rng=0).accepted.mean())
         domain = {self.names[0]: self.support()}
         return Report(
-            self._guarantee, hat.obstacle, hat.method, domain, acceptance, hat.tightness, **hat.facts()
+            self._guarantee,
+            hat.obstacle,
+            hat.method,
+            domain,
+            acceptance,
+            hat.tightness,
+            **hat.facts(),
         )
 
     def log_bounds(self, x: ArrayLike) -> tuple[Any, Any]:

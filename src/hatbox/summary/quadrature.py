@@ -86,7 +86,9 @@ class _Resolution:
 
     def __call__(self, cells: Cells) -> Counts:
         log_weight = self.weight.log_highest(cells)
-        log_squeezes = cells.log_squeeze_mass + self.weight.log(cells.low[0] / 2 + cells.high[0] / 2)
+        log_squeezes = cells.log_squeeze_mass + self.weight.log(
+            cells.low[0] / 2 + cells.high[0] / 2
+        )
         log_unit = log_sum(log_squeezes)
         gaps = np.exp(cells.log_mass + log_weight - log_unit) * -np.expm1(-cells.gap)
         allowed: Floats | float = self.hidden
@@ -98,7 +100,7 @@ class _Resolution:
 def integrate(density: Density, space: Reals, cells: Cells, weight: Weight) -> Panels:
     """Integrate the weighted density. The caller switches floating-point warnings off."""
     # A costly density is nearly always a smooth sum over data, in which little can hide.
-    hidden = min(_HIDDEN * max(density.cost / 300, 1) ** 2, 1e-5)
+    hidden = min(_HIDDEN * max(density.bound_cost / 300, 1) ** 2, 1e-5)
     cells = refine(density, [space], _Resolution(weight, hidden), cells)
     cells = cells[cells.hi > -np.inf]
     middles = cells.low[0] / 2 + cells.high[0] / 2

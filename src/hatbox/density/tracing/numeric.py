@@ -48,16 +48,22 @@ for _name in "exp", "sqrt", "log", "sin", "cos":
 stands_in("builtins.complex", "numpy.complex128")(_as_complex)
 stands_in("numpy.real")(lambda z: lift(z).real)
 stands_in("numpy.imag")(lambda z: lift(z).imag)
-stands_in("numpy.angle", "cmath.phase")(lambda z: elementwise("arctan2", lift(z).imag, lift(z).real))
+stands_in("numpy.angle", "cmath.phase")(
+    lambda z: elementwise("arctan2", lift(z).imag, lift(z).real)
+)
 stands_in("math.log")(lambda x, base=None: np.log(x) if base is None else np.log(x) / np.log(base))
 stands_in("math.hypot")(lambda *sides: np.sqrt(sum(side * side for side in sides)))
 stands_in("math.fsum")(sum)
-stands_in("numpy.round", "numpy.around")(lambda x, decimals=0: np.rint(x * 10**decimals) / 10**decimals)
+stands_in("numpy.round", "numpy.around")(
+    lambda x, decimals=0: np.rint(x * 10**decimals) / 10**decimals
+)
 stands_in("numpy.isneginf")(lambda x: lift(x) == -math.inf)
 
 
 @stands_in("numpy.ufunc.__call__")
-def _call(ufunc: np.ufunc, *args: Any, out: Any = None, where: Any = True, dtype: Any = None) -> Any:
+def _call(
+    ufunc: np.ufunc, *args: Any, out: Any = None, where: Any = True, dtype: Any = None
+) -> Any:
     result = _matmul(*args) if ufunc is np.matmul else elementwise(ufunc.__name__, *args)
     target = out[0] if isinstance(out, tuple) else out
     if where is not True:
@@ -88,7 +94,9 @@ def _select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0
 
 
 @stands_in("numpy.piecewise")
-def _piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **options: Any) -> Traced:
+def _piecewise(
+    x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **options: Any
+) -> Traced:
     tests = list(condlist) if isinstance(condlist, list | tuple) else [condlist]
     values = [f(x, *args, **options) if callable(f) else f for f in funclist]
     otherwise = values[-1] if len(values) > len(tests) else 0
@@ -172,10 +180,24 @@ def _define_rearrangement(name: str) -> None:
     )
 
 
-for _name in (
-    "atleast_1d atleast_2d broadcast_to diagonal expand_dims flip moveaxis ravel repeat reshape "
-    "roll squeeze swapaxes take tile transpose"
-).split():
+for _name in [
+    "atleast_1d",
+    "atleast_2d",
+    "broadcast_to",
+    "diagonal",
+    "expand_dims",
+    "flip",
+    "moveaxis",
+    "ravel",
+    "repeat",
+    "reshape",
+    "roll",
+    "squeeze",
+    "swapaxes",
+    "take",
+    "tile",
+    "transpose",
+]:
     _define_rearrangement(_name)
 
 
@@ -215,7 +237,9 @@ def vectorized(function: Callable[..., Any], *types: Any, **options: Any) -> Cal
 # Reductions
 
 
-def reduced(x: Any, axis: Axes, keepdims: bool, reduce: Callable[[Node], Node], unit: float) -> Traced:
+def reduced(
+    x: Any, axis: Axes, keepdims: bool, reduce: Callable[[Node], Node], unit: float
+) -> Traced:
     """Reduce some axes with a function of the last one. `unit` is its result for no elements."""
     x = lift(x)
     if x.selection is not None:
@@ -252,7 +276,9 @@ _REDUCTIONS: dict[str, tuple[Callable[[Node], Node], float, list[str]]] = {
 }
 
 
-def _reduce(name: str, x: Any, axis: Axes = None, dtype: Any = None, keepdims: bool = False) -> Traced:
+def _reduce(
+    name: str, x: Any, axis: Axes = None, dtype: Any = None, keepdims: bool = False
+) -> Traced:
     x = lift(x)
     if name not in _REDUCTIONS or (x.imaginary is not None and name != "add"):
         stop(f"{name}.reduce has no interval rule")

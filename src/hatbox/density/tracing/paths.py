@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import dis
-import linecache
 import math
-import os
+import traceback
 from collections.abc import Callable, Sequence
-from types import TracebackType
 from typing import Any
 
 import numpy as np
 
 from ...graph import Node, apply, constant
-from .run import Run, Stop, current_run
-from .substitute import Namespace, Substitution
+from .run import Run, Stop, current_run, is_users, located
+from .substitute import Substitution
 from .traced import lift
 
 _MOST_PATHS = 512
@@ -24,7 +22,17 @@ Path = tuple[list[tuple[Node, bool]], Node]
 
 
 class Untraceable(Exception):
-    """The function has no graph. The message says where and why."""
+    """The function has no graph. The message says where and why.
+
+    Attributes
+    ----------
+    raised
+        Whether the function itself failed, as it would on an argument of the wrong shape.
+    """
+
+    def __init__(self, reason: str, raised: bool = False):
+        super().__init__(reason)
+        self.raised = raised
 
 
 def trace(call: Callable[[Substitution], Any], domain: Sequence[tuple[float, float]]) -> Node:
@@ -64,38 +72,24 @@ def _result(call: Callable[[Substitution], Any], run: Run) -> Node:
         if run.failure is None and run.branches and _was_raised_on_purpose(error):
             return constant(math.nan)
         if run.failure is None:
-            cause = f"{type(error).__name__}: {error}"
-            raise Untraceable(_located(f"it does not take a symbol ({cause:.100})", error)) from None
+            reason = f"it does not take a symbol ({type(error).__name__}: {error!s:.100})"
+            frames = reversed(list(traceback.walk_tb(error.__traceback__)))
+            raise Untraceable(located(reason, frames), raised=True) from None
     finally:
         current_run.reset(token)
     if run.failure is not None:
-        raise Untraceable(_located(str(run.failure), run.failure))
+        raise Untraceable(str(run.failure))
     raise Untraceable(f"it returns an array of shape {value.shape} for one point")
-
-
-def _users_frames(error: BaseException) -> list[TracebackType]:
-    frames, entry = [], error.__traceback__
-    while entry is not None:
-        if isinstance(entry.tb_frame.f_globals, Namespace):
-            frames.append(entry)
-        entry = entry.tb_next
-    return frames
 
 
 def _was_raised_on_purpose(error: Exception) -> bool:
     """Whether the user's own `raise` or `assert` ended the run, as it would for a real number."""
-    frames = _users_frames(error)
-    if not frames or frames[-1].tb_next is not None:
+    last = error.__traceback__
+    while last is not None and last.tb_next is not None:
+        last = last.tb_next
+    if last is None or not is_users(last.tb_frame):
         return False
-    return frames[-1].tb_frame.f_code.co_code[frames[-1].tb_lasti] == dis.opmap["RAISE_VARARGS"]
-
-
-def _located(reason: str, error: BaseException) -> str:
-    if not (frames := _users_frames(error)):
-        return reason
-    file, line = frames[-1].tb_frame.f_code.co_filename, frames[-1].tb_lineno
-    source = linecache.getline(file, line).strip()
-    return f"{reason}, in {os.path.basename(file)}, line {line}" + (source and f": {source:.120}")
+    return last.tb_frame.f_code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"]
 
 
 def _joined(paths: list[Path]) -> Node:

@@ -31,7 +31,9 @@ def linear_spline(knots: Any, heights: Any, before: float, after: float) -> Spli
 
 
 @stands_in("numpy.interp")
-def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
+def _interp(
+    x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
+) -> Any:
     xp, fp = np.asarray(xp, float), np.asarray(fp, float)
     if period is not None:
         order = np.argsort(xp % period)

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
+import linecache
 import math
-from collections.abc import Sequence
+import os
+import traceback
+from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
+from types import FrameType
 from typing import NoReturn
 
 import numpy as np
@@ -40,7 +45,7 @@ class Run:
         if test.op.name == "logical_not":
             return not self.decide(test.args[0])
         if test not in self._answers:
-            self._answers[test] = self._answer(test)
+            self._answers[test] = bool(self._answer(test))
         return self._answers[test]
 
     def _answer(self, test: Node) -> bool:
@@ -82,9 +87,25 @@ def _as_limit(test: Node) -> tuple[int, float, bool] | None:
 current_run: ContextVar[Run] = ContextVar("current_run")
 
 
+def is_users(frame: FrameType) -> bool:
+    """Whether a frame runs a copy of the user's code, whose globals are substituted."""
+    return type(frame.f_globals) is not dict
+
+
+def located(reason: str, frames: Iterable[tuple[FrameType, int]]) -> str:
+    """A reason with the user's line, from frames that start with the innermost."""
+    for frame, line in frames:
+        if is_users(frame):
+            file = frame.f_code.co_filename
+            source = linecache.getline(file, line).strip()
+            where = f"{reason}, in {os.path.basename(file)}, line {line}"
+            return f"{where}: {source:.120}" if source else where
+    return reason
+
+
 def stop(reason: str) -> NoReturn:
     """Give up tracing. The reason completes "the function cannot be traced because ..."."""
-    failure = Stop(reason)
+    failure = Stop(located(reason, traceback.walk_stack(inspect.currentframe())))
     if (run := current_run.get(None)) is not None:
         run.failure = run.failure or failure
     raise failure

@@ -48,7 +48,7 @@ class Substitution:
     def __init__(self) -> None:
         self._done: dict[int, tuple[Any, Any]] = {}  # holds the original, so its id is not reused
         self._namespaces: dict[int, Namespace] = {}
-        self.builtins = vars(builtins) | {"__import__": self._import}
+        self.builtins = vars(builtins) | {"__import__": self._import, "super": self._super}
         for name in "complex", "float", "int", "isinstance", "max", "min", "sum":
             self.builtins[name] = self(self.builtins[name])
 
@@ -66,6 +66,12 @@ class Substitution:
     def _import(self, *args: Any, **options: Any) -> Any:
         return self(builtins.__import__(*args, **options))
 
+    def _super(self, *args: Any) -> Any:
+        if not args:  # find them as Python does
+            frame = sys._getframe(1)
+            args = frame.f_locals["__class__"], frame.f_locals[frame.f_code.co_varnames[0]]
+        return Proxy(super(*map(_real, args)), self)
+
     def _replace(self, value: Any) -> Any:
         if isinstance(value, types.FunctionType) and not _from_library(value):
             return self._function(value)
@@ -80,13 +86,17 @@ class Substitution:
         if isinstance(value, functools.partial):
             return functools.partial(self(value.func), *self(value.args), **self(value.keywords))
         if isinstance(value, np.vectorize):
-            return vectorized(self(value.pyfunc), excluded=value.excluded, signature=value.signature)
+            return vectorized(
+                self(value.pyfunc), excluded=value.excluded, signature=value.signature
+            )
         if isinstance(value, functools._lru_cache_wrapper):
             return self(value.__wrapped__)
         if table.package_of(type(value)) == "numba" and hasattr(value, "py_func"):
             return self(value.py_func)
         is_exception = isinstance(value, type) and issubclass(value, BaseException)
-        is_data = not callable(value) and any(hasattr(type(value), n) for n in ("__array__", "__float__"))
+        is_data = not callable(value) and any(
+            hasattr(type(value), n) for n in ("__array__", "__float__")
+        )
         return value if is_exception or is_data else Proxy(value, self)
 
     def _function(self, function: types.FunctionType) -> types.FunctionType:
@@ -101,7 +111,9 @@ class Substitution:
             function.__code__, self._namespaces[id(real)], function.__name__, None, closure
         )
         self._remember(function, twin)
-        for name, cell, twin_cell in zip(function.__code__.co_freevars, cells, closure, strict=True):
+        for name, cell, twin_cell in zip(
+            function.__code__.co_freevars, cells, closure, strict=True
+        ):
             if twin_cell == types.CellType() and cell != types.CellType():
                 contents = cell.cell_contents
                 twin_cell.cell_contents = contents if name == "__class__" else self(contents)
@@ -147,13 +159,15 @@ def _from_library(thing: Any) -> bool:
     return table.package_of(thing) in _LIBRARIES
 
 
+def _real(value: Any) -> Any:
+    return object.__getattribute__(value, "_parts")[0] if type(value) is Proxy else value
+
+
 def unwrapped(value: Any) -> Any:
     """The real object behind a proxy, unless it is a function that is yet to be called."""
     if type(value) is tuple:
         return tuple(map(unwrapped, value))
-    if type(value) is not Proxy:
-        return value
-    real = object.__getattribute__(value, "_parts")[0]
+    real = _real(value)
     return value if callable(real) and not isinstance(real, type) else real
 
 
@@ -199,7 +213,7 @@ def _forward(name: str, operation: Callable[..., Any]) -> None:
     setattr(Proxy, name, forwarded)
 
 
-for _name in "add sub mul truediv pow neg matmul getitem contains or_".split():
+for _name in ["add", "sub", "mul", "truediv", "pow", "neg", "matmul", "getitem", "contains", "or_"]:
     _forward(f"__{_name.rstrip('_')}__", getattr(operator, _name))
 for _name in "enter", "exit", "next", "radd", "rsub", "rmul", "rtruediv":
     _forward(f"__{_name}__", lambda real, *args, name=f"__{_name}__": getattr(real, name)(*args))  # type: ignore[misc]

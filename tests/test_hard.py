@@ -1,0 +1,164 @@
+"""Poles, 0/0 points, heavy tails, extreme scales and overflow: drawn rightly, or refused."""
+
+import math
+
+import numpy as np
+import pytest
+from fit import ALARM, Tabulated, assert_follows, assert_share, bell, p_value
+from scipy import special, stats
+
+import hatbox as hb
+
+POSITIVE, UNIT = (0, np.inf), (0, 1)
+
+
+def sphere(q):
+    return ((np.sin(q) - q * np.cos(q)) / q**3) ** 2
+
+
+def grating(x):
+    return (np.sin(5 * x) / np.sin(x)) ** 2
+
+
+def fermi(e):
+    return np.sqrt(e) / (np.exp((e - 5) / 0.01) + 1)
+
+
+def versine(x):
+    return (1 - np.cos(x)) / x**2
+
+
+RIGHT = {
+    "pole at zero": ("x^-0.95 exp(-x)", POSITIVE, stats.gamma(0.05), "proven"),
+    "pole at one": ("(1-x)^-0.6", UNIT, stats.beta(1, 0.4), "checked"),
+    "inner pole": ("|x-1/3|^-0.5 exp(-|x-1/3|)", None, stats.dgamma(0.5, 1 / 3), "checked"),
+    "0/0 at zero": (
+        "(sin(x)/x)^2",
+        (-9, 9),
+        Tabulated(lambda x: np.sinc(x / np.pi) ** 2, -9, 9),
+        "proven",
+    ),
+    "0/0 at pi": (grating, (1, 5), Tabulated(grating, 1, 5), None),
+    "cancelling 0/0": (versine, (-9, 9), Tabulated(versine, -9, 0, 9), "checked"),
+    "sphere": (sphere, (0, 20), Tabulated(sphere, 1e-4, 20), "checked"),
+    "heavy tail": ("x^-1.1", (1, np.inf), stats.pareto(0.1), "proven"),
+    "log-normal": ("exp(-ln(x)^2/800)/x", POSITIVE, stats.lognorm(20), "proven"),
+    "small scale": (
+        lambda x: x * np.exp(-x / 1e-40),
+        POSITIVE,
+        stats.gamma(2, scale=1e-40),
+        "proven",
+    ),
+    "large scale": (lambda x: 1 / (1e80 + x * x), None, stats.cauchy(0, 1e40), "proven"),
+    "underflow": (bell, (200, np.inf), stats.truncnorm(200, np.inf), "proven"),
+    "overflow": ("x^900 exp(-x)", POSITIVE, stats.gamma(901), "proven"),
+    "huge constant": ("exp(2000)*10^(-900) / cosh(x)", None, stats.hypsecant(), "proven"),
+    "difference": ("exp(-x) - exp(-2x)", (800, np.inf), stats.expon(800), "proven"),
+    "fermi": (fermi, POSITIVE, Tabulated(fermi, 0, 0.01, 4.8, 5.5), "proven"),
+    "rounded end": (lambda x: np.sqrt(0.3 - x), (0, 0.1 * 3), stats.beta(1, 1.5, 0, 0.3), "proven"),
+    "mask": ("(x>0) ln(x)^0 x^-2 exp(-1/x)", None, stats.invgamma(1), "proven"),
+}
+
+
+@pytest.mark.parametrize("tightness", [None, 0.3])
+@pytest.mark.parametrize("name", RIGHT)
+def test_a_hard_density_is_drawn_rightly(name, tightness):
+    density, domain, law, guarantee = RIGHT[name]
+    sampler = hb.Sampler(density, domain, tightness=tightness)
+    assert sampler.report.guarantee == (guarantee or sampler.report.guarantee)
+    draws = sampler.sample(100_000, rng=0)
+    assert p_value(draws, law.cdf, law.ppf(np.linspace(0.005, 0.995, 100))) > ALARM
+
+
+def test_mass_closer_to_a_pole_than_floats_resolve_goes_to_the_pole():
+    sampler = hb.Sampler("x^-0.999 exp(-x)", POSITIVE)
+    assert_share(sampler.sample(100_000, rng=1) < 1e-320, special.gammainc(0.001, 1e-320))
+    (sliver,) = sampler.report.slivers
+    assert sliver.sampled
+    assert sliver.share == pytest.approx(0.475, abs=0.001)
+    assert sampler.integral == pytest.approx(math.gamma(0.001), rel=1e-9)
+
+
+def test_a_negligible_sliver_is_left_out_and_listed():
+    report = hb.Sampler("x^3/(exp(x)-1)", POSITIVE).report
+    assert report.guarantee == "proven"
+    assert [(s.low, s.sampled) for s in report.slivers] == [(0, False)]
+    assert "left out" in str(report)
+
+
+def test_a_mode_behind_an_overflow_is_found():
+    draws = hb.sample("exp(-x^2/2) (1 + cosh(60x) exp(-1800))", 50_000, rng=2)
+    assert_share(abs(draws) > 30, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("density", "domain", "message"),
+    [
+        ("x^-1.02", (1, np.inf), "too heavy"),
+        ("1/(x ln(x)^2)", (2, np.inf), "too heavy"),
+        ("1/(x ln(x)^2)", (0, 0.5), "cannot resolve"),
+        ("exp(-x^2) + 1e-30/(1+|x|)", None, "not integrable"),
+        ("x/(1+x^2)", POSITIVE, "not integrable"),
+        ("1/|cos(x)|", (0, 3), "not integrable|cannot resolve"),
+        ("exp(1/x)", UNIT, "not integrable"),
+        (lambda x: bell(x) + 1e20 * bell((x - 1) / 1e-20), None, "cannot resolve"),
+        (lambda x: np.exp(1e20 - x * x), None, "cannot resolve|rounding|integrable"),
+        ("x == 0.3", UNIT, "cannot resolve|zero"),
+        ("max(x,0)/max(x,0)", (-1, 1), "undefined|no finite bound"),
+    ],
+)
+def test_a_density_with_no_right_answer_in_floats_is_refused(density, domain, message):
+    with pytest.raises(hb.HatboxError, match=message):
+        hb.Sampler(density, domain)
+
+
+data = np.random.default_rng(0).standard_t(3, 10_000) + 40
+
+
+def student(mu):
+    return -2 * np.log1p((data - mu) ** 2 / 3).sum()
+
+
+@pytest.mark.parametrize("logpdf", [student, lambda mu: -abs(data - mu).sum()])
+def test_a_posterior_over_much_data_is_proven(logpdf):
+    sampler = hb.Sampler(logpdf=logpdf)
+    law = Tabulated(lambda mu: np.exp(logpdf(mu) - logpdf(40)), 39.85, 40.15)
+    draws = sampler.sample(100_000, rng=3)
+    assert sampler.report.guarantee == "proven"
+    assert_follows(draws, law)
+    x = np.r_[draws[:200], np.linspace(-100, 100, 50)]
+    (squeeze, hat), logs = sampler.log_bounds(x), np.vectorize(logpdf)(x)
+    assert np.all((squeeze <= logs) & (logs <= hat))
+
+
+def test_the_evidence_of_a_posterior_over_much_data():
+    law = Tabulated(lambda mu: np.exp(student(mu) - student(40)), 39.85, 40.15)
+    expected = math.log(law.integral) + student(40)
+    assert hb.Sampler(logpdf=student).log_integral == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("logpdf", "domain", "law"),
+    [
+        (lambda mu: -0.5 * np.sum(((data - mu) / 2) ** 2), None, stats.norm(data.mean(), 0.02)),
+        (
+            lambda mu: sum(-((d - mu) ** 2) / 8 for d in data[:400]),
+            None,
+            stats.norm(data[:400].mean(), 0.1),
+        ),
+        (
+            lambda r: np.sum(np.log(r) - r * data),
+            POSITIVE,
+            stats.gamma(10_001, scale=1 / data.sum()),
+        ),
+        (
+            lambda t: np.log(np.prod(np.exp(-data / t) / t)),
+            POSITIVE,
+            stats.invgamma(9999, scale=data.sum()),
+        ),
+    ],
+)
+def test_sufficient_statistics_are_summed_once(logpdf, domain, law):
+    sampler = hb.Sampler(logpdf=logpdf, domain=domain)
+    assert sampler._source.hat.density.cost < 30
+    assert_follows(sampler.sample(100_000, rng=4), law)
