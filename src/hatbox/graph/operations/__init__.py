@@ -14,5 +14,6 @@ from . import (  # noqa: F401
     integrals,
     logic,
     logs,
+    orthogonal,
     piecewise,
 )

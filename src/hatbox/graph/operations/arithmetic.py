@@ -10,7 +10,7 @@ from fractions import Fraction
 import numpy as np
 
 from .. import interval
-from ..interval import LIBRARY_ULPS, MAY_JUMP, TINY, Array, Interval
+from ..interval import LIBRARY_ULPS, LOG_ZERO, MAY_JUMP, TINY, Array, Interval
 from ..logspace import Rewriter
 from ..node import MINUS_ONE, ONE, ZERO, Node, Signed, apply, constant, define
 
@@ -54,7 +54,34 @@ def _divide(a: Node, b: Node) -> Node | None:
     return a if b is ONE else _exactly(operator.truediv, a, b)
 
 
+# 1 + f(a) or 1 - f(a), in a form that does not cancel in the tail.
+_COMPLEMENTS: dict[tuple[int, str], Callable[[Node], Node]] = {
+    (1, "erf"): lambda a: apply("erfc", -a),
+    (-1, "erf"): lambda a: apply("erfc", a),
+    (1, "tanh"): lambda a: 2 * apply("expit", 2 * a),
+    (-1, "tanh"): lambda a: 2 * apply("expit", -2 * a),
+    (-1, "ndtr"): lambda a: apply("ndtr", -a),
+    (-1, "expit"): lambda a: apply("expit", -a),
+}
+
+
+def _complement(level: Node, term: Node) -> Node | None:
+    """level + term, if the term is that level times one of the functions above."""
+    if not level.number:
+        return None
+    weight = 1.0
+    if term.op.name == "negative":
+        weight, (term,) = -weight, term.args
+    if term.op.name == "multiply" and any(arg.number for arg in term.args):
+        factor, term = sorted(term.args, key=lambda arg: not arg.number)
+        weight *= float(factor.value)
+    rule = _COMPLEMENTS.get((1 if weight == level.number else -1, term.op.name))
+    return level * rule(*term.args) if rule and abs(weight) == abs(level.number) else None
+
+
 def _sum_in_logs(logs: Rewriter, a: Node, b: Node) -> Signed | None:
+    if complement := _complement(a, b) or _complement(b, a):
+        return logs.signed(complement)
     if not (logs.is_exponential(a) or logs.is_exponential(b)):
         return None
     first, second = logs.signed(a), logs.signed(b)
@@ -217,7 +244,8 @@ def _power_in_logs(logs: Rewriter, base: Node, exponent: Node) -> Signed:
         return Signed(ONE, power * logs.log_of(value))
     if value.sign is ONE:
         return Signed(ONE, apply("scaled_log", power, value.log))
-    sign = value.sign**power
+    # A zero has any power, whatever sign it came with.
+    sign = apply("where", apply("less", LOG_ZERO, value.log), value.sign, 1) ** power
     return Signed(sign, apply("scaled_log", power, value.log) + apply("log_abs", sign))
 
 

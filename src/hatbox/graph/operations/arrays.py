@@ -25,6 +25,8 @@ from ..node import ONE, ZERO, Node, Shape, Signed, apply, constant, define
 # Terms are capped on their safe side, so that a sum of them overflows only outward.
 _LARGEST_TERM = 1e290
 
+_DEEPEST_PICK = 14  # picking recurses, and visits a shared argument once for each path to it
+
 
 def positions(shape: Shape) -> np.ndarray:
     """Each element's place in the flattened array."""
@@ -44,6 +46,11 @@ def _flat(array: Array) -> Array:
     return array.reshape(len(array), -1)
 
 
+def _element(node: Node, shape: Shape, index: np.ndarray) -> Node:
+    place = np.unravel_index(index, shape)
+    return rearranged(node, lambda places: np.broadcast_to(places, shape)[place])
+
+
 def _take(a: Node, index: np.ndarray) -> Node | None:
     if index.shape == a.shape and np.array_equal(index, positions(a.shape)):
         return a
@@ -51,6 +58,9 @@ def _take(a: Node, index: np.ndarray) -> Node | None:
         return constant(np.ravel(a.value)[index])
     if a.op.name == "take":
         return apply("take", *a.args, detail=np.array(a.detail.ravel()[index]))
+    if a.op.shape is None and a.axes and not index.shape and a.depth < _DEEPEST_PICK:
+        # One element of an elementwise result needs only one element of each argument.
+        return a.with_args([_element(arg, a.shape, index) for arg in a.args])
     if a.op.name == "concatenate" and index.size:
         start = 0
         for part in a.args:

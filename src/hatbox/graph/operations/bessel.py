@@ -12,9 +12,12 @@ import numpy as np
 
 from .. import interval
 from ..interval import EPSILON, HUGE, Array, Interval
-from ..node import ONE, Node, apply, constant, define
+from ..logspace import Rewriter
+from ..node import ONE, Node, Signed, apply, constant, define
+from .elementary import PI
 from .gamma import gammaln
 from .library import (
+    ASYMPTOTIC,
     NEARLY_FLUSHED,
     at_corners,
     by_last,
@@ -34,7 +37,8 @@ _DEBYE_FROM, _DEBYE_TERMS = 100, 9  # in hypot(order, x); the next term is then 
 @functools.cache
 def _debye_polynomials() -> list[np.ndarray]:
     """The U_k(p) / p**k of DLMF 10.41.9, with the highest power of p*p first."""
-    polynomials, u = [], np.ones(1)
+    polynomials = []
+    u: Array = np.ones(1)
     for k in range(_DEBYE_TERMS):
         polynomials.append(u[: 2 * k + 1 : 2])
         from_slope = np.polymul([-0.5, 0, 0.5, 0, 0], np.polyder(u) if k else [0.0])
@@ -106,12 +110,21 @@ def _next_order(node: Node, order: Node, x: Node) -> Node:
     return apply(node.op.name, order + 1, x)
 
 
+def _log_ive_reduced_in_logs(logs: Rewriter, order: Node, a: Node) -> Signed:
+    """Stays bounded where the argument itself overflows."""
+    x = logs.stable(a)
+    far = -(order + 0.5) * logs.signed(a).log - apply("log", 2 * PI) / 2
+    near = apply("log_ive_reduced", order, x)
+    return logs.split(apply("where", apply("less", ASYMPTOTIC, x), far, near))
+
+
 define(
     "log_ive_reduced",
     arity=2,
     value=_log_ive_reduced,
     bounds=monotone_in_each(_log_ive_reduced, 32, _log_error, POSITIVE),
     partials=by_last(lambda node, v, x: x * apply("exp", _next_order(node, v, x) - node) - 1),
+    in_logs=_log_ive_reduced_in_logs,
     public=False,
 )
 define(
@@ -129,7 +142,9 @@ def _order(name: str, order: Node, least: float, most: float) -> tuple[Node, Arr
     value = require_constant(f"the order of {name}", order, -most, most)
     whole = value % 1 == 0
     mirrored = constant(np.where(whole, abs(value), value)) if np.any(whole) else order
-    require_constant(f"a fractional order of {name}", mirrored, least, most)
+    require_constant(
+        f"a fractional order of {name}", constant(np.where(whole, 1, value)), least, most
+    )
     return mirrored, whole
 
 
@@ -163,15 +178,45 @@ def _second_kind(order: Node, x: Node, scaled: bool) -> Node:
     return apply("exp", log if scaled else log - x)
 
 
+def _hankel(order: Array, x: Array) -> Array:
+    """J + iY by Hankel's series. For large x SciPy's lose the phase, or are 0."""
+    total = series(lambda k: 1j * (4 * order * order - (2 * k - 1) ** 2) / (8 * k) / x)
+    phase = np.exp(1j * x) * np.exp(-0.5j * np.pi * (order % 4 + 0.5))
+    return np.sqrt(2 / np.pi) / np.sqrt(x) * phase * total
+
+
+def _tiny_jv(order: Array, x: Array) -> Array:
+    return x**order / 2**order / scipy("gamma")(order + 1)
+
+
+def _tiny_yv(order: Array, x: Array) -> Array:
+    return -np.exp(_near_log_kve(order, x) + np.log(2 / np.pi))
+
+
+def _cylinder(
+    name: str, tiny: Callable[..., Array], part: Callable[..., Array]
+) -> Callable[..., Array]:
+    """SciPy's function, with expansions in its place at both ends of the range."""
+
+    def function(order: Array, x: Array) -> Array:
+        near, far = (x >= 0) & (x < NEARLY_FLUSHED), x > 50 + order * order / 2
+        values = patched((x + order) * np.nan, (x >= 0) & ~far, scipy(name), order, x)
+        values = patched(values, near, tiny, order, x)
+        return patched(values, far, lambda v, x: part(_hankel(v, x)), order, x)
+
+    return function
+
+
 def _amplitude(order: Array, x: Array) -> Array:
     """A bound on |J| and |Y| from x on, if that is past the order (Watson, section 13.74)."""
     gap = np.sqrt(np.maximum(x - order, 0.0)) * np.sqrt(np.minimum(x + order, HUGE))
     return 0.7979 / np.sqrt(gap)
 
 
-def _cylinder_bounds(name: str, rises_past_order: float, highest: float) -> Callable[..., Interval]:
+def _cylinder_bounds(
+    function: Callable[..., Array], rises_past_order: float, highest: float
+) -> Callable[..., Interval]:
     """The rule of a function that rises until some way past its order, and then oscillates."""
-    function = scipy(name)
 
     def size(order: Array, x: Array) -> Array:
         return np.minimum(_amplitude(order, x), highest)
@@ -187,10 +232,10 @@ def _cylinder_bounds(name: str, rises_past_order: float, highest: float) -> Call
         v = order.hi
         reach = size(v, x.lo)
         # Bessel's equation bounds the curvature, which bounds the distance from the chord.
-        neighbour = np.minimum(size(v + 1, x.lo) / x.lo, highest)
+        neighbour = np.minimum(size(v + 1, x.lo) / abs(x.lo), highest)
         curvature = reach + neighbour + np.where(v > 0, reach * v / x.lo / x.lo, 0.0)
         sag = 1.001 * curvature * (x.hi - x.lo) ** 2 / 8
-        error = sag + reach * EPSILON * (4096 + 64 * v * v + 8 * x.hi)
+        error = sag + reach * EPSILON * (4096 + 64 * v * v)
         result = interval.measured(*at_corners(function, order, x), 0, error)
         known = error < reach
         return Interval(
@@ -207,9 +252,15 @@ def _cylinder_bounds(name: str, rises_past_order: float, highest: float) -> Call
     return rule
 
 
-def _define_cylinder(name: str, bounds: Callable[..., Interval], has_parity: bool) -> None:
+def _define_cylinder(
+    name: str,
+    function: Callable[..., Array],
+    least_fraction: float,
+    has_parity: bool,
+    **shape: float,
+) -> None:
     def expand(order: Node, x: Node) -> Node:
-        mirrored, whole = _order(name, order, 0, _HIGHEST_ORDER)
+        mirrored, whole = _order(name, order, least_fraction, _HIGHEST_ORDER)
         odd = mirrored.value % 2 == 1
         sign = _parity(odd & (order.value < 0), constant(-1))
         if has_parity:
@@ -219,16 +270,19 @@ def _define_cylinder(name: str, bounds: Callable[..., Interval], has_parity: boo
     define(  # for an order and an x that are not negative
         f"right_{name}",
         arity=2,
-        value=scipy(name),
-        bounds=bounds,
+        value=function,
+        bounds=_cylinder_bounds(function, **shape),
         partials=by_last(lambda node, v, x: v * node / x - _next_order(node, v, x)),
         public=False,
     )
     define(name, arity=2, expand=expand)
 
 
-_define_cylinder("jv", _cylinder_bounds("jv", 0, highest=1), has_parity=True)
-_define_cylinder("yv", _cylinder_bounds("yv", 2, highest=np.inf), has_parity=False)
+_jv, _yv = _cylinder("jv", _tiny_jv, np.real), _cylinder("yv", _tiny_yv, np.imag)
+_define_cylinder("jv", _jv, least_fraction=0, has_parity=True, rises_past_order=0, highest=1)
+_define_cylinder(
+    "yv", _yv, least_fraction=0.5, has_parity=False, rises_past_order=2, highest=np.inf
+)
 for _letter, _kind in ("i", _first_kind), ("k", _second_kind):
     define(f"{_letter}v", arity=2, expand=functools.partial(_kind, scaled=False))
     define(f"{_letter}ve", arity=2, expand=functools.partial(_kind, scaled=True))
@@ -246,7 +300,7 @@ for _letter in "ky":
 def _spherical_jn(n: Node, x: Node) -> Node:
     degree = np.trunc(require_constant("the order of spherical_jn", n, 0, _HIGHEST_ORDER - 1))
     size = apply("absolute", x)
-    value = (2 * apply("arctan", 1) / size) ** 0.5 * apply("right_jv", degree + 0.5, size)
+    value = (PI / 2 / size) ** 0.5 * apply("right_jv", degree + 0.5, size)
     sign = _parity(degree % 2 == 1, apply("polarity", x))
     return apply("where", apply("equal", x, 0), degree == 0, sign * value)
 

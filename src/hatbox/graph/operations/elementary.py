@@ -57,6 +57,7 @@ define(
     bounds=Monotone(np.arctan),
     partials=lambda node, a: [1 / (1 + a**2)],
 )
+PI = 4 * apply("arctan", 1)  # its bounds hold the real number, which no float does
 
 
 def _log_of_half_sum(logs: Rewriter, join: str, a: Node) -> Node:

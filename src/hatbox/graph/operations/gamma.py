@@ -10,6 +10,7 @@ from .. import interval
 from ..interval import EPSILON, HUGE, LIBRARY_ULPS, MAY_JUMP, TINY, Array, Interval, Monotone
 from ..logspace import Rewriter
 from ..node import ONE, ZERO, Node, Signed, apply, combine, define
+from .elementary import PI
 from .library import (
     ASYMPTOTIC,
     FLUSHED,
@@ -146,9 +147,12 @@ def _psi_bounds(a: Interval) -> Interval:
     return interval.unbounded_where(_holds_pole(a), ends)
 
 
-define(
-    "psi", value=_psi, bounds=_psi_bounds, partials=lambda node, a: [apply("hurwitz_zeta", 2, a)]
-)
+def _trigamma(node: Node, a: Node) -> Node:
+    reflected = (PI / apply("sin", PI * a)) ** 2 - apply("hurwitz_zeta", 2, 1 - a)
+    return apply("where", apply("less", a, 0), reflected, apply("hurwitz_zeta", 2, a))
+
+
+define("psi", value=_psi, bounds=_psi_bounds, partials=by_last(_trigamma))
 define("digamma", expand=lambda a: apply("psi", a))
 
 

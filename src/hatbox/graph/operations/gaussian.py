@@ -10,7 +10,7 @@ from .. import interval
 from ..interval import EPSILON, TINY, Array, Interval, Monotone
 from ..logspace import Rewriter
 from ..node import MINUS_ONE, ONE, Node, Signed, apply, constant, define
-from .elementary import UNIT
+from .elementary import PI, UNIT
 from .library import (
     ASYMPTOTIC,
     FLUSHED,
@@ -26,7 +26,7 @@ from .logs import POSITIVE
 _ULPS = 32
 _TAIL_ULPS = 8192  # exp(-x*x) magnifies the rounding of x*x up to 700 times
 _ROOT_TWO = constant(2) ** 0.5
-_ROOT_PI = (4 * apply("arctan", 1)) ** 0.5
+_ROOT_PI = PI**0.5
 _DAWSON_PEAK = 0.9241388730045918
 
 
@@ -119,8 +119,8 @@ define("erfcinv", expand=lambda a: -apply("ndtri", a / 2) / _ROOT_TWO)
 
 _positive_dawson_bounds = interval.split_at(
     _DAWSON_PEAK,
-    Monotone(scipy("dawsn"), ulps=8 * _ULPS),
-    Monotone(scipy("dawsn"), rising=False, ulps=8 * _ULPS),
+    Monotone(scipy("dawsn"), ulps=16 * _ULPS),
+    Monotone(scipy("dawsn"), rising=False, ulps=16 * _ULPS),
 )
 define(
     "dawsn",

@@ -49,22 +49,34 @@ def _log_betainc_tail(a: Array, b: Array, x: Array) -> Array:
     return a * np.log(x) + b * np.log1p(-x) - betaln(a, b) + np.log(total / a)
 
 
+def _log_gammainc(a: Array, x: Array) -> Array:
+    value = scipy("gammainc")(a, x)
+    return patched(np.log(value), np.minimum(value, x) < NEARLY_FLUSHED, _log_gammainc_tail, a, x)
+
+
+def _log_gammaincc(a: Array, x: Array) -> Array:
+    value = scipy("gammaincc")(a, x)
+    return patched(np.log(value), value < NEARLY_FLUSHED, _log_gammaincc_tail, a, x)
+
+
+def _log_betainc(a: Array, b: Array, x: Array) -> Array:
+    betainc = scipy("betainc")
+    value = betainc(a, b, x)
+    # SciPy's loses half its digits near 1 if both shapes are 1/2.
+    value = patched(
+        value, np.minimum(value, x) > 0.5, lambda a, b, x: 1 - betainc(b, a, 1 - x), a, b, x
+    )
+    return patched(np.log(value), np.minimum(value, x) < NEARLY_FLUSHED, _log_betainc_tail, a, b, x)
+
+
 def _define_probability(
     name: str,
     arity: int,
-    tail: Callable[..., Array],
+    log: Callable[..., Array],
     domain: tuple[float, float],
     slope: Callable[..., Node],
 ) -> None:
     """Define a distribution function of constant shapes, through its logarithm."""
-
-    def log(*args: Array) -> Array:
-        value = scipy(name)(*args)
-        # At a subnormal x SciPy is right only to a few digits.
-        in_tail = (value < NEARLY_FLUSHED) | (name != "gammaincc") & (args[-1] > 0) & (
-            args[-1] < NEARLY_FLUSHED
-        )
-        return patched(np.log(value), in_tail, tail, *args)
 
     def expand(*args: Node) -> Node:
         for shape in args[:-1]:
@@ -94,11 +106,9 @@ def _beta_hazard(log_mass: Node, a: Node, b: Node, x: Node) -> Node:
     return apply("exp", log_density - log_mass)
 
 
-_define_probability("gammainc", 2, _log_gammainc_tail, POSITIVE, _gamma_hazard)
-_define_probability(
-    "gammaincc", 2, _log_gammaincc_tail, POSITIVE, lambda *args: -_gamma_hazard(*args)
-)
-_define_probability("betainc", 3, _log_betainc_tail, (0.0, 1.0), _beta_hazard)
+_define_probability("gammainc", 2, _log_gammainc, POSITIVE, _gamma_hazard)
+_define_probability("gammaincc", 2, _log_gammaincc, POSITIVE, lambda *args: -_gamma_hazard(*args))
+_define_probability("betainc", 3, _log_betainc, (0.0, 1.0), _beta_hazard)
 define("betaincc", arity=3, expand=lambda a, b, x: apply("betainc", b, a, 1 - x))
 define("chdtr", arity=2, expand=lambda df, x: apply("gammainc", df / 2, x / 2))
 define("chdtrc", arity=2, expand=lambda df, x: apply("gammaincc", df / 2, x / 2))

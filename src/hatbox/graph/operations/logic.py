@@ -10,6 +10,7 @@ from .. import interval
 from ..interval import IS_NAN, MAY_BE_NAN, MAY_JUMP, NO_FLAGS, Array, Interval
 from ..logspace import Rewriter
 from ..node import ONE, ZERO, Node, Signed, apply, define
+from ..program import Program
 
 
 def _flat(node: Node, *changes: Node) -> Node:
@@ -91,12 +92,19 @@ define(
 define("logical_xor", arity=2, expand=lambda a, b: apply("not_equal", truth(a), truth(b)))
 
 
+@np.errstate(all="ignore")
+def _is_settled(test: Node) -> bool:
+    """Whether a test of constants comes out the same whatever the rounding or overflow."""
+    (outcome,) = Program([test]).bounds(*np.zeros((2, 1, 1)))
+    return bool(outcome.lo[0] == outcome.hi[0] == test.value)
+
+
 def _where(test: Node, yes: Node, no: Node) -> Node | None:
     if truth(test) is not test:
         return apply("where", truth(test), yes, no)
     if test.shape or yes.shape != no.shape:
         return None
-    if not test.axes:
+    if not test.axes and _is_settled(test):
         return yes if test.value else no
     return yes if yes is no else None
 
