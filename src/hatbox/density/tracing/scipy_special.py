@@ -1,1 +1,115 @@
-"""Stand-ins."""
+"""Stand-ins for the functions of `scipy.special` that are not ufuncs.
+
+The ufuncs need none: they are entries of the table of operations, under their own names.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ...graph import apply
+from .numeric import Axes, reduced
+from .polynomials import horner
+from .run import stop
+from .table import stands_in
+from .traced import Traced, elementwise, is_traced, lift
+
+stands_in("scipy.factorial")(lambda n, exact=False: elementwise("factorial", n))
+stands_in("scipy.assoc_laguerre")(lambda x, n, k=0.0: elementwise("eval_genlaguerre", n, k, x))
+
+
+def _ways(n: Any, k: Any, log_ways: Any) -> Traced:
+    """A count of the ways to pick k of n things. As an exponential it is plainly not negative."""
+    return elementwise("where", (lift(k) >= 0) & (lift(k) <= n), np.exp(log_ways), 0)
+
+
+def _log_comb(n: Any, k: Any) -> Any:
+    # The limits change nothing where there are any ways, and keep the poles out of other cells.
+    rest, k = np.maximum(lift(n) - k, 0), np.maximum(lift(k), 0)
+    return -np.log1p(np.maximum(lift(n), 0)) - elementwise("betaln", rest + 1, k + 1)
+
+
+@stands_in("scipy.comb", "math.comb")
+def _comb(N: Any, k: Any, exact: bool = False, repetition: bool = False) -> Traced:
+    if repetition:
+        return elementwise("where", (lift(k) == 0) & (lift(N) >= 0), 1, _comb(N + k - 1, k))
+    return _ways(N, k, _log_comb(N, k))
+
+
+@stands_in("scipy.perm", "math.perm")
+def _perm(N: Any, k: Any, exact: bool = False) -> Traced:
+    return _ways(N, k, _log_comb(N, k) + elementwise("gammaln", np.maximum(lift(k), 0) + 1))
+
+
+@stands_in("scipy.logsumexp")
+def _logsumexp(
+    a: Any, axis: Axes = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
+) -> Any:
+    if b is None and not return_sign:
+        return reduced(a, axis, keepdims, lambda terms: apply("logsumexp", terms), -math.inf)
+    if not (return_sign or is_traced(b)) and np.all(np.asarray(b) > 0):
+        return _logsumexp(lift(a) + np.log(b), axis, keepdims=keepdims)
+    total = np.sum(np.exp(lift(a)) * (1 if b is None else b), axis, keepdims=keepdims)
+    return (np.log(abs(total)), np.sign(total)) if return_sign else np.log(total)
+
+
+@stands_in("scipy.log_softmax")
+def _log_softmax(x: Any, axis: Axes = None) -> Traced:
+    return lift(x) - _logsumexp(x, axis, keepdims=True)
+
+
+stands_in("scipy.softmax")(lambda x, axis=None: np.exp(_log_softmax(x, axis)))
+
+
+@stands_in("scipy.zeta")
+def _zeta(x: Any, q: Any = None) -> Traced:
+    if q is None or (not is_traced(q) and not np.ndim(q) and q == 1):
+        return elementwise("zeta", x)
+    return elementwise("hurwitz_zeta", x, q)
+
+
+@stands_in("scipy.polygamma")
+def _polygamma(n: Any, x: Any) -> Traced:
+    n = int(lift(n).known("calls polygamma with an order that varies"))
+    if n == 0:
+        return elementwise("psi", x)
+    return (-1) ** (n + 1) * float(math.factorial(n)) * _zeta(n + 1, x)
+
+
+@stands_in("scipy.multigammaln")
+def _multigammaln(a: Any, d: int) -> Traced:
+    terms = sum(elementwise("gammaln", a - j / 2) for j in range(d))
+    value = d * (d - 1) / 4 * math.log(math.pi) + terms
+    return elementwise("where", a > (d - 1) / 2, value, math.nan)
+
+
+@stands_in("scipy.spherical_jn")
+def _spherical_jn(n: Any, z: Any, derivative: bool = False) -> Traced:
+    if derivative:
+        lower = _spherical_jn(np.maximum(np.subtract(n, 1), 0), z)
+        return (n * lower - np.add(n, 1) * _spherical_jn(np.add(n, 1), z)) / (np.multiply(n, 2) + 1)
+    return elementwise("spherical_jn", n, z)
+
+
+@stands_in("scipy.orthopoly1d.__call__")
+def _orthopoly1d(self: Any, v: Any) -> Any:
+    return self._eval_func(lift(v)) if self._eval_func else horner(self.coeffs, v)
+
+
+@stands_in("scipy.MultiUFunc.__call__")
+def _multi_ufunc(self: Any, *args: Any, **options: Any) -> Traced:
+    name = getattr(self, "__name__", "this function of scipy.special")
+    if name != "sph_harm_y" or options:
+        stop(f"{name} has no interval rule")
+    return _spherical_harmonic(*args)
+
+
+def _spherical_harmonic(n: int, m: int, theta: Any, phi: Any) -> Traced:
+    legendre = elementwise("lpmv", m, n, np.cos(theta))
+    if abs(m) > n:
+        return legendre
+    norm = math.sqrt((2 * n + 1) / (4 * math.pi) * (math.factorial(n - m) / math.factorial(n + m)))
+    return norm * legendre * np.exp(1j * m * lift(phi))
