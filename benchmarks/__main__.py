@@ -3,7 +3,7 @@ import sys
 
 from .harness import describe_machine
 
-SUITES = ["line", "written"]
+SUITES = ["line", "written", "proposal", "animation", "dice"]
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(SUITES):

@@ -79,7 +79,7 @@ def test_an_alias_table_holds_its_counts_exactly(size):
 def test_every_strip_lies_under_the_density_with_the_mass_of_one_slot(formula):
     sampler = hb.Sampler(formula)
     hat = sampler._source.hat
-    start, width = hat._table._strips[: hat._table._count].T
+    start, width = hat.fast._strips[: hat.fast._count].T
     x = start + width * np.linspace(0, 1, 9)[:, None]
     heights = np.exp(hat.log_mass) / strips.SLOTS / width
     assert np.all(heights <= sampler.pdf(x).min(axis=0) * sampler.integral)

@@ -31,6 +31,7 @@ LAWS = {
     "quartic": (quartic, None, Tabulated(quartic, -8, 8)),
     "formula": ("exp[0.4(x-0.4)^2 - 0.08x^4]", None, Tabulated(quartic, -8, 8)),
     "cauchy": ("1/(1+x^2)", None, stats.cauchy()),
+    "gumbel": ("exp(-x - exp(-x))", None, stats.gumbel_r()),
     "constant": ("1", (2, 5), stats.uniform(2, 3)),
     "exponential": ("exp(x)", (None, 0), stats.weibull_max(1)),
     "beta": (lambda x: x**2 * (1 - x) ** 3, (0, 1), stats.beta(3, 4)),

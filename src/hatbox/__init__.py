@@ -2,7 +2,16 @@
 
 from .dice import Dice
 from .errors import HatboxError, HatboxWarning
-from .sampler import Proposals, Sampler, sample
+from .sampler import Proposal, Proposals, Sampler, sample
 from .summary.report import Report
 
-__all__ = ["Dice", "HatboxError", "HatboxWarning", "Proposals", "Report", "Sampler", "sample"]
+__all__ = [
+    "Dice",
+    "HatboxError",
+    "HatboxWarning",
+    "Proposal",
+    "Proposals",
+    "Report",
+    "Sampler",
+    "sample",
+]

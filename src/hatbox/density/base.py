@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -81,6 +82,14 @@ def place(names: Sequence[str], point: Sequence[float] | NDArray[Any]) -> str:
 
 def number(value: float) -> str:
     return f"{value:.17g}" if abs(value) < 1e17 and value % 1 == 0 else f"{value:.10g}"
+
+
+def as_factor(log: float) -> str:
+    """A number given by its logarithm, rounded up to six digits, so that it serves as a bound."""
+    if abs(log) > 690:
+        return f"exp({math.ceil(log * 1e5 - 1e-4) / 1e5:.15g})"
+    unit = 10.0 ** (math.floor(log / math.log(10)) - 5)
+    return f"{math.ceil(math.exp(log - 5e-10) / unit) * unit:.6g}"
 
 
 def plainest(points: Floats) -> Floats:

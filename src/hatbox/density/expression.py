@@ -154,9 +154,10 @@ class Expression(Density):
         return boxes, points
 
     def _mend_overflow(self, value: Interval, low: Floats, high: Floats) -> Interval:
-        loose = np.isinf(value.hi - value.lo) & (value.hi > max(value.lo.max() - _FAINT, LOG_ZERO))
+        loose = np.isinf(value.hi - value.lo)
         # Cutting mends a box that has no lower bound, unless its centre has none either.
         loose[0] &= loose[1] | (value.hi[0] == np.inf)
+        loose &= value.hi > max(value.lo.max() - _FAINT, LOG_ZERO)
         loose &= (abs(high) > TINY).any(axis=1)
         if not np.count_nonzero(loose):
             return value

@@ -45,8 +45,7 @@ class Opaque(Density):
                 function.takes_batches = False
                 self._search(domain, integers)
             self._excuse()
-        self.cost = 30 if function.takes_batches else 300
-        self.batch_size = 4096 if function.takes_batches else 64
+        self.cost, self.batch_size = 30 / self._probes.share, self._probes.batch_size
 
     def _search(self, domain: Range, integers: bool) -> None:
         self._probes = probes = Probes(self.function, domain, integers)
@@ -89,9 +88,10 @@ class Opaque(Density):
         for first, last in runs(~(logs < np.inf)):
             beside = [i for i in (first - 1, last + 1) if 0 <= i < len(x)]
             far = x[first] > bulk[3] + spread / 2 or x[last] < bulk[0] - spread / 2
-            if beside and far and spread and weights[beside].max() < _FADED:
+            narrow = x[last] - x[first] <= _NARROW * spread and not probes.integers
+            if beside and (far or narrow) and spread and weights[beside].max() < _FADED:
                 self._zeros.append((x[max(first - 1, 0)], x[min(last + 1, len(x) - 1)]))
-            elif x[last] - x[first] <= _NARROW * spread and not probes.integers:
+            elif narrow:
                 self._unknowns.append((x[first], x[last]))
             elif not (
                 beside and min(abs(x[first]), abs(x[last])) > _FAR and x[first] * x[last] > 0

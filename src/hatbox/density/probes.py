@@ -20,7 +20,10 @@ _EVEN_PROBES = 40_000
 _BULK_PROBES = 25_000
 
 _SPARSE = 0.12  # the share of the probes for a function that takes one point at a time
-_SLOW_CALL = 1e-3  # seconds, beyond which there are fewer probes still
+_SLOW_CALL = 1e-3  # seconds
+
+# A slow function gets a smaller share. The steps are coarse, so that timing seldom changes a hat.
+_SHARES_BY_SECONDS = ((2e-2, 0.004), (_SLOW_CALL, 0.015), (5e-5, _SPARSE), (0, 1.0))
 _MOST_PEAKS = 2000
 _MOST_ZOOMS = 40
 _LEVEL = 2e-3  # a peak is climbed when its neighbours are this close, as logarithms
@@ -34,13 +37,19 @@ class Probes:
     ----------
     reach
         The range that was searched. It is less than the domain if the function gave out.
+    share
+        Of the full number of probes.
     """
 
     def __init__(self, function: Function, domain: Range, integers: bool = False):
         self.function, self.domain, self.integers = function, domain, integers
         self.reach = [max(domain[0], -HUGE), min(domain[1], HUGE)]
         self.x, self.values = np.empty(0), np.empty(0)
-        self._share = 1.0 if function.takes_batches else _SPARSE
+        self.share = 1.0 if function.takes_batches else _SPARSE
+
+    @property
+    def batch_size(self) -> int:
+        return int(4096 * self.share**2) + 4
 
     @property
     def logs(self) -> Floats:
@@ -67,7 +76,7 @@ class Probes:
             fresh = self.x.take(places, mode="clip") != x
             x, places = x[fresh], places[fresh]
         values = np.empty(len(x))
-        step = 4096 if self.function.takes_batches else 16
+        step = self.batch_size
         for start in range(0, len(x), step):
             values[start : start + step] = self.function.values(x[None, start : start + step])
             if progress is not None:
@@ -85,14 +94,19 @@ class Probes:
                 self.climb_peaks(progress)
 
     def _time_a_call(self) -> None:
-        start = time.perf_counter()
-        count = len(self.add(everyday_points(self.domain)))
-        self._seconds = (time.perf_counter() - start) / count
-        if self._seconds > _SLOW_CALL and not self.function.takes_batches:
-            self._share /= 8
+        points = everyday_points(self.domain)
+        for trial in points, np.linspace(points.min(), points.max(), 50):
+            start = time.perf_counter()
+            self.function.values(np.floor(trial)[None] if self.integers else trial[None])
+            self._seconds = (time.perf_counter() - start) / len(trial)
+            if self._seconds > _SLOW_CALL:
+                break
+        shares = (share for seconds, share in _SHARES_BY_SECONDS if self._seconds >= seconds)
+        self.share = min(self.share, next(shares))
+        self.add(points)
 
     def _sizes(self, first: float, last: float, richness: float) -> Floats:
-        count = max(int((last - first) * math.log(10) * richness * self._share), 2)
+        count = max(int((last - first) * math.log(10) * richness * self.share), 2)
         return np.minimum(10 ** np.linspace(first, last, count), HUGE)
 
     def _search_scales(self, progress: Progress) -> None:
@@ -107,12 +121,12 @@ class Probes:
             if math.isfinite(end) and end != 0:
                 self.add(end + inward * np.append(sizes[sizes <= abs(end)], 0), progress)
         if math.isfinite(high) and math.isfinite(low):
-            shares = np.linspace(0, 1, int(_EVEN_PROBES * self._share))
+            shares = np.linspace(0, 1, int(_EVEN_PROBES * self.share))
             self.add(self.reach[0] * (1 - shares) + self.reach[1] * shares, progress)
 
     def _search_outward(self, side: int, sizes: Floats, progress: Progress) -> None:
         """Go out by steps, and stop where a function that loops over x fails or grows slow."""
-        if self.function.takes_batches:
+        if self.share == 1:
             self.add(side * np.append(sizes, HUGE), progress)
             return
         failures = 0
@@ -137,12 +151,12 @@ class Probes:
         edges = self.x[
             self.quantiles(np.array([1e-9, 1e-3, *np.linspace(0.1, 0.9, 7), 0.999, 1 - 1e-9]))
         ]
-        shares = np.linspace(0, 1, int(_BULK_PROBES * self._share / len(edges)))[:, None]
+        shares = np.linspace(0, 1, int(_BULK_PROBES * self.share / len(edges)))[:, None]
         self.add((edges[:-1] * (1 - shares) + edges[1:] * shares).ravel(), progress)
 
     def climb_peaks(self, progress: Progress | None = None) -> None:
         """Zoom in on every local maximum, however low: it may be the foot of a tall spike."""
-        most = max(int(_MOST_PEAKS * self._share), 30)
+        most = max(int(_MOST_PEAKS * self.share), 30)
         for _ in range(_MOST_ZOOMS):
             logs = np.where(np.isnan(self.logs), -np.inf, self.logs)
             before, after = np.append(logs[0], logs[:-1]), np.append(logs[1:], logs[-1])

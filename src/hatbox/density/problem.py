@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -30,6 +31,11 @@ class Problem:
     is_log: bool
     names: tuple[str, ...]
     domain: tuple[Range, ...]
+    discrete: bool = False
+
+    def with_source(self, function: Function) -> Problem:
+        """Another density on the same axes."""
+        return dataclasses.replace(self, source=function, is_log=function.is_log)
 
     def graph(self) -> Expression:
         """The density as a graph. Raises `Untraceable`."""

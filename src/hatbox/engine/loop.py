@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import HatboxError
 from .bits import BLOCK, Streams, Words
 
 Floats = NDArray[np.float64]
@@ -20,6 +21,9 @@ _FULL_BLOCKS = np.arange(1, MOST_BLOCKS + 1) * BLOCK
 
 # When few rows of a block are left and most darts fail, throw about this many at once.
 _DARTS_PER_BLOCK = 8192
+
+# Acceptances that were due and did not come. An estimate that is 100 times off stays clear of it.
+_FUTILE = 5000
 
 # A density may pass its hat by this much, as a logarithm, before that counts as a violation.
 ROUNDING = 1e-9
@@ -62,8 +66,6 @@ class Envelope(ABC):
         Roughly the share of darts for which the density is evaluated.
     """
 
-    dtype: type[np.generic] = np.float64
-    axes: int = 1
     acceptance: float = 1.0
     undecided: float = 1.0
 
@@ -89,7 +91,7 @@ def fill(
     draws carries no information. `advance` hears how many are done, and may raise to stop.
     """
     violations: list[Violations] = []
-    darts, owners = out, None
+    darts, owners, waiting, in_vain = out, None, len(out), 0
     while True:
         undecided = envelope.throw(streams, darts)
         if advance is not None:
@@ -99,9 +101,21 @@ def fill(
             rejected = _deliver(darts, owners, rejected, out)
         if not len(rejected):
             return violations
+        in_vain = in_vain + len(darts) if len(rejected) == waiting else 0
+        waiting = len(rejected)
+        refuse_if_futile(in_vain, envelope.acceptance)
         owners, ends = _next_darts(rejected, envelope.acceptance)
         darts = np.empty((len(owners), out.shape[1]), out.dtype)
         streams = Streams(streams.key, streams.first_block, streams.attempt + 1, ends)
+
+
+def refuse_if_futile(darts_in_vain: int, acceptance: float) -> None:
+    if darts_in_vain * acceptance > _FUTILE:
+        raise HatboxError(
+            f"{darts_in_vain:,} proposals in a row were rejected, though about {acceptance:.2g} of "
+            "them should pass. Check that the proposal's draws reach where the density has its "
+            "mass, and that neither has changed."
+        )
 
 
 def _rejected(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ from ..density.base import Density, Floats, place
 from ..engine.bits import BLOCK, Words
 from ..engine.loop import MOST_BLOCKS, Envelope, Violations, full_blocks
 from ..errors import HatboxError
+from ..lazy import lazy
+from .space import Space
 
 
-class Hat(Envelope):
+class Hat(ABC):
     """An envelope over a density, with the facts that describe it.
 
     Attributes
@@ -25,6 +28,8 @@ class Hat(Envelope):
         The logarithm of the hat's integral.
     tightness
         The share of that which lies under the squeeze.
+    acceptance
+        An estimate of the share that lies under the density.
     """
 
     density: Density
@@ -32,29 +37,54 @@ class Hat(Envelope):
     obstacle: str | None
     log_mass: float
     tightness: float = 0.0
+    acceptance: float
+    spaces: Sequence[Space]
+
+    @property
+    def axes(self) -> int:
+        return len(self.spaces)
+
+    @property
+    def dtype(self) -> type[np.generic]:
+        return self.spaces[0].dtype
+
+    @property
+    def thread_safe(self) -> bool:
+        return self.density.thread_safe
+
+    @abstractmethod
+    def envelope(self, with_squeeze: bool) -> Envelope:
+        """What the engine throws darts with. Without a squeeze, every dart is undecided."""
+
+    @lazy
+    @np.errstate(all="ignore")
+    def fast(self) -> Envelope:
+        return self.envelope(with_squeeze=True)
+
+    @lazy
+    @np.errstate(all="ignore")
+    def plain(self) -> Envelope:
+        return self.envelope(with_squeeze=False)
 
     @abstractmethod
     def log_bounds(self, points: NDArray[Any]) -> tuple[Floats, Floats]:
         """The logarithms of the squeeze and the hat, at points of shape (axes, n)."""
 
-    @abstractmethod
-    def landmarks(self) -> tuple[Floats, Floats]:
-        """Points all over the domain, with the log of the mass that each stands for."""
+    @property
+    def automatic(self) -> Hat:
+        """The hat that hatbox chose for the density, from which summaries are made."""
+        return self
 
     def facts(self) -> dict[str, Any]:
         """The fields of the report that belong to this kind of hat."""
         return {}
-
-    def without_squeeze(self) -> Envelope:
-        """The same hat, leaving every dart undecided."""
-        return self
 
     def darts(self, key: Words, count: int) -> tuple[NDArray[Any], Floats]:
         """Points that are uniform under the hat, as rows, and their log heights."""
         points, log_heights = np.empty((count, self.axes), self.dtype), np.empty(count)
         for start in range(0, count, MOST_BLOCKS * BLOCK):
             part = slice(start, start + MOST_BLOCKS * BLOCK)
-            thrown = self.without_squeeze().throw(full_blocks(key, start // BLOCK), points[part])
+            thrown = self.plain.throw(full_blocks(key, start // BLOCK), points[part])
             log_heights[part] = thrown.log_heights
         return points, log_heights
 

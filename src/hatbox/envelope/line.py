@@ -10,11 +10,9 @@ from numpy.typing import NDArray
 
 from ..density.base import Density, Floats, number
 from ..density.expression import Expression
-from ..engine.bits import Streams
-from ..engine.loop import Envelope, Undecided, Violations
+from ..engine.loop import Envelope, Violations
 from ..engine.pieces import PieceTable
 from ..engine.strips import StripTable
-from ..lazy import lazy
 from .cells import log_sum
 from .hat import Hat
 from .outline import COSTLY, outlined
@@ -36,6 +34,7 @@ class LineHat(Hat):
 
     def __init__(self, density: Density, space: Reals, tightness: float | None = None):
         self.density, self.space, self._wanted = density, space, tightness
+        self.spaces = (space,)
         default = CHECKED_TIGHTNESS if density.obstacle else DEFAULT_TIGHTNESS
         goal = Tightness(min(tightness or default, default if density.obstacle else 1), space)
         with np.errstate(all="ignore"):
@@ -50,7 +49,6 @@ class LineHat(Hat):
         self.obstacle = density.obstacle or cover.obstacle
         self.tightness = 0.0 if density.obstacle else reached
         self.acceptance = (1 + reached) / 2 if reached > 0.2 else math.sqrt(reached)
-        self.undecided = 1 - self.tightness
         if reached < min(_HOPELESS, goal.share / 2):
             worst = self.cells.low[0, self.cells.log_mass.argmax()]
             raise Unbounded(
@@ -59,24 +57,16 @@ class LineHat(Hat):
                 "that fewer terms cancel."
             )
 
-    @lazy
-    def _table(self) -> Envelope:
+    def envelope(self, with_squeeze: bool) -> Envelope:
         cells = self._trusted[self.cells.hi > -np.inf]
-        with np.errstate(all="ignore"):
-            if not self.tightness:
-                return PieceTable(cells.boxes(with_squeeze=True))
-            return StripTable(cells.boxes(with_squeeze=True), cells.high[0])
-
-    @lazy
-    def _plain_table(self) -> Envelope:
-        with np.errstate(all="ignore"):
-            return PieceTable(self.cells[self.cells.hi > -np.inf].boxes(with_squeeze=False))
-
-    def throw(self, streams: Streams, out: NDArray[Any]) -> Undecided:
-        return self._table.throw(streams, out)
-
-    def without_squeeze(self) -> Envelope:
-        return self._plain_table
+        boxes = cells.boxes(with_squeeze)
+        table = (
+            StripTable(boxes, cells.high[0])
+            if with_squeeze and self.tightness
+            else PieceTable(boxes)
+        )
+        table.acceptance, table.undecided = self.acceptance, 1 - self.tightness
+        return table
 
     def log_bounds(self, points: NDArray[Any]) -> tuple[Floats, Floats]:
         (x,), all_cells = points, self._trusted
@@ -92,8 +82,9 @@ class LineHat(Hat):
             )
 
     def landmarks(self) -> tuple[Floats, Floats]:
+        """Points all over the domain, with the log of the mass that each stands for."""
         cells = self.cells[self.cells.lo != self.cells.hi]
-        return cells.low + (cells.high - cells.low) * 0.382, cells.log_mass
+        return self.space.landmarks(cells.low, cells.high), cells.log_mass
 
     def raised(self, violations: Violations) -> Hat:
         density = self.density.including(violations.points.T)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,10 +38,34 @@ class Reals:
 
     low: float
     high: float
+    dtype: ClassVar[type[np.generic]] = np.float64
 
     @property
     def extent(self) -> tuple[float, float]:
         return max(self.low, -HUGE), min(self.high, HUGE)
+
+    @property
+    def log_size(self) -> float:
+        return math.log(self.high - self.low)
+
+    def between(self, low: float, high: float) -> Reals:
+        """The part from one cell's edge to another's."""
+        return Reals(float(low), float(high))
+
+    def holds(self, x: NDArray[Any]) -> NDArray[np.bool_]:
+        low, high = self.extent
+        return (low <= x) & (x <= high)
+
+    def inside(self, x: Floats) -> Floats:
+        """The nearest points of the space."""
+        return np.clip(x, *self.extent)
+
+    def landmarks(self, low: Floats, high: Floats) -> Floats:
+        """A point of each cell that is unlikely to be a special one."""
+        return low + (high - low) * 0.382
+
+    def uniform(self, rng: np.random.Generator, count: int) -> NDArray[Any]:
+        return rng.uniform(self.low, self.high, count)
 
     def first_edges(self, sparseness: int = 1) -> Floats:
         """Edges that meet every scale, of which `sparseness` keeps one in so many."""
@@ -68,3 +93,6 @@ class Reals:
 
     def log_width(self, low: Floats, high: Floats) -> Floats:
         return np.log(high - low)
+
+
+Space = Reals

@@ -44,6 +44,27 @@ def as_tightness(tightness: Any) -> float | None:
     return tightness and float(tightness)
 
 
+def as_log_k(k: Any, log_k: Any, proposal: Any) -> float | None:
+    if k is None and log_k is None:
+        return None
+    if proposal is None or not (k is None or log_k is None):
+        raise HatboxError("`k` scales a `proposal`. Give a proposal, and one of `k` and `log_k`.")
+    if isinstance(k, numbers.Real) and 0 < k < math.inf:
+        return math.log(k)
+    if isinstance(log_k, numbers.Real) and math.isfinite(log_k):
+        return float(log_k)
+    raise HatboxError(
+        f"`k` must be positive and finite, and `log_k` finite, not {log_k if k is None else k!r:.80}. "
+        "Leave it out, and the smallest valid one is found."
+    )
+
+
+def as_budget(limit: Any) -> float | None:
+    if limit is not None and not (isinstance(limit, numbers.Real) and limit >= 1):
+        raise HatboxError(f"`max_proposals` must be a number such as 1e12, not {limit!r:.80}.")
+    return limit and float(limit)
+
+
 def as_floats(values: Any, what: str) -> NDArray[np.float64]:
     try:
         if np.iscomplexobj(values) or values is None:

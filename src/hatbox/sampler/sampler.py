@@ -15,8 +15,18 @@ from ..lazy import lazy
 from ..progress import Progress
 from ..summary.line import LineLaw
 from ..summary.report import Report
-from .arguments import as_count, as_floats, as_shape, as_tightness, check_out, new_array
+from .arguments import (
+    as_budget,
+    as_count,
+    as_floats,
+    as_log_k,
+    as_shape,
+    as_tightness,
+    check_out,
+    new_array,
+)
 from .build import build
+from .proposal import under_proposal
 from .source import Source
 
 Size = int | float | Sequence[int] | None
@@ -63,6 +73,15 @@ class Sampler:
         Fixed arguments: a tuple that follows x, or a dict by name.
     tightness
         The share of the hat that the squeeze should fill. It affects speed alone.
+    proposal
+        Your own proposal in place of the automatic hat: a SciPy distribution, "uniform" or a
+        `Proposal`.
+    k, log_k
+        The factor for which k * proposal >= density, or its logarithm. It is verified. By default
+        the smallest is found.
+    max_proposals
+        Refuse a call that is expected to take more proposals. By default the limit is about 1e9,
+        and holds only where fewer than one in a thousand are accepted.
     rng
         Serves the calls that bring no `rng` of their own: anything that
         `numpy.random.default_rng` takes.
@@ -90,11 +109,19 @@ class Sampler:
         logpdf: DensityLike = None,
         args: Sequence[Any] | Mapping[str, Any] = (),
         tightness: float | None = None,
+        proposal: Any = None,
+        k: float | None = None,
+        log_k: float | None = None,
+        max_proposals: float | None = None,
         rng: Any = None,
     ):
         generator = None if rng is None else as_generator(rng)
         problem = pose({"pdf": pdf, "logpdf": logpdf}, domain, args)
-        self._source = Source(build(problem, as_tightness(tightness)), generator)
+        log_k, budget = as_log_k(k, log_k, proposal), as_budget(max_proposals)
+        hat = build(problem, as_tightness(tightness))
+        if proposal is not None:
+            hat = under_proposal(hat, problem, proposal, log_k)
+        self._source = Source(hat, generator, budget)
 
     def __repr__(self) -> str:
         return f"<hatbox.Sampler: {self._source.hat.method}, {self._guarantee}>"
@@ -146,7 +173,9 @@ class Sampler:
         else:
             check_out(out, None if size is None else shape, source.point_shape, hat.dtype)
             draws = np.asarray(out) if out.flags.carray else new_array(out.shape, hat.dtype)
-        key, count = source.key(rng), draws.size // hat.axes
+        count = draws.size // hat.axes
+        source.check_cost(count)
+        key = source.key(rng)
         if not progress and count * hat.density.cost < _QUICK * hat.acceptance:
             source.fill(key, draws, 0, threads)
         else:
@@ -175,6 +204,7 @@ class Sampler:
         size, batch_size = as_count(size, "size"), as_count(batch_size, "batch_size", least=1)
         threads = None if threads is None else as_count(threads, "threads", least=1)
         new_array((min(size, batch_size), *self._source.point_shape), np.float64)
+        self._source.check_cost(size)
         return self._source.batches(self._source.key(rng), size, batch_size, threads, progress)
 
     def proposals(self, n: int, *, rng: Any = None) -> Proposals:
@@ -186,6 +216,24 @@ class Sampler:
         with np.errstate(all="ignore"):
             x = points.reshape(count, *self._source.point_shape)
             return Proposals(x, np.exp(log_heights), accepted, log_heights)
+
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
+        """Draw a picture of the sampler, and return its Matplotlib Axes.
+
+        `kind` is "histogram", "darts" or "qq". See `hatbox.plot.plot` for the options.
+        """
+        from ..plot import plot
+
+        return plot(self, kind, **options)
+
+    def animate(self, path: Any = None, **options: Any) -> Any:
+        """Build the histogram dart by dart, as a GIF, an MP4, PNG frames or in a notebook.
+
+        See `hatbox.plot.animate` for the options.
+        """
+        from ..plot import animate
+
+        return animate(self, path, **options)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -201,7 +249,7 @@ class Sampler:
         """What is guaranteed, how the draws are made and what they cost."""
         hat = self._source.hat
         acceptance = hat.acceptance
-        if hat.tightness < 0.99:
+        if hat.tightness < 0.99 and hat.automatic is hat:
             acceptance = float(self.proposals(_PILOT, rng=0).accepted.mean())
         domain = {self.names[0]: self.support()}
         return Report(
@@ -223,7 +271,7 @@ class Sampler:
 
     @lazy
     def _law(self) -> LineLaw:
-        return LineLaw(self._source.hat)
+        return LineLaw(self._source.hat.automatic)
 
     @property
     @np.errstate(all="ignore")
@@ -239,7 +287,7 @@ class Sampler:
 
     def support(self) -> tuple[float, float]:
         """The ends of the domain."""
-        space = self._source.hat.space
+        (space,) = self._source.hat.spaces
         return space.low, space.high
 
     @np.errstate(all="ignore")

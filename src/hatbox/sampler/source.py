@@ -24,6 +24,9 @@ from ..progress import Progress
 _SMALL_CALL = 2048
 _LARGEST_RESERVE = 32768
 
+# Any request is served at a better acceptance than this. The budget is some tens of seconds.
+_POOR_ACCEPTANCE, _DEFAULT_BUDGET = 1e-3, 1e9
+
 _MOST_RAISES = 50
 _TOP_UP_ROWS = 16 * BLOCK
 
@@ -48,18 +51,34 @@ class Source:
         Arrays of unused draws. A thread pops one while it takes from it, so no lock is needed.
     """
 
-    def __init__(self, hat: Hat, generator: np.random.Generator | None):
-        self.hat, self.generator = hat, generator
+    def __init__(self, hat: Hat, generator: np.random.Generator | None, budget: float | None):
+        self.hat, self.generator, self._budget = hat, generator, budget
         self.point_shape = (hat.axes,) if hat.axes > 1 else ()
         self.reserve: list[NDArray[Any]] = []
         self._reserve_size = 0
         # An opaque function may change between calls, so its draws are never made ahead.
-        self.small_call = -1 if hat.density.obstacle else _SMALL_CALL
+        ahead = not hat.density.obstacle and hat.acceptance > 0.01 and budget is None
+        self.small_call = _SMALL_CALL if ahead else -1
         self._has_drawn = False
         self._raises = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Source, (self.hat, self.generator)
+        return Source, (self.hat, self.generator, self._budget)
+
+    def check_cost(self, count: int) -> None:
+        """Refuse a request that would take hopelessly many proposals."""
+        hat, budget = self.hat, self._budget
+        if budget is None:
+            if hat.acceptance > _POOR_ACCEPTANCE:
+                return
+            budget = _DEFAULT_BUDGET / max(hat.density.cost / 30, 1)
+        if count > budget * hat.acceptance:
+            raise HatboxError(
+                f"Only about {hat.acceptance:.2g} of the proposals are accepted, so {count:,} draws "
+                f"would take about {count / hat.acceptance:.2g} of them, more than the budget of "
+                f"{budget:.2g}. Use a proposal that is closer to the density, or none, and hatbox "
+                "builds one; or use importance sampling or MCMC. To wait, raise `max_proposals`."
+            )
 
     def key(self, rng: Any) -> Words:
         return new_key(self.generator if rng is None else rng)
@@ -78,15 +97,18 @@ class Source:
         rows = out.reshape(-1, hat.axes)
         jit.expect(4 * len(rows))
         if len(rows) <= BLOCK:
-            violations = fill(hat, hat.density, full_blocks(key, first_block), rows, advance)
+            violations = fill(hat.fast, hat.density, full_blocks(key, first_block), rows, advance)
         else:
-            threads = threads or (None if hat.density.thread_safe else 1)
-            violations = fill_blocks(hat, hat.density, key, first_block, rows, threads, advance)
+            threads = threads or (None if hat.thread_safe else 1)
+            violations = fill_blocks(
+                hat.fast, hat.density, key, first_block, rows, threads, advance
+            )
         if violations:
             self._raise_hat(hat, Violations(*map(np.concatenate, zip(*violations, strict=True))))
             self._top_up(hat, np.random.default_rng([*key, first_block]), rows, threads, advance)
         self._has_drawn = True
 
+    @np.errstate(all="ignore")
     def _raise_hat(self, low_hat: Hat, violations: Violations) -> None:
         self._raises += 1
         where = place(low_hat.density.names, violations.points[0])

@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from ..density.base import number
+from ..density.base import as_factor, number
 from ..envelope.slivers import Sliver
 
 _MOST_SLIVERS_SHOWN = 5
@@ -37,6 +37,8 @@ class Report:
         The number of pieces in the hat, if it is piecewise.
     slivers
         Stretches on which the density has no proven bound.
+    log_k
+        The logarithm of `k`.
     """
 
     guarantee: str
@@ -47,6 +49,14 @@ class Report:
     tightness: float
     cells: int | None = None
     slivers: tuple[Sliver, ...] = ()
+    log_k: float | None = None
+
+    @property
+    def k(self) -> float | None:
+        """The factor for which k * proposal >= density, if there is a proposal."""
+        return (
+            None if self.log_k is None else math.exp(self.log_k) if self.log_k < 709 else math.inf
+        )
 
     @property
     def proposals_per_draw(self) -> float:
@@ -54,7 +64,9 @@ class Report:
 
     def as_dict(self) -> dict[str, Any]:
         """The fields in a form that strict JSON takes: an infinity is the text "inf"."""
-        return _plain(dataclasses.asdict(self) | {"proposals_per_draw": self.proposals_per_draw})
+        return _plain(
+            dataclasses.asdict(self) | {"k": self.k, "proposals_per_draw": self.proposals_per_draw}
+        )
 
     def _rows(self) -> list[tuple[str, str]]:
         ranges = [f"{name} from {number(a)} to {number(b)}" for name, (a, b) in self.domain.items()]
@@ -63,6 +75,7 @@ class Report:
             ("not proven", self.obstacle),
             ("method", self.method + (f" ({self.cells:,})" if self.cells else "")),
             ("domain", ", ".join(ranges)),
+            ("k", None if self.log_k is None else as_factor(self.log_k)),
             (
                 "acceptance",
                 f"{100 * self.acceptance:.4g}% ({self.proposals_per_draw:.5g} proposals a draw)",
