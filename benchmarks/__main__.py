@@ -3,7 +3,7 @@ import sys
 
 from .harness import describe_machine
 
-SUITES = ["line", "written", "proposal", "animation", "dice"]
+SUITES = ["line", "written", "proposal", "animation", "dice", "discrete"]
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(SUITES):

@@ -70,9 +70,12 @@ class Density(ABC):
     def log(self, points: NDArray[Any]) -> Floats:
         """The log-density. Raises where it is negative or undefined."""
 
-    @abstractmethod
     def bounds(self, low: Floats, high: Floats) -> Bounds:
-        """Bounds on closed boxes. The caller switches floating-point warnings off."""
+        """Bounds on closed boxes, for a density that is drawn under cells.
+
+        The caller switches floating-point warnings off.
+        """
+        raise NotImplementedError
 
 
 def place(names: Sequence[str], point: Sequence[float] | NDArray[Any]) -> str:
@@ -81,6 +84,8 @@ def place(names: Sequence[str], point: Sequence[float] | NDArray[Any]) -> str:
 
 
 def number(value: float) -> str:
+    if isinstance(value, int | np.integer):
+        return str(value)
     return f"{value:.17g}" if abs(value) < 1e17 and value % 1 == 0 else f"{value:.10g}"
 
 

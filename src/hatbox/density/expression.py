@@ -58,8 +58,9 @@ class Expression(Density):
         is_log: bool,
         domain: Sequence[tuple[float, float]],
         names: Sequence[str],
+        discrete: bool = False,
     ):
-        self.written, self.is_log = written, is_log
+        self.written, self.is_log, self.discrete = written, is_log, discrete
         self.domain, self.names = tuple(domain), tuple(names)
         with np.errstate(all="ignore"):
             rewriter = Rewriter(domain)
@@ -72,7 +73,7 @@ class Expression(Density):
         self.batch_size = max(_NUMBERS_IN_CACHE // self._values.width, 1)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.written, self.is_log, self.domain, self.names)
+        return type(self), (self.written, self.is_log, self.domain, self.names, self.discrete)
 
     @lazy
     def _value_and_slopes(self) -> Program:
@@ -105,10 +106,18 @@ class Expression(Density):
         return logs
 
     def bounds(self, low: Floats, high: Floats) -> Bounds:
-        centre = low + (high - low) / 2
+        centre = self._between(low, high, 0.5)
         (whole, *slopes), (middle, *_) = self.enclose(self._value_and_slopes, low, high, centre)
-        planes = tightest_planes(whole, middle, slopes, low, high, centre)
+        planes = tightest_planes(whole, middle, slopes, low, high, centre, self.discrete)
         return self.judged(*planes, whole, middle, low, high)
+
+    def like(self, log_density: Node) -> Expression:
+        """Another log-density on the same axes."""
+        return Expression(log_density, True, self.domain, self.names, self.discrete)
+
+    def _between(self, low: Floats, high: Floats, share: float) -> Floats:
+        point = low + (high - low) * share
+        return np.floor(point) if self.discrete else point
 
     def judged(
         self,
@@ -126,11 +135,11 @@ class Expression(Density):
             doubtful = whole.has(MAY_BE_NAN)
             lo[doubtful] = -np.inf
             if np.count_nonzero(missing := middle.has(IS_NAN)):
-                self._refuse_if_invalid((low + (high - low) / 2)[:, missing])
+                self._refuse_if_invalid(self._between(low, high, 0.5)[:, missing])
         noise = _blocking_noise(middle, lo, hi)
         if np.count_nonzero(noisy := noise > 1):
             # A centre can sit on a pole by chance, so take a second opinion.
-            other = (low + (high - low) * _OFF_CENTRE)[:, noisy]
+            other = self._between(low, high, _OFF_CENTRE)[:, noisy]
             _, (second,) = self.enclose(self._values, other, other, other)
             noise[noisy] = _blocking_noise(second, lo[noisy], hi[noisy])
         return Bounds(lo, hi, tilt, noise, doubtful)
@@ -172,14 +181,19 @@ class Expression(Density):
         starts = range(0, points.shape[1], self.batch_size)
         return [slice(start, start + self.batch_size) for start in starts]
 
+    def _values_as_written(self, points: Floats) -> Floats:
+        return Program([self.written]).values(points)[0]
+
     def _refuse_if_invalid(self, points: Floats) -> None:
         """Raise if the density is undefined at a point, and rounding cannot be the cause."""
-        blur = abs(points) * (4 * EPSILON) + TINY
+        blur = 0 if self.discrete else abs(points) * (4 * EPSILON) + TINY
         (around,) = self._values.bounds(points - blur, points + blur)
         certain = np.broadcast_to(around.has(IS_NAN), points.shape[1:])
+        if self.discrete:  # a single point has mass, so 0/0 cannot be passed over
+            certain = certain | np.isnan(self._values_as_written(points)) & (around.hi == np.inf)
         if np.count_nonzero(certain):
             point = plainest(points[:, certain])
-            (as_written,) = Program([self.written]).values(point[:, None])
+            as_written = self._values_as_written(point[:, None])
             raise invalid(self.names, point, negative=not (self.is_log or np.isnan(as_written[0])))
 
 

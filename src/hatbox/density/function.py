@@ -40,6 +40,9 @@ class Function:
 
     Attributes
     ----------
+    as_integers
+        Whether integers are passed as such. Floats come first, because 400**k does not wrap round
+        in them, and k**-2 is allowed.
     as_row
         Whether one point is passed as an array, and not as separate numbers.
     takes_batches
@@ -51,6 +54,8 @@ class Function:
     names: tuple[str, ...]
     args: tuple[Any, ...] = ()
     named: Mapping[str, Any] = field(default_factory=dict)
+    discrete: bool = False
+    as_integers: bool = False
     as_row: bool = False
     takes_batches: bool = False
 
@@ -77,6 +82,10 @@ class Function:
                 raise (first if second.raised else second) from None
 
     def _call(self, *point: Any) -> Any:
+        if self.as_integers:
+            point = tuple(x.astype(np.int64) if np.ndim(x) else int(x) for x in point)
+        elif self.discrete:
+            point = tuple(x.astype(float) for x in point)
         return self.function(*point, *self.args, **self.named)
 
     def attempt(self, point: Floats) -> float | Exception:
@@ -86,6 +95,9 @@ class Function:
         except HatboxError:
             raise
         except Exception as error:
+            if self.discrete and not self.as_integers and isinstance(error, TypeError | IndexError):
+                self.as_integers = True
+                return self.attempt(point)
             if not self.as_row and len(point) == 1 and self._works_on_a_row(point):
                 return self.attempt(point)
             if isinstance(error, _NO_VALUE):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..errors import HatboxError
 from .base import Bounds, Density, Floats, invalid, place, plainest, runs
-from .domain import Range
+from .domain import EXACT_INTEGERS, Range
 from .function import Function
 from .probes import Probes, between, everyday_points
 
@@ -31,28 +31,31 @@ class Opaque(Density):
 
     thread_safe = False
 
-    def __init__(self, function: Function, domain: Range, obstacle: str, integers: bool = False):
+    def __init__(self, function: Function, domain: Range, obstacle: str):
         self.function, self.names, self.obstacle = function, function.names, obstacle
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")  # the probes go where the function was never meant to
-            start = everyday_points(domain)[None]
-            start = np.floor(start) if integers else start
+            start = everyday_points(domain, function.discrete)[None]
             values = function.one_by_one(start)
             function.refuse_if_changed(start, values)
             function.takes_batches = function.batches_agree(start, values)
-            self._search(domain, integers)
+            self._search(domain)
             if function.takes_batches and not function.batches_agree(*self._witnesses):
                 function.takes_batches = False
-                self._search(domain, integers)
+                self._search(domain)
             self._excuse()
         self.cost, self.batch_size = 30 / self._probes.share, self._probes.batch_size
 
-    def _search(self, domain: Range, integers: bool) -> None:
-        self._probes = probes = Probes(self.function, domain, integers)
+    def _search(self, domain: Range) -> None:
+        discrete = self.function.discrete
+        self._probes = probes = Probes(self.function, domain, discrete)
         probes.search()
         has_mass = probes.log_masses().max() > -np.inf
-        points = probes.x[probes.quantiles(_TYPICAL)] if has_mass else everyday_points(domain)
-        points = np.floor(points) if integers else points
+        points = (
+            probes.x[probes.quantiles(_TYPICAL)] if has_mass else everyday_points(domain, discrete)
+        )
+        if discrete and abs(points).max() > EXACT_INTEGERS:
+            self.function.as_integers = True
         self._witnesses = points[None], self.function.one_by_one(points[None])
 
     def confirm(self) -> None:
@@ -82,9 +85,9 @@ class Opaque(Density):
         self._zeros: list[Range] = [(-math.inf, probes.reach[0]), (probes.reach[1], math.inf)]
         self._unknowns: list[Range] = []
         # Mass per factor of e in x, as a log share of the whole.
-        weights = logs + np.log(abs(x)) - np.logaddexp.reduce(log_masses)
+        weights = logs + np.log(abs(x) + probes.integers) - np.logaddexp.reduce(log_masses)
         bulk = x[probes.quantiles(np.array([1e-12, 0.25, 0.75, 1 - 1e-12]))]
-        spread = bulk[2] - bulk[1] if log_masses.max() > -np.inf else 0.0
+        spread = bulk[2] - bulk[1] + probes.integers if log_masses.max() > -np.inf else 0.0
         for first, last in runs(~(logs < np.inf)):
             beside = [i for i in (first - 1, last + 1) if 0 <= i < len(x)]
             far = x[first] > bulk[3] + spread / 2 or x[last] < bulk[0] - spread / 2

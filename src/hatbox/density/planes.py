@@ -23,12 +23,14 @@ def tightest_planes(
     low: Floats,
     high: Floats,
     centre: Floats,
+    level: bool,
 ) -> tuple[Floats, Floats, Floats]:
     """The lower and upper plane at the centre of each box, and their tilt.
 
     The mean-value theorem gives f(x) in f(centre) + slopes * (x - centre). The middle of the
     slopes becomes the tilt, and their spread the distance between the planes. Level planes from
-    the plain bounds are taken instead where the function may jump, or where they are lower.
+    the plain bounds are taken instead where the function may jump, where they are lower, or
+    everywhere if `level` is set.
     """
     width = high - low
     least = np.array([slope.lo for slope in slopes]) * width
@@ -49,5 +51,5 @@ def tightest_planes(
     level_hi = np.fmin(whole.hi + MARGIN, hi + reach)
     # Over a box, a plane's mean lies about this far above its centre.
     mean_above_centre = reach * reach / (6 + reach)
-    tilted = (hi + mean_above_centre < level_hi) & (reach < STEEPEST / 2)
+    tilted = (hi + mean_above_centre < level_hi) & (reach < (0 if level else STEEPEST / 2))
     return np.where(tilted, lo, level_lo), np.where(tilted, hi, level_hi), np.where(tilted, tilt, 0)

@@ -43,7 +43,8 @@ class Probes:
 
     def __init__(self, function: Function, domain: Range, integers: bool = False):
         self.function, self.domain, self.integers = function, domain, integers
-        self.reach = [max(domain[0], -HUGE), min(domain[1], HUGE)]
+        end = 2.0**63 - 1024 if integers else HUGE
+        self.reach = [float(max(domain[0], -end)), float(min(domain[1], end))]
         self.x, self.values = np.empty(0), np.empty(0)
         self.share = 1.0 if function.takes_batches else _SPARSE
 
@@ -58,6 +59,7 @@ class Probes:
     def log_masses(self) -> Floats:
         """A rough mass for each probe, and none where the function has no finite value."""
         gaps = np.diff(self.x / 2, prepend=self.x[0] / 2, append=self.x[-1] / 2)
+        gaps = gaps + self.integers
         logs = self.logs + np.log(
             np.maximum(np.minimum(gaps[1:], gaps[:-1]), gaps[1:] * 1e-3) + TINY
         )
@@ -94,7 +96,7 @@ class Probes:
                 self.climb_peaks(progress)
 
     def _time_a_call(self) -> None:
-        points = everyday_points(self.domain)
+        points = everyday_points(self.domain, self.integers)
         for trial in points, np.linspace(points.min(), points.max(), 50):
             start = time.perf_counter()
             self.function.values(np.floor(trial)[None] if self.integers else trial[None])
@@ -174,15 +176,17 @@ def between(a: Floats, b: Floats) -> Floats:
     return (a + (b - a) * _INSIDE[:, None]).ravel()
 
 
-def everyday_points(domain: Range) -> Floats:
+def everyday_points(domain: Range, integers: bool = False) -> Floats:
     """A few points in the domain at which any function is likely to work."""
     low, high = domain
     steps = np.array([0.137, 0.291, 0.443, 0.519, 0.683, 0.811, 0.947])
-    if math.isfinite(low) and math.isfinite(high) and high - low < 1e4:
-        return low + (high - low) * steps
-    if low < -3 and high > 3:
-        return 6 * steps - 3
-    return low + 6 * steps if abs(low) < abs(high) else high - 6 * steps
+    if high - low < 1e4:
+        points = low + (high - low) * steps
+    elif low < -3 and high > 3:
+        points = 6 * steps - 3
+    else:
+        points = low + 6 * steps if abs(low) < abs(high) else high - 6 * steps
+    return np.rint(points) if integers else points
 
 
 def _by_binades(sizes: Floats) -> Iterator[Floats]:

@@ -15,7 +15,7 @@ from ..graph import Node, constant, variable
 from ..graph.node import transform
 from .base import Floats
 from .distributions import as_distribution
-from .domain import WHOLE_LINE, Range, as_range, overlap
+from .domain import WHOLE_LINE, Range, as_integer_range, as_range, overlap
 from .expression import Expression
 from .formula import parse
 from .function import Function, free_arguments
@@ -41,10 +41,10 @@ class Problem:
         """The density as a graph. Raises `Untraceable`."""
         source = self.source
         written = source if isinstance(source, Node) else source.graph(self.domain)
-        return Expression(written, self.is_log, self.domain, self.names)
+        return Expression(written, self.is_log, self.domain, self.names, self.discrete)
 
     def everyday_points(self) -> Floats:
-        return np.array([everyday_points(ends) for ends in self.domain])
+        return np.array([everyday_points(ends, self.discrete) for ends in self.domain])
 
 
 def pose(densities: Mapping[str, Any], domain: Any, args: Any) -> Problem:
@@ -57,17 +57,21 @@ def pose(densities: Mapping[str, Any], domain: Any, args: Any) -> Problem:
         )
     ((kind, source),) = given.items()
     is_log = kind.startswith("log")
-    ends = WHOLE_LINE if domain is None else as_range(domain)
+    discrete = kind.endswith("pmf")
+    if (distribution := as_distribution(source)) is not None:
+        if discrete and not distribution.discrete:
+            raise HatboxError(f"This distribution is continuous. Pass it as `pdf`, not `{kind}`.")
+        source, is_log, discrete = distribution.log_density, True, distribution.discrete
+    ends = WHOLE_LINE if domain is None else (as_integer_range if discrete else as_range)(domain)
     named = args if isinstance(args, Mapping) else {}
     fixed = (
         () if named or args is None else tuple(args) if isinstance(args, tuple | list) else (args,)
     )
     if isinstance(source, str):
         node, names = _formula(source, fixed, named)
-        return Problem(node, is_log, names, (ends,))
-    if (distribution := as_distribution(source)) is not None:
-        source, is_log = distribution.log_density, True
-        ends = overlap(ends, distribution.support)
+        return Problem(node, is_log, names, (ends,), discrete)
+    if distribution is not None:
+        ends = overlap(ends, distribution.support, discrete)
     if not callable(source):
         raise HatboxError(
             f"`{kind}` must be a function, a formula such as 'exp(-x^2)' or a SciPy distribution, "
@@ -79,7 +83,9 @@ def pose(densities: Mapping[str, Any], domain: Any, args: Any) -> Problem:
             f"The function takes {', '.join(names)}, but the domain has one axis. Fix the others "
             f"with `args`, such as args={{'{names[1]}': 1.0}}."
         )
-    return Problem(Function(source, is_log, names, fixed, named), is_log, names, (ends,))
+    return Problem(
+        Function(source, is_log, names, fixed, named, discrete), is_log, names, (ends,), discrete
+    )
 
 
 def _formula(text: str, fixed: tuple, named: Mapping[str, Any]) -> tuple[Node, tuple[str, ...]]:

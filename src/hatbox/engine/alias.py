@@ -30,6 +30,18 @@ def share_bits(table: NDArray[np.integer]) -> int:
     return TOTAL_BITS + 1 - len(table).bit_length()
 
 
+def rounded(masses: NDArray[np.float64]) -> NDArray[np.int64]:
+    """The nearest counts. A mass of zero gets none."""
+    counts = (masses * (TOTAL / masses.sum())).astype(np.int64)
+    # What rounding left over goes evenly to the counts that are large enough not to feel it.
+    large = np.flatnonzero(counts > TOTAL // (2 * len(counts)))
+    each, extra = divmod(TOTAL - int(counts.sum()), len(large))
+    counts[large[:extra]] += 1
+    if each:
+        counts[large] += each
+    return counts
+
+
 def rounded_up(masses: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """Counts that are no less than their masses need, and the part of each that is needed."""
     exact = masses * (TOTAL * (1 - 2.0**-46 - len(masses) / TOTAL) / masses.sum())

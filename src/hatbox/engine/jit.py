@@ -40,10 +40,7 @@ def inner(function: Function) -> Function:
 
 
 class kernel:
-    """A function of arrays and numbers that is compiled, cached and run without the GIL.
-
-    Each kernel is always called with the same types.
-    """
+    """A function of arrays and numbers that is compiled, cached and run without the GIL."""
 
     def __init__(self, function: Callable[..., Any]):
         self._function = function

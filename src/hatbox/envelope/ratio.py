@@ -55,7 +55,7 @@ def ratio_graph(target: Expression, proposal: Expression) -> Expression:
     """The log ratio, and -inf where either is zero."""
     alive = apply("logical_and", *(apply("less", LOG_ZERO, g.root) for g in (target, proposal)))
     ratio = apply("where", alive, _inside(target.root) - _inside(proposal.root), -np.inf)
-    return Expression(ratio, True, target.domain, target.names)
+    return target.like(ratio)
 
 
 def _inside(root: Node) -> Node:
@@ -142,7 +142,7 @@ def checked_peak(hat: LineHat, proposal: Density, also: Floats | None = None) ->
         return np.where(np.isfinite(ratio) & ~noisy, ratio, -np.inf).reshape(np.shape(x))
 
     core, function = core_of(hat), Function(log_ratio, True, hat.density.names, takes_batches=True)
-    probes = Probes(function, (core.low, core.high), integers=core.dtype is np.int64)
+    probes = Probes(function, (core.low, core.high), integers=core.discrete)
     probes.share = min(probes.share / 4, 30 / max(hat.density.cost, proposal.cost))
     probes.add(core.inside(hat.cells.low[0] if also is None else np.append(hat.cells.low[0], also)))
     probes.search()
@@ -154,7 +154,9 @@ def checked_peak(hat: LineHat, proposal: Density, also: Floats | None = None) ->
 
 
 def _refuse_if_unbounded(hat: LineHat, reached: float, point: Floats, in_core: float) -> None:
-    still_rising = abs(point[0]) > 1e100 and reached > in_core + 0.5
+    still_rising = (
+        abs(point[0]) > (1e15 if hat.space.discrete else 1e100) and reached > in_core + 0.5
+    )
     if still_rising or reached > hat.log_mass - math.log(_NO_FINITE_K):
         raise no_finite_k(hat, point)
 
@@ -172,7 +174,7 @@ def refuse_uncovered(hat: LineHat, proposal: Density) -> None:
     target, graph = graph_of(hat.density), graph_of(proposal)
     if target is not None and graph is not None:
         missed = apply("where", apply("less", LOG_ZERO, graph.root), -np.inf, target.root)
-        density = Expression(missed, True, target.domain, target.names)
+        density = target.like(missed)
         cells = refine(density, [hat.space], _Missed(Tightness(0.5, hat.space), hat.log_mass))
         points, log_masses = hat.space.landmarks(cells.low, cells.high), cells.log_squeeze_mass
     else:

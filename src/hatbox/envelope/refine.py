@@ -8,9 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..density.base import Density, Floats
+from ..density.base import Bounds, Density, Floats, place
+from ..density.domain import EXACT_INTEGERS
+from ..errors import HatboxError
 from .cells import Cells, log_sum
-from .space import Counts, Reals
+from .space import Counts, Space
 
 # Says into how many pieces to cut each cell.
 Goal = Callable[[Cells], Counts]
@@ -18,6 +20,7 @@ Goal = Callable[[Cells], Counts]
 MOST_PIECES = 32
 _MOST_ROUNDS = 200  # a last resort: five bits a round reach any float in thirteen
 _MOST_CELLS = 200_000
+_FEW_INTEGERS = 4096
 
 # Interval operations that a refinement may spend: about a second. A round costs this many even
 # on few cells, so it may as well make as many cells as that pays for.
@@ -29,14 +32,35 @@ _MOST_SUSPECTS = 16
 _ROUNDS_FOR_SUSPECTS = 5
 
 
-def measure(density: Density, spaces: Sequence[Reals], low: Floats, high: Floats) -> Cells:
+def measure(density: Density, spaces: Sequence[Space], low: Floats, high: Floats) -> Cells:
     """Bound the density on these boxes."""
-    log_volume = spaces[0].log_width(low[0], high[0])
-    return Cells.of(low, high, log_volume, density.bounds(low, high))
+    (space,) = spaces
+    first, last = space.closed(low, high)
+    bounds = density.bounds(first, last)
+    if space.discrete:
+        bounds = _exact_on_single_integers(density, bounds, first[0], last[0])
+    return Cells.of(low, high, np.log(space.size(low[0], high[0])), bounds)
+
+
+def _exact_on_single_integers(
+    density: Density, bounds: Bounds, first: Floats, last: Floats
+) -> Bounds:
+    single = (first == last) & (abs(first) < EXACT_INTEGERS)
+    if np.count_nonzero(single):
+        bounds.lo[single] = bounds.hi[single] = logs = density.log(first[None, single])
+        if logs.max() == np.inf:
+            raise HatboxError(
+                f"The pmf is infinite at {place(density.names, [first[single][logs.argmax()]])}, "
+                "so it cannot be normalised. Narrow `domain` to leave that value out."
+            )
+    bounds.doubtful[single] = False
+    # A few more cuts make a short run exact, and a test such as k % 2 is never truly blind.
+    bounds.noise[(last - first < _FEW_INTEGERS) | (bounds.noise == np.inf)] = 0
+    return bounds
 
 
 def refine(
-    density: Density, spaces: Sequence[Reals], goal: Goal, cells: Cells | None = None
+    density: Density, spaces: Sequence[Space], goal: Goal, cells: Cells | None = None
 ) -> Cells:
     """Cut cells until the goal asks for no more, or floats or the budget allow no more.
 
@@ -81,7 +105,7 @@ def _within(pieces: Counts, priority: Floats, room: int) -> Counts:
     return extra + 1
 
 
-def _split(density: Density, spaces: Sequence[Reals], cells: Cells, pieces: Counts) -> Cells:
+def _split(density: Density, spaces: Sequence[Space], cells: Cells, pieces: Counts) -> Cells:
     result = Cells(cells.rows.repeat(pieces, axis=1))
     fresh = np.flatnonzero((pieces > 1).repeat(pieces))
     counts = pieces[pieces > 1]
@@ -92,12 +116,15 @@ def _split(density: Density, spaces: Sequence[Reals], cells: Cells, pieces: Coun
     low[0] = spaces[0].cut(low[0], high[0], position / counts.repeat(counts))
     high[0, :-1] = low[0, 1:]
     high[0, last] = stop
-    result.rows[:, fresh] = measure(density, spaces, low, high).rows
-    empty = fresh[low[0] == high[0]]
-    return Cells(np.delete(result.rows, empty, axis=1)) if len(empty) else result
+    filled = low[0] < high[0]  # rounding can make two cuts meet
+    if np.count_nonzero(filled) == len(fresh):
+        result.rows[:, fresh] = measure(density, spaces, low, high).rows
+        return result
+    result.rows[:, fresh[filled]] = measure(density, spaces, low[:, filled], high[:, filled]).rows
+    return Cells(np.delete(result.rows, fresh[~filled], axis=1))
 
 
-def settled(cells: Cells, space: Reals) -> np.ndarray:
+def settled(cells: Cells, space: Space) -> np.ndarray:
     """Whether each cell is as good as floats allow."""
     return (cells.noise > 0) | (space.most_pieces(cells.low[0], cells.high[0]) < 2)
 
@@ -110,7 +137,7 @@ class Tightness:
     """
 
     share: float
-    space: Reals
+    space: Space
     order: int = 2
 
     def __call__(self, cells: Cells) -> Counts:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..density.base import Bounds, Density, Floats, as_factor, place
+from ..density.base import Density, Floats, as_factor, place
 from ..density.expression import Expression
 from ..engine.loop import Envelope, Violations
 from ..engine.proposals import Draw, Sieved, Textbook
@@ -18,7 +18,7 @@ from ..errors import HatboxError
 from ..graph.interval import EPSILON
 from .hat import Hat
 from .ratio import ROUNDING, Peak
-from .space import Space
+from .space import Space, all_hold
 
 _BINS = 2048
 _PILOT = 20_000
@@ -38,7 +38,7 @@ class Within(Density):
         self.batch_size, self.thread_safe = density.batch_size, density.thread_safe
 
     def log(self, points: NDArray[Any]) -> Floats:
-        inside = np.all([s.holds(x) for s, x in zip(self._spaces, points, strict=True)], axis=0)
+        inside = all_hold(self._spaces, points)
         if inside.all():
             return self.inner.log(points)
         logs = np.full(len(inside), -np.inf)
@@ -46,9 +46,6 @@ class Within(Density):
         if self._outside is not None:
             logs[~inside] = self._outside(points.compress(~inside, axis=1))
         return logs
-
-    def bounds(self, low: Floats, high: Floats) -> Bounds:
-        return self.inner.bounds(low, high)
 
     def confirm(self) -> None:
         self.inner.confirm()
@@ -151,7 +148,8 @@ class ScaledHat(Hat):
             return Textbook(self._candidate.draw, self._log_hat, self.acceptance)
         edges = np.concatenate([[-np.inf], start + step * np.arange(_BINS + 1), [np.inf]])
         low, high = edges[:-1] - blur, edges[1:] + blur
-        lo, hi, tilt, *_ = ratio.bounds(*np.clip([low, high], *space.extent)[:, None])
+        ends = (np.ceil(low), np.floor(high)) if space.discrete else (low, high)
+        lo, hi, tilt, *_ = ratio.bounds(*np.sort(space.inside(np.array(ends)), axis=0)[:, None])
         lo = np.where((space.low <= low) & (high <= space.high), lo, -np.inf)
         rise = abs(tilt[0]) / 2
         shares = np.exp(np.stack([lo - rise, hi + rise], axis=1) - self.log_k)

@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..density.base import Bounds, Density, Floats, number, place, runs
+from ..density.domain import EXACT_INTEGERS
 from ..errors import HatboxError
-from ..graph.interval import HUGE, TINY
+from ..graph.interval import TINY
 from .cells import Cells, log_sum
 from .refine import measure, settled
-from .space import Reals
+from .space import Space
 
 NEGLIGIBLE = 2e-15  # a share of the mass that rounding the other cells' masses would hide
 
@@ -25,6 +26,9 @@ _MOST_SLIVERS = 2000
 _FEW_FLOATS = 1 << 12
 _SMALLEST_SHELL = 1e-300  # clear of the subnormals, where arithmetic is coarse
 _STEPS_PER_BINADE = 64
+
+# The widths of a tail's shells, in log |x|: enough to average out ripples, where there is room.
+_SHELL, _SHELL_ON_INTEGERS = 11.0, 0.35
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Unbounded(HatboxError):
     """Intervals cannot bound the density, though it may be fit to sample."""
 
 
-def close_gaps(density: Density, space: Reals, cells: Cells) -> Cover:
+def close_gaps(density: Density, space: Space, cells: Cells) -> Cover:
     """Turn refined cells into a cover, or refuse a density that has no right answer in floats."""
     if not np.count_nonzero(cells.hi > -np.inf):
         raise zero_everywhere(space)
@@ -69,13 +73,15 @@ def close_gaps(density: Density, space: Reals, cells: Cells) -> Cover:
     stretches = runs(blind)
     for side, end, last in (-1, space.low, 0), (1, space.high, len(cells) - 1):
         if math.isinf(end) and cells.log_mass[last] >= log_total - 100:
-            edge = side * HUGE
+            edge = space.extent[side > 0]
             if blind[last] and stretches:
                 first, final_cell = stretches.pop(0 if side < 0 else -1)
                 edge = cells.high[0, final_cell] if side < 0 else cells.low[0, first]
             rising = cells.hi[last] == np.inf and cells.lo[last] > 0
             cover = _with_tail(density, space, cover, side, edge, rising, log_total)
-    if len(stretches) > _MOST_SLIVERS or np.count_nonzero(cover.cells.hi == np.inf):
+    if len(stretches) > (0 if space.discrete else _MOST_SLIVERS) or np.count_nonzero(
+        cover.cells.hi == np.inf
+    ):
         raise _unbounded(density, cells[cells.log_mass == cells.log_mass.max()])
     for first, last in stretches:
         ends = cells.low[0, first], cells.high[0, last]
@@ -84,7 +90,7 @@ def close_gaps(density: Density, space: Reals, cells: Cells) -> Cover:
     return cover
 
 
-def zero_everywhere(space: Reals) -> HatboxError:
+def zero_everywhere(space: Space) -> HatboxError:
     return HatboxError(
         f"The density is zero everywhere on the domain ({number(space.low)}, "
         f"{number(space.high)}). Check the function and `domain`."
@@ -106,11 +112,15 @@ def _heavy_runs(cells: Cells, blind: np.ndarray, log_known: float) -> np.ndarray
     return blind
 
 
-def log_tail_mass(density: Density, edge: float, nearest: float, power: float = 0) -> float:
+def log_tail_mass(density: Density, space: Space, edge: float, power: float = 0) -> float:
     """The log of the integral of f(x) |x|**power beyond `edge`, from two shells within it."""
-    span = min(16 * math.log(2), math.log(abs(edge) / max(nearest, 1e-300 * abs(edge))) / 2)
+    nearest = max(space.low if edge > 0 else -space.high, 1e-300 * abs(edge))
+    span = min(_SHELL_ON_INTEGERS if space.discrete else _SHELL, math.log(abs(edge) / nearest) / 2)
     log_sizes = math.log(abs(edge)) - span * (np.arange(128) + 0.5) / 64
-    logs = density.log(np.copysign(np.exp(log_sizes), edge)[None]) + (1 + power) * log_sizes
+    logs = (
+        density.log(space.inside(np.copysign(np.exp(log_sizes), edge))[None])
+        + (1 + power) * log_sizes
+    )
     outer, inner = (log_sum(shell) + math.log(span / 64) for shell in (logs[:64], logs[64:]))
     if outer == -math.inf:
         return outer
@@ -122,7 +132,7 @@ def log_tail_mass(density: Density, edge: float, nearest: float, power: float = 
 
 def _with_tail(
     density: Density,
-    space: Reals,
+    space: Space,
     cover: Cover,
     side: int,
     edge: float,
@@ -133,19 +143,19 @@ def _with_tail(
     towards = f"{name} = {'+' if side > 0 else '-'}inf"
     if not rising and side * edge <= nearest:
         raise Unbounded(f"The density has no finite bound towards {towards}. Narrow `domain`.")
-    log_mass = math.inf if rising else log_tail_mass(density, edge, nearest)
+    log_mass = math.inf if rising else log_tail_mass(density, space, edge)
     if log_mass == math.inf:
         raise HatboxError(
-            f"The density is not integrable: it does not fall faster than 1/|{name}| towards "
+            f"The density is not {'summable' if space.discrete else 'integrable'}: it does not fall faster than 1/|{name}| towards "
             f"{towards}. Check its signs and exponents, or give a finite `domain`."
         )
     share = 1 / (1 + np.exp(log_total - log_mass))
-    at_last_floats = abs(edge) > 1e300
+    at_last_floats = abs(edge) > 1e300 or edge in space.extent
     if not share <= (NEGLIGIBLE if at_last_floats else 1e-9):
         raise HatboxError(
             f"The tail towards {towards} is too heavy: an estimated {share:.2g} of the mass lies "
-            f"beyond {number(edge)}, where floats give out, if the density is integrable at all. "
-            "Give a finite `domain`."
+            f"beyond {number(edge)}, where {'int64 ends' if space.discrete else 'floats give out'}, "
+            "if the whole is finite at all. Give a finite `domain`."
         )
     obstacle = f"rounding hides the density beyond {name} = {number(edge)}"
     sliver = Sliver(*sorted((float(edge), side * math.inf)), float(share), sampled=False)
@@ -196,7 +206,7 @@ def _fit(density: Density, point: float, reach: float, width: float, room: float
 
 
 def _with_sliver(
-    density: Density, space: Reals, cover: Cover, low: float, high: float, log_total: float
+    density: Density, space: Space, cover: Cover, low: float, high: float, log_total: float
 ) -> Cover:
     start, stop = space.extent
     candidates = [x for x in (start, stop, 0.0) if low <= x <= high]
@@ -228,7 +238,7 @@ def _with_sliver(
     return Cover(cells, [*cover.slivers, sliver], cover.obstacle or obstacle)
 
 
-def _outside(density: Density, space: Reals, cells: Cells, low: float, high: float) -> list[Cells]:
+def _outside(density: Density, space: Space, cells: Cells, low: float, high: float) -> list[Cells]:
     """The cells with a stretch taken out."""
     starts, stops = cells.low[0], cells.high[0]
     left, right = starts[(starts < low) & (stops > low)], stops[(starts < high) & (stops > high)]
@@ -254,13 +264,17 @@ def _cells_of(law: _PowerLaw, point: float, room: float) -> Cells:
     return Cells.of(np.minimum(near, far)[None], np.maximum(near, far)[None], log_volume, bounds)
 
 
-def _refuse_unresolved(density: Density, space: Reals, cells: Cells) -> None:
+def _refuse_unresolved(density: Density, space: Space, cells: Cells) -> None:
     """Refuse if real mass lies where the density changes from one float to the next."""
     log_total = log_sum(cells.log_mass)
     if log_total == -math.inf:
         raise zero_everywhere(space)
     one_step = space.most_pieces(cells.low[0], cells.high[0]) < 2
+    if space.discrete:  # there, floats cannot tell odd from even
+        one_step |= abs(cells.low[0]) >= EXACT_INTEGERS
     jumpy = (one_step & (cells.gap + abs(cells.tilt[0]) > 0.5)) | (cells.noise > 0.5)
+    if space.discrete and len(cells) < 1000:  # a loose hat has not been cut that far
+        jumpy &= settled(cells, space)
     if log_sum(cells.log_mass[jumpy]) > log_total + math.log(1e-3):
         worst = cells[jumpy]
         raise HatboxError(

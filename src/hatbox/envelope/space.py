@@ -1,8 +1,12 @@
-"""How one axis is split and measured."""
+"""How one axis, of reals or of integers, is split, measured and sampled.
+
+A cell is given by two floats. On the integers it holds `low` up to but not including `high`.
+"""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -10,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..density.base import Floats
+from ..density.domain import EXACT_INTEGERS, INT64
 from ..graph.interval import HUGE, TINY
 
 Counts = NDArray[np.int64]
@@ -31,6 +36,10 @@ _EVEN_CUTS = np.linspace(0, 1, 33)
 # A cell whose ends differ by more than this factor is cut into equal ratios, not equal widths.
 _WIDE = 4.0
 
+# The four-point Gauss-Legendre rule on [-1/2, 1/2].
+_NODES = np.sqrt(3 / 7 + np.array([2, -2, -2, 2]) / 7 * math.sqrt(6 / 5)) * [-0.5, -0.5, 0.5, 0.5]
+_WEIGHTS = (18 + np.array([-1, 1, 1, -1]) * math.sqrt(30)) / 72
+
 
 @dataclass(frozen=True)
 class Reals:
@@ -39,16 +48,18 @@ class Reals:
     low: float
     high: float
     dtype: ClassVar[type[np.generic]] = np.float64
+    discrete: ClassVar[bool] = False
 
     @property
     def extent(self) -> tuple[float, float]:
+        """The first and the last edge of the cells."""
         return max(self.low, -HUGE), min(self.high, HUGE)
 
     @property
     def log_size(self) -> float:
         return math.log(self.high - self.low)
 
-    def between(self, low: float, high: float) -> Reals:
+    def between(self, low: float, high: float) -> Space:
         """The part from one cell's edge to another's."""
         return Reals(float(low), float(high))
 
@@ -60,9 +71,13 @@ class Reals:
         """The nearest points of the space."""
         return np.clip(x, *self.extent)
 
+    def closed(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """The first and the last point of each cell."""
+        return low, high
+
     def landmarks(self, low: Floats, high: Floats) -> Floats:
         """A point of each cell that is unlikely to be a special one."""
-        return low + (high - low) * 0.382
+        return self.inside(low + (high - low) * 0.382)
 
     def uniform(self, rng: np.random.Generator, count: int) -> NDArray[Any]:
         return rng.uniform(self.low, self.high, count)
@@ -74,25 +89,111 @@ class Reals:
         if math.isfinite(self.low) and math.isfinite(self.high):
             shares = _EVEN_CUTS[::sparseness]
             edges.append(low * (1 - shares) + high * shares)
-        ordered = np.sort(np.concatenate(edges).clip(low, high)) + 0.0
-        return ordered[np.diff(ordered, prepend=-np.inf) > 0]
+        ordered = np.sort(self._as_edges(np.concatenate(edges)).clip(low, high)) + 0.0
+        return ordered[np.append(True, ordered[1:] > ordered[:-1])]
+
+    def _as_edges(self, points: Floats) -> Floats:
+        return points
 
     def most_pieces(self, low: Floats, high: Floats) -> Counts:
         """The steps from float to float in each cell."""
         return abs(abs(high).view(np.int64) - abs(low).view(np.int64))
 
     def cut(self, low: Floats, high: Floats, share: Floats) -> Floats:
-        """The point that lies that share of the way through each cell."""
+        """The edge that lies that share of the way through each cell."""
         point = low + (high - low) * share
         ratio = high / low
         wide = ((ratio > _WIDE) | (ratio < 1 / _WIDE)) & (low != 0) & (high != 0) & (share > 0)
         if np.count_nonzero(wide):
             start, stop = np.log2(abs(low)), np.log2(abs(high))
             point = np.where(wide, np.copysign(np.exp2(start + (stop - start) * share), low), point)
-        return np.minimum(np.maximum(point, low), high)
+        return np.minimum(np.maximum(self._as_edges(point), low), high)
 
-    def log_width(self, low: Floats, high: Floats) -> Floats:
-        return np.log(high - low)
+    def size(self, low: Floats, high: Floats) -> Floats:
+        return high - low
+
+    def rule(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """Four points of each cell, and weights that give the mean of a smooth function."""
+        return low + (high - low) * (0.5 + _NODES[:, None]), _WEIGHTS[:, None]
+
+
+@dataclass(frozen=True)
+class Integers(Reals):
+    """The integers from `low` to `high`, both included. An infinite end stops with int64.
+
+    Beyond 2**53 the edges of cells are sparse, but their counts and their draws are exact.
+    """
+
+    dtype: ClassVar[type[np.generic]] = np.int64
+    discrete: ClassVar[bool] = True
+
+    @property
+    def ends(self) -> tuple[int, int]:
+        return int(max(self.low, INT64[0])), int(min(self.high, INT64[1]))
+
+    @property
+    def extent(self) -> tuple[float, float]:
+        first, stop = self.ends[0], self.ends[1] + 1
+        low, high = float(first), float(stop)
+        return (
+            low if low <= first else math.nextafter(low, -math.inf),
+            high if high >= stop else math.nextafter(high, math.inf),
+        )
+
+    @property
+    def log_size(self) -> float:
+        return math.log(self.high - self.low + 1)
+
+    def between(self, low: float, high: float) -> Space:
+        return Integers(max(int(low), self.low), min(int(high) - 1, self.high))
+
+    def holds(self, x: NDArray[Any]) -> NDArray[np.bool_]:
+        return (self.ends[0] <= x) & (x <= self.ends[1]) & (x % 1 == 0)
+
+    def inside(self, x: Floats) -> Floats:
+        return np.clip(np.floor(x), *map(float, self.ends))
+
+    def closed(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        return self.inside(low), self.inside(np.maximum(high - 1, low))
+
+    def uniform(self, rng: np.random.Generator, count: int) -> NDArray[Any]:
+        return rng.integers(*self.ends, count, endpoint=True)
+
+    def _as_edges(self, points: Floats) -> Floats:
+        return np.rint(points)
+
+    def most_pieces(self, low: Floats, high: Floats) -> Counts:
+        count = np.minimum(high - low, EXACT_INTEGERS).astype(np.int64)
+        return np.minimum(super().most_pieces(low, high), count)
+
+    def size(self, low: Floats, high: Floats) -> Floats:
+        (first, last), (start, stop) = self.ends, self.extent
+        cut_off = (low == start) * (first - int(start)) + (high == stop) * (int(stop) - last - 1)
+        return np.maximum(high - low - cut_off, 0)
+
+    def runs(self, low: Floats, high: Floats) -> tuple[Counts, Counts]:
+        """The first and the last integer of each cell, exactly."""
+        first, last = self.ends
+        is_top = high >= 2.0**63
+        stops = np.where(is_top, 0, high).astype(np.int64)
+        return np.maximum(low.astype(np.int64), first), np.where(
+            is_top, last, np.minimum(stops - 1, last)
+        )
+
+    def rule(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """The Gauss points, moved to integers. The weights make it exact for cubics."""
+        count = high - low
+        middle = (count - 1) / 2
+        far, near = middle - np.rint(middle + _NODES[:2, None] * count).clip(0, np.floor(middle))
+        outer = ((count**2 - 1) / 12 - near**2) / (2 * (far**2 - near**2))
+        outer = np.where(far > near, outer, 0.25)
+        points = low + (middle + np.array([-far, -near, near, far]))
+        return self.inside(points), np.array([outer, 0.5 - outer, 0.5 - outer, outer])
 
 
 Space = Reals
+
+
+def all_hold(spaces: Sequence[Space], points: NDArray[Any]) -> NDArray[np.bool_]:
+    """Whether each point lies in the domain."""
+    return np.all([space.holds(x) for space, x in zip(spaces, points, strict=True)], axis=0)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..density.base import Density, Invalid
+from ..density.domain import EXACT_INTEGERS
 from ..density.expression import Expression
 from ..density.function import Function
 from ..density.opaque import Opaque
@@ -16,7 +17,7 @@ from ..density.verify import compare, verify
 from ..envelope.hat import Hat
 from ..envelope.line import LineHat
 from ..envelope.slivers import Unbounded
-from ..envelope.space import Reals
+from ..envelope.space import Integers, Reals
 from ..errors import HatboxError
 
 
@@ -26,7 +27,7 @@ def build(problem: Problem, tightness: float | None) -> Hat:
     (ends,) = problem.domain
 
     def hat_over(density: Density) -> LineHat:
-        return LineHat(density, Reals(*ends), tightness)
+        return LineHat(density, (Integers if problem.discrete else Reals)(*ends), tightness)
 
     try:
         graph = problem.graph()
@@ -38,7 +39,14 @@ def build(problem: Problem, tightness: float | None) -> Hat:
             "scipy.special or scipy.stats"
         )
     except Unbounded as reason:
-        function = Function(lambda x: graph.raw_log(np.reshape(x, (1, -1))), True, problem.names)
+        if problem.discrete and max(map(abs, ends)) > EXACT_INTEGERS:
+            raise  # probes of the graph could not tell one integer from the next
+        function = Function(
+            lambda x: graph.raw_log(np.reshape(x, (1, -1))),
+            True,
+            problem.names,
+            discrete=problem.discrete,
+        )
         obstacle = str(reason)
     assert isinstance(function, Function)
     return hat_over(Opaque(function, ends, obstacle))

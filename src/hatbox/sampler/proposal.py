@@ -64,7 +64,7 @@ def under_proposal(automatic: Hat, problem: Problem, given: Any, log_k: float | 
     proposal = _as_proposal(given, problem, spaces)
     density = proposal.pdf or proposal.logpdf
     assert density is not None
-    function = Function(density, proposal.pdf is None, problem.names)
+    function = Function(density, proposal.pdf is None, problem.names, discrete=problem.discrete)
     try:
         own = build(problem.with_source(function), tightness=0.99)
     except HatboxError as error:

@@ -11,9 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..density.problem import pose
 from ..engine.bits import as_generator
+from ..envelope.hat import Hat
+from ..envelope.space import all_hold
+from ..errors import HatboxError
 from ..lazy import lazy
 from ..progress import Progress
-from ..summary.line import LineLaw
+from ..summary.law import Law, law_of
 from ..summary.report import Report
 from .arguments import (
     as_budget,
@@ -26,6 +29,7 @@ from .arguments import (
     new_array,
 )
 from .build import build
+from .data import histogram_hat, table_hat, weights_hat
 from .proposal import under_proposal
 from .source import Source
 
@@ -64,11 +68,12 @@ class Sampler:
 
     Parameters
     ----------
-    pdf, logpdf
-        The density or its logarithm, as a function or a formula. Give exactly one. It need not be
-        normalised.
+    pdf, logpdf, pmf, logpmf
+        The density, or the mass function of a law on the integers, or the logarithm of either: a
+        function, a formula or a SciPy distribution. Give exactly one. It need not be normalised.
     domain
         The lower and upper end, either of which may be infinite. The default is the whole line.
+        A discrete domain includes both ends.
     args
         Fixed arguments: a tuple that follows x, or a dict by name.
     tightness
@@ -101,12 +106,16 @@ class Sampler:
     'proven'
     """
 
+    labels: NDArray[Any] | None = None
+
     def __init__(
         self,
         pdf: DensityLike = None,
         domain: Any = None,
         *,
         logpdf: DensityLike = None,
+        pmf: DensityLike = None,
+        logpmf: DensityLike = None,
         args: Sequence[Any] | Mapping[str, Any] = (),
         tightness: float | None = None,
         proposal: Any = None,
@@ -115,13 +124,66 @@ class Sampler:
         max_proposals: float | None = None,
         rng: Any = None,
     ):
-        generator = None if rng is None else as_generator(rng)
-        problem = pose({"pdf": pdf, "logpdf": logpdf}, domain, args)
+        problem = pose({"pdf": pdf, "logpdf": logpdf, "pmf": pmf, "logpmf": logpmf}, domain, args)
         log_k, budget = as_log_k(k, log_k, proposal), as_budget(max_proposals)
         hat = build(problem, as_tightness(tightness))
         if proposal is not None:
             hat = under_proposal(hat, problem, proposal, log_k)
-        self._source = Source(hat, generator, budget)
+        self._source = Source(hat, _generator(rng), budget)
+
+    @classmethod
+    def _over(cls, hat: Hat, rng: Any) -> Sampler:
+        sampler = cls.__new__(cls)
+        sampler._source = Source(hat, _generator(rng), None)
+        return sampler
+
+    @classmethod
+    def from_weights(cls, w: Any, values: Any = None, *, rng: Any = None) -> Sampler:
+        """Draw indices, or the `values` at them, in proportion to weights.
+
+        `w` may also be a dict from values to weights. A weight of zero is never drawn.
+
+        Examples
+        --------
+        >>> str(Sampler.from_weights([0, 5], values=["never", "always"]).sample())
+        'always'
+        """
+        from .labelled import Labelled
+
+        hat, labels = weights_hat(w, values)
+        return cls._over(hat, rng) if labels is None else Labelled(cls._over(hat, rng), labels)
+
+    @classmethod
+    def from_histogram(
+        cls, edges: Any = None, *, counts: Any = None, heights: Any = None, rng: Any = None
+    ) -> Sampler:
+        """Draw from a histogram in any number of dimensions, uniformly within each bin.
+
+        Parameters
+        ----------
+        edges
+            Of the bins; with several axes, a list of those of each.
+        counts, heights
+            The mass in each bin, or the density on it. Give exactly one. Without `edges`, it is
+            the whole result of `np.histogram`, `np.histogram2d` or `np.histogramdd`.
+        """
+        return cls._over(histogram_hat(edges, counts, heights), rng)
+
+    @classmethod
+    def from_table(
+        cls, x: ArrayLike, y: ArrayLike, interpolation: str = "linear", *, rng: Any = None
+    ) -> Sampler:
+        """Draw from the density that interpolates a table, exactly.
+
+        Parameters
+        ----------
+        x, y
+            The points, with x rising or falling. A repeated x is a jump.
+        interpolation
+            "linear"; "step" (each y holds up to the next higher x); "log-log" (power laws);
+            "log-linear" (log y is linear in x); or "linear-log" (y is linear in log x).
+        """
+        return cls._over(table_hat(x, y, interpolation), rng)
 
     def __repr__(self) -> str:
         return f"<hatbox.Sampler: {self._source.hat.method}, {self._guarantee}>"
@@ -241,6 +303,11 @@ class Sampler:
         return self._source.hat.density.names
 
     @property
+    def discrete(self) -> bool:
+        """Whether the law is on the integers, or on a list of values."""
+        return self._source.hat.spaces[0].discrete
+
+    @property
     def _guarantee(self) -> str:
         return "checked" if self._source.hat.obstacle else "proven"
 
@@ -251,7 +318,7 @@ class Sampler:
         acceptance = hat.acceptance
         if hat.tightness < 0.99 and hat.automatic is hat:
             acceptance = float(self.proposals(_PILOT, rng=0).accepted.mean())
-        domain = {self.names[0]: self.support()}
+        domain = {name: (s.low, s.high) for name, s in zip(self.names, hat.spaces, strict=True)}
         return Report(
             self._guarantee,
             hat.obstacle,
@@ -262,16 +329,25 @@ class Sampler:
             **hat.facts(),
         )
 
+    def _points(self, x: ArrayLike) -> tuple[NDArray[np.float64], tuple[int, ...]]:
+        """Points as a row for each axis, and the shape of one value for each."""
+        points, axes = as_floats(x, "x"), self._source.hat.axes
+        if axes > 1 and points.shape[-1:] != (axes,):
+            raise HatboxError(
+                f"`x` must have {axes} coordinates along its last axis, not {points.shape}."
+            )
+        return points.reshape(-1, axes).T, points.shape[: points.ndim - (axes > 1)]
+
+    @np.errstate(all="ignore")
     def log_bounds(self, x: ArrayLike) -> tuple[Any, Any]:
         """The logarithms of the squeeze and the hat at x, on the scale of the density as given."""
-        points = as_floats(x, "x")
-        bounds = self._source.hat.log_bounds(points.reshape(1, -1))
-        squeeze, hat = (np.where(np.isnan(points), np.nan, b.reshape(points.shape)) for b in bounds)
-        return squeeze[()], hat[()]
+        points, shape = self._points(x)
+        bounds = np.where(np.isnan(points).any(axis=0), np.nan, self._source.hat.log_bounds(points))
+        return bounds[0].reshape(shape)[()], bounds[1].reshape(shape)[()]
 
     @lazy
-    def _law(self) -> LineLaw:
-        return LineLaw(self._source.hat.automatic)
+    def _law(self) -> Law:
+        return law_of(self._source.hat)
 
     @property
     @np.errstate(all="ignore")
@@ -285,24 +361,39 @@ class Sampler:
         """The integral of the density as given, to a relative 1e-9."""
         return float(np.exp(self.log_integral))
 
-    def support(self) -> tuple[float, float]:
-        """The ends of the domain."""
-        (space,) = self._source.hat.spaces
-        return space.low, space.high
+    def support(self) -> Any:
+        """The ends of the domain; with several axes, a list of those of each."""
+        ends = [(space.low, space.high) for space in self._source.hat.spaces]
+        return ends if len(ends) > 1 else ends[0]
 
     @np.errstate(all="ignore")
+    def _normalised_log(self, x: ArrayLike, discrete: bool) -> Any:
+        if discrete != self.discrete:
+            kind, name = ("discrete", "pmf") if self.discrete else ("continuous", "pdf")
+            raise HatboxError(f"This law is {kind}. Use `{name}` and `log{name}`.")
+        hat, (points, shape) = self._source.hat, self._points(x)
+        inside = all_hold(hat.spaces, points)
+        logs = np.where(np.isnan(points).any(axis=0), np.nan, -np.inf)
+        logs[inside] = hat.density.log(points[:, inside]) - self.log_integral
+        return logs.reshape(shape)[()]
+
     def logpdf(self, x: ArrayLike) -> Any:
         """The logarithm of the normalised density."""
-        points, (low, high) = as_floats(x, "x"), self.support()
-        inside = (low <= points) & (points <= high) & np.isfinite(points)
-        logs = np.where(np.isnan(points), np.nan, -np.inf)
-        logs[inside] = self._source.hat.density.log(points[inside][None]) - self.log_integral
-        return logs[()]
+        return self._normalised_log(x, discrete=False)
 
     @np.errstate(all="ignore")
     def pdf(self, x: ArrayLike) -> Any:
         """The normalised density."""
         return np.exp(self.logpdf(x))
+
+    def logpmf(self, k: ArrayLike) -> Any:
+        """The logarithm of the probability of k, for a discrete law."""
+        return self._normalised_log(k, discrete=True)
+
+    @np.errstate(all="ignore")
+    def pmf(self, k: ArrayLike) -> Any:
+        """The probability of k, for a discrete law."""
+        return np.exp(self.logpmf(k))
 
     @np.errstate(all="ignore")
     def cdf(self, x: ArrayLike) -> Any:
@@ -333,6 +424,10 @@ class Sampler:
     def std(self) -> float:
         """The standard deviation."""
         return math.sqrt(self.var())
+
+
+def _generator(rng: Any) -> np.random.Generator | None:
+    return None if rng is None else as_generator(rng)
 
 
 def sample(

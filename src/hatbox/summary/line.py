@@ -1,4 +1,4 @@
-"""The normalised law of a density on one real axis."""
+"""The normalised law of a density on one axis."""
 
 from __future__ import annotations
 
@@ -73,12 +73,12 @@ class LineLaw:
 
     def _beyond_floats(self, weight: Weight, side: int) -> float:
         """The part of a moment that lies past the last cell on one side."""
-        near, far = (self._space.low, self._space.high)[::side]
+        far = self._space.high if side > 0 else self._space.low
         last = self._cells[np.array([0 if side < 0 else -1])]
         if math.isfinite(far) or last.log_mass + weight.log_highest(last) < self.log_integral - 800:
             return 0.0
         edge = (last.low if side < 0 else last.high)[0, 0]
-        log_mass = log_tail_mass(self._density, edge, max(side * near, 0), weight.power)
+        log_mass = log_tail_mass(self._density, self._space, edge, weight.power)
         return float(side**weight.power * np.exp(log_mass - self.log_integral))
 
     def _mass_up_to(self, panel: np.ndarray, x: Floats) -> Floats:
@@ -87,20 +87,39 @@ class LineLaw:
         low, high, level = panels.low[panel], panels.high[panel], panels.level[panel]
         mass = panels.integrals[panel] * np.where(x < high, (x - low) / (high - low), 1.0)
         curved = ~level & (low < x) & (x < high)
-        mass[curved] = gauss(self._density, low[curved], x[curved], Weight(), panels.log_unit)
+        mass[curved] = gauss(
+            self._density, self._space, low[curved], x[curved], Weight(), panels.log_unit
+        )
         return np.clip(mass, 0, panels.integrals[panel])
 
     def cdf(self, x: Floats) -> Floats:
+        x = np.floor(x) + 1 if self._space.discrete else x
         panel = np.maximum(self._panels.low.searchsorted(x, side="right") - 1, 0)
         mass = self._running[panel] + self._mass_up_to(panel, x)
         return np.where(x < self._panels.low[0], 0.0, mass / self._running[-1])
 
+    def _bisect(self, panel: np.ndarray, wanted: Floats, low: Floats, high: Floats) -> Floats:
+        """The first integer of each panel at which the mass reaches what is wanted."""
+        while True:
+            middle = np.floor(low / 2 + high / 2)
+            if not np.count_nonzero(open_ := (low < middle) & (middle < high)):
+                return self._space.inside(low)
+            enough = self._mass_up_to(panel, middle) >= wanted
+            low, high = (
+                np.where(open_ & ~enough, middle, low),
+                np.where(open_ & enough, middle, high),
+            )
+
     def ppf(self, p: Floats) -> Floats:
         """Quantiles, for levels strictly between 0 and 1."""
         panels, wanted = self._panels, p * self._running[-1]
+        if self._space.discrete:
+            wanted *= 1 - 1e-14  # a level that the cdf equals on paper may be a rounding above it
         panel = np.clip(self._running.searchsorted(wanted) - 1, 0, len(panels.low) - 1)
         wanted = wanted - self._running[panel]
         low, high = panels.low[panel], panels.high[panel]
+        if self._space.discrete:
+            return self._bisect(panel, wanted, low, high)
         x = low + (high - low) * np.fmin(wanted / panels.integrals[panel], 1.0)
         active = np.flatnonzero(~panels.level[panel])
         for _ in range(_MOST_STEPS):  # Newton's method, kept inside a bracket

@@ -11,12 +11,7 @@ import numpy as np
 from ..density.base import Density, Floats
 from ..envelope.cells import Cells, log_sum
 from ..envelope.refine import MOST_PIECES, refine
-from ..envelope.space import Counts, Reals
-
-# The four-point Gauss-Legendre rule on [0, 1].
-_OFFSETS = np.sqrt(3 / 7 + np.array([2, -2, -2, 2]) / 7 * math.sqrt(6 / 5)) * [-1, -1, 1, 1]
-_NODES = (1 + _OFFSETS) / 2
-_WEIGHTS = (18 + np.array([-1, 1, 1, -1]) * math.sqrt(30)) / 72
+from ..envelope.space import Counts, Space
 
 _HIDDEN = 1e-10  # the most mass that a cell's bounds may leave room for, unseen by the rule
 _TOLERANCE = 1e-13  # for one panel, as a share of the whole
@@ -63,13 +58,14 @@ class Panels(NamedTuple):
     error: float
 
 
-def gauss(density: Density, low: Floats, high: Floats, weight: Weight, log_unit: float) -> Floats:
+def gauss(
+    density: Density, space: Space, low: Floats, high: Floats, weight: Weight, log_unit: float
+) -> Floats:
     """The rule's estimate of the weighted integral over each stretch."""
-    width = high - low
-    x = low + width * _NODES[:, None]
-    logs = density.log(x.reshape(1, -1)).reshape(x.shape) + weight.log(x) + np.log(width)
-    values = np.exp(logs - log_unit) * weight.sign(x)
-    return np.einsum("i,ij->j", _WEIGHTS, np.where(np.isfinite(values), values, 0.0))
+    x, shares = space.rule(low, high)
+    logs = density.log(x.reshape(1, -1)).reshape(x.shape) + weight.log(x)
+    values = np.exp(logs + np.log(space.size(low, high)) - log_unit) * weight.sign(x)
+    return (shares * np.where(np.isfinite(values), values, 0.0)).sum(axis=0)
 
 
 def _nearer_tail(masses: Floats) -> Floats:
@@ -97,7 +93,7 @@ class _Resolution:
         return np.fmin(np.ceil(np.cbrt(gaps / allowed)), MOST_PIECES).astype(np.int64)
 
 
-def integrate(density: Density, space: Reals, cells: Cells, weight: Weight) -> Panels:
+def integrate(density: Density, space: Space, cells: Cells, weight: Weight) -> Panels:
     """Integrate the weighted density. The caller switches floating-point warnings off."""
     # A costly density is nearly always a smooth sum over data, in which little can hide.
     hidden = min(_HIDDEN * max(density.bound_cost / 300, 1) ** 2, 1e-5)
@@ -109,29 +105,30 @@ def integrate(density: Density, space: Reals, cells: Cells, weight: Weight) -> P
         log_unit = 0.0
     cells = cells[cells.log_mass + weight.log_highest(cells) > log_unit + math.log(_SMALLEST_TAIL)]
     level, rest = cells[cells.lo == cells.hi], cells[cells.lo != cells.hi]
-    middles = level.low[0] / 2 + level.high[0] / 2
+    middles = np.mean(space.closed(level.low[0], level.high[0]), axis=0)
     exact = np.exp(level.log_mass + weight.log(middles) - log_unit) * weight.sign(middles)
-    parts, error = _halve(density, rest.low[0], rest.high[0], weight, log_unit)
+    parts, error = _halve(density, space, rest.low[0], rest.high[0], weight, log_unit)
     parts.append(np.array([level.low[0], level.high[0], exact, np.ones(len(level))]))
     table = np.concatenate(parts, axis=1)
+    table = table[:, (table[0] < table[1]) | (table[3] > 0)]
     low, high, integrals, is_level = table[:, np.lexsort((table[1], table[0]))]
     return Panels(low, high, integrals, is_level > 0, log_unit, error)
 
 
 def _halve(
-    density: Density, low: Floats, high: Floats, weight: Weight, log_unit: float
+    density: Density, space: Space, low: Floats, high: Floats, weight: Weight, log_unit: float
 ) -> tuple[list[Floats], float]:
     """Halve panels until the halves agree with the whole. Return them and the error left."""
-    whole = gauss(density, low, high, weight, log_unit)
+    whole = gauss(density, space, low, high, weight, log_unit)
     tolerance = np.full(len(low), _TOLERANCE)
     if not weight.power:
         tolerance = np.minimum(tolerance, _TAIL_TOLERANCE * _nearer_tail(whole))
     parts, error = [], 0.0
     affordable = _WORK / (8 * max(density.cost, 50))
     for halving in range(_MOST_HALVINGS):
-        middle = low + (high - low) / 2
+        middle = space.cut(low, high, np.full(len(low), 0.5))
         low, high = np.append(low, middle), np.append(middle, high)
-        halves = gauss(density, low, high, weight, log_unit)
+        halves = gauss(density, space, low, high, weight, log_unit)
         change = abs(halves.reshape(2, -1).sum(axis=0) - whole)
         affordable -= len(whole) * (halving > 0)
         again = (change > tolerance) & (halving < _MOST_HALVINGS - 1)

@@ -12,7 +12,11 @@ _STAND_INS: dict[str, Callable[..., Any]] = {}
 _EAGER: set[Callable[..., Any]] = set()
 
 # Loaded when a function first refers to that library, which is then imported already.
-_MODULES = {"scipy": ("scipy_special", "scipy_stats", "interpolants"), "numpy": ("polynomials",)}
+_MODULES = {
+    "scipy": ("scipy_special", "scipy_stats", "interpolants"),
+    "numpy": ("polynomials",),
+    "math": ("scipy_special",),
+}
 
 
 def stands_in(*names: str, always: bool = False) -> Callable[[Function], Function]:

@@ -1,0 +1,80 @@
+"""Weights whose draws are labels."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import HatboxError
+from ..lazy import lazy
+from ..summary.weights import WeightsLaw
+from .arguments import as_shape, check_out
+from .sampler import Sampler, Size
+
+
+class Labelled(Sampler):
+    """Draws indices, and returns their labels. Summaries are of the labels.
+
+    Attributes
+    ----------
+    indices
+        The sampler of the indices, which `proposals`, `log_bounds` and `report` describe.
+    """
+
+    labels: NDArray[Any]
+
+    def __init__(self, indices: Sampler, labels: NDArray[Any]):
+        self.indices, self.labels, self._source = indices, labels, indices._source
+
+    def sample(self, size: Size = None, *, out: NDArray[Any] | None = None, **options: Any) -> Any:
+        if out is None:
+            return self.labels.take(self.indices.sample(size, **options), axis=0)
+        shape = self.labels.shape[1:]
+        check_out(out, None if size is None else as_shape(size), shape, self.labels.dtype.type)
+        out[...] = self.sample(out.shape[: out.ndim - len(shape)], **options)
+        return out
+
+    def batches(self, *args: Any, **options: Any) -> Iterator[NDArray[Any]]:
+        return (self.labels.take(batch, axis=0) for batch in self.indices.batches(*args, **options))
+
+    def _numbers(self) -> NDArray[Any]:
+        if self.labels.dtype.kind not in "biuf" or self.labels.ndim > 1:
+            raise HatboxError(
+                "The values are not numbers, so they have no order and no moments. Use `pmf`, or "
+                "the summaries of `sampler.indices`."
+            )
+        return self.labels
+
+    @lazy
+    def _law(self) -> WeightsLaw:  # type: ignore[override]
+        masses = self.indices.pmf(np.arange(len(self.labels)))
+        return WeightsLaw(self._numbers().astype(float), masses, self.indices.log_integral)
+
+    @property
+    def log_integral(self) -> float:
+        return self.indices.log_integral
+
+    def support(self) -> tuple[float, float]:
+        return self._numbers().min().item(), self._numbers().max().item()
+
+    @lazy
+    def _masses(self) -> dict[Any, float]:
+        masses: dict[Any, float] = collections.defaultdict(float)
+        shares = self.indices.pmf(np.arange(len(self.labels)))
+        for label, share in zip(self.labels.tolist(), shares.tolist(), strict=True):
+            masses[label] += share
+        return dict(masses)
+
+    @np.errstate(all="ignore")
+    def logpmf(self, k: ArrayLike) -> Any:
+        try:
+            look_up = np.vectorize(lambda label: self._masses.get(label, 0.0), otypes=[float])
+            return np.log(look_up(np.asarray(k, object)))[()]
+        except TypeError:
+            raise HatboxError(
+                "These labels cannot be looked up. Use `sampler.indices.pmf`."
+            ) from None
