@@ -1,0 +1,141 @@
+"""`plot`: check the options, find a figure, draw and save."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..errors import HatboxError
+from ..files import replacing
+from ..sampler.arguments import as_count
+from . import kinds
+from .corner import corner
+from .options import as_limits, as_path, refusing_unwritable
+from .style import head
+from .view import Stretch
+
+if TYPE_CHECKING:
+    from ..sampler import Sampler
+
+_KINDS = {"histogram": kinds.histogram, "darts": kinds.darts, "qq": kinds.qq}
+_DEFAULT_COUNTS = {"histogram": 20_000, "darts": 1000, "qq": 1000, "corner": 100_000}
+_DEFAULT_PROPOSALS = 2e7  # the most that a picture spends unasked
+_SUFFIXES = ".png", ".svg", ".pdf", ".jpg", ".jpeg"
+_SAVED_DPI = 150
+
+
+def plot(
+    sampler: Sampler,
+    kind: str | None = None,
+    *,
+    n: int | None = None,
+    rng: Any = None,
+    ax: Any = None,
+    title: str | None = None,
+    xlim: Any = None,
+    path: Any = None,
+) -> Any:
+    """Draw a picture of a sampler.
+
+    Parameters
+    ----------
+    kind
+        "histogram" (the default), "darts" or "qq". Several axes give a "corner" plot.
+    n
+        The number of draws, or of darts.
+    rng
+        Anything that `numpy.random.default_rng` takes.
+    ax
+        The Axes to draw in, or a d by d array of them for a corner plot. By default they are in a
+        new pyplot figure.
+    title
+        Plain text, never mathtext.
+    xlim
+        The range to show. A corner plot takes one range, or None, for each axis.
+    path
+        Save the figure as PNG, SVG, PDF or JPEG. This needs neither pyplot nor a display.
+
+    Returns
+    -------
+    The Axes, or their array for a corner plot.
+    """
+    axes = len(sampler.names)
+    kind = _as_kind(kind, axes)
+    count = _default_count(sampler, kind) if n is None else as_count(n, "n", least=1)
+    limits = [as_limits(xlim)] if axes == 1 else _as_ranges(xlim, axes)
+    grid = None if ax is None else _as_grid(ax, axes)
+    with ExitStack() as stack:
+        if path is not None:
+            path = as_path(path, _SUFFIXES)
+            stack.enter_context(refusing_unwritable(path))
+            stream = stack.enter_context(replacing(path))
+        with ExitStack() as on_failure, np.errstate(all="ignore"):
+            if grid is None:
+                grid = _new_grid(axes, path is None, on_failure)
+            if kind == "corner":
+                corner(grid, sampler, count, rng, limits, title)
+            else:
+                first, *rest = _KINDS[kind](grid[0, 0], sampler, count, rng, limits[0])
+                head(grid[0, 0], title, f"{first}\n{'; '.join(rest)}")
+            on_failure.pop_all()
+        if path is not None:
+            figure = grid[0, 0].get_figure(root=True)
+            figure.savefig(stream, format=path.suffix[1:].lower(), dpi=_SAVED_DPI)
+    return grid if kind == "corner" else grid[0, 0]
+
+
+def _as_kind(kind: Any, axes: int) -> str:
+    known = list(_KINDS) if axes == 1 else ["corner"]
+    if kind is None:
+        return known[0]
+    if isinstance(kind, str) and kind in known:
+        return kind
+    if axes > 1:
+        raise HatboxError(
+            f"A density of {axes} axes has only the corner plot, not {kind!r:.80}. Leave `kind` out."
+        )
+    raise HatboxError(
+        f"For a density of one axis, `kind` must be 'histogram', 'darts' or 'qq', not {kind!r:.80}."
+    )
+
+
+def _default_count(sampler: Sampler, kind: str) -> int:
+    affordable = max(float(f"{_DEFAULT_PROPOSALS * sampler.report.acceptance:.1g}"), 100)
+    return int(min(_DEFAULT_COUNTS[kind], np.inf if kind == "darts" else affordable))
+
+
+def _as_ranges(xlim: Any, axes: int) -> list[Stretch | None]:
+    if xlim is None:
+        return [None] * axes
+    is_list = isinstance(xlim, list | tuple | np.ndarray) and np.iterable(xlim)
+    if not is_list or len(xlim) != axes or any(map(np.isscalar, xlim)):
+        raise HatboxError(
+            f"`xlim` must hold a range such as (-5, 5), or None, for each of the {axes} axes, not "
+            f"{xlim!r:.80}."
+        )
+    return [as_limits(ends) for ends in xlim]
+
+
+def _as_grid(ax: Any, axes: int) -> Any:
+    grid = np.array(ax, object, ndmin=2)
+    if grid.shape != (axes, axes) or not all(isinstance(each, Axes) for each in grid.flat):
+        wanted = "one Matplotlib Axes" if axes == 1 else f"the Axes of plt.subplots({axes}, {axes})"
+        raise HatboxError(f"`ax` must be {wanted}, not {ax!r:.80}.")
+    return grid
+
+
+def _new_grid(axes: int, with_pyplot: bool, on_failure: ExitStack) -> Any:
+    side = max(6, 1.4 * axes)
+    look: dict[str, Any] = {"figsize": (7, 4.4) if axes == 1 else (side, side)}
+    if with_pyplot:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure(layout="constrained", **look)
+        on_failure.callback(pyplot.close, figure)
+    else:
+        figure = Figure(layout="constrained", **look)
+    return figure.subplots(axes, axes, squeeze=False)

@@ -1,0 +1,63 @@
+"""Colours, markers and text."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.text import Text
+
+# From the palette of Okabe and Ito, which stays distinct in every common colour blindness.
+BLUE, SKY, VERMILION = "#0072b2", "#56b4e9", "#d55e00"
+GREY = "#777777"
+PALE_SKY = "#9ad2f2"
+
+ACCEPTED: dict[str, Any] = {"color": BLUE, "marker": "o", "linestyle": "", "markeredgewidth": 0}
+REJECTED: dict[str, Any] = {"color": VERMILION, "marker": "x", "linestyle": ""}
+VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+def ink() -> Any:
+    """Black, or whatever the user's style writes in."""
+    return mpl.rcParams["text.color"]
+
+
+def percent(share: float) -> str:
+    """A share, with enough digits that nearly all does not read as all."""
+    digits = 4 if 0.995 < share < 1 else 3
+    text = f"{100 * share:.{digits}g}%"
+    return "over 99.99%" if text == "100%" and share < 1 else text
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def wrapped(text: object, inches: float, points: float) -> str:
+    """Text broken to fit. Matplotlib's own wrapping would read a pair of $ as mathematics."""
+    width = max(int(inches * 72 / (0.53 * points)), 20)
+    return "\n".join(textwrap.fill(line, width) for line in str(text).splitlines())
+
+
+def head(ax: Axes, title: object, caption: str) -> Text:
+    """Write the user's title, and our caption under it. Return the caption."""
+    inches, points = ax.bbox.width / ax.figure.dpi, mpl.rcParams["font.size"]
+    caption = wrapped(caption, inches, points)
+    if title is not None:
+        pad = 10 + 1.25 * points * len(caption.splitlines())
+        ax.set_title(wrapped(title, inches, 1.3 * points), pad=pad, size=1.3 * points, **VERBATIM)
+    above: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
+    return ax.annotate(caption, (0.5, 1), (0, 5), ha="center", va="bottom", **above, **VERBATIM)
+
+
+def add_legend(ax: Axes, place: str = "upper center") -> None:
+    """A legend in one row, or two if the Axes are narrow."""
+    is_wide = ax.bbox.width / ax.figure.dpi > 4.5
+    columns = 1 if place != "upper center" else 4 if is_wide else 2
+    ax.legend(loc=place, ncols=columns, edgecolor="none", columnspacing=1.2, handletextpad=0.5)
+
+
+def open_frame(ax: Axes) -> None:
+    ax.spines[["top", "right"]].set_visible(False)
