@@ -1,0 +1,5 @@
+"""Read two columns of a data file, as a spreadsheet or an instrument saves it."""
+
+from .reader import Table, read_table
+
+__all__ = ["Table", "read_table"]
