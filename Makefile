@@ -7,8 +7,8 @@ BIN := $(VENV)/bin
 demo: $(VENV)/installed
 	mkdir -p build
 	$(BIN)/hatbox inspect "exp[0.4(x-0.4)^2 - 0.08x^4]"
-	$(BIN)/hatbox sample "exp[0.4(x-0.4)^2 - 0.08x^4]" -n 1e7 -o build/draws.npy
-	@echo "Wrote ten million draws to build/draws.npy"
+	$(BIN)/hatbox sample "exp[0.4(x-0.4)^2 - 0.08x^4]" -n 1e7 -o build/draws.npy --plot build/draws.png
+	@echo "Wrote ten million draws to build/draws.npy, and a picture to build/draws.png"
 
 test: $(VENV)/installed-test
 	$(BIN)/pytest

@@ -14,6 +14,8 @@ import tracemalloc
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from PIL import Image
+from scipy import stats
 
 import hatbox as hb
 from hatbox.cli import main
@@ -44,15 +46,37 @@ def assert_untouched(path):
 
 
 @pytest.mark.parametrize("size", [0, 1, 70_000])
-def test_every_format_holds_the_draws_of_the_library(tmp_path, size):
-    expected = hb.Sampler("exp(-t^2)").sample(size, rng=3)
-    command = "sample", "exp(-t^2)", "-n", size, "--seed", 3
+@pytest.mark.parametrize(
+    ("line", "options", "header"),
+    [
+        ("exp(-t^2)", {"pdf": "exp(-t^2)"}, "t"),
+        (
+            "1 --discrete --domain 2^62+1 2^63-1",
+            {"pmf": "1", "domain": (2**62 + 1, 2**63 - 1)},
+            None,
+        ),
+        # AXES("b*a --domain 0 1 --domain 2 3", {"pdf": "b*a", "domain": [(0, 1), (2, 3)]}, "a,b"),
+        # AXES("-x^2-y^2-z^2 --log", {"logpdf": "-x^2-y^2-z^2"}, "x,y,z"),
+    ],
+)
+def test_every_format_holds_the_draws_of_the_library(tmp_path, size, line, options, header):
+    sampler = hb.Sampler(**options)
+    expected = sampler.sample(size, rng=3)
+    command = "sample", *line.split(), "-n", size, "--seed", 3
     printed = run(*command).stdout
-    assert list(map(float, printed.splitlines())) == expected.tolist()
+    assert printed.count("\n") == size
+    np.testing.assert_array_equal(np.array(printed.split(), expected.dtype), expected.ravel())
     run(*command, "-o", tmp_path / "a.csv")
-    assert (tmp_path / "a.csv").read_text() == "t\n" + printed
+    header = header or sampler.names[0]
+    assert (tmp_path / "a.csv").read_text() == f"{header}\n" + printed.replace(" ", ",")
     run(*command, "-o", tmp_path / "a.npy")
     np.testing.assert_array_equal(np.load(tmp_path / "a.npy"), expected, strict=True)
+
+
+def test_text_has_a_row_for_each_draw():
+    stream = io.BytesIO()
+    write_lines(stream, [np.arange(6).reshape(2, 3), np.full((1, 3), 0.5)], ",")
+    assert stream.getvalue() == b"0,1,2\n3,4,5\n0.5,0.5,0.5\n"
 
 
 def test_text_round_trips_over_the_whole_range_of_floats():
@@ -71,12 +95,48 @@ def test_text_round_trips_over_the_whole_range_of_floats():
         ("-n^2 -n 10 --log", {"logpdf": "-n^2"}, None),
         ("-n 10 --log --domain 0 ∞ -- -n", {"logpdf": "-n"}, (0, math.inf)),
         ("2+cos(x) --domain -pi/2 2π -n 10", {"pdf": "2+cos(x)"}, (-math.pi / 2, 2 * math.pi)),
+        ("-j --log --discrete --domain 1e6 inf -n 10", {"logpmf": "-j"}, (10**6, math.inf)),
+        ("x --domain 0 1/2 --tightness 0.5 -n 10", {"pdf": "x", "tightness": 0.5}, (0, 0.5)),
     ],
 )
 def test_arguments_work_as_typed(line, density, domain):
     printed = run("sample", "--seed=1", *line.split()).stdout
     expected = hb.Sampler(**density, domain=domain).sample(10, rng=1)
     assert list(map(float, printed.split())) == expected.tolist()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options"),
+    [
+        (["uniform", "--k=10"], {"proposal": "uniform", "k": 10}),
+        (["laplace"], {"proposal": stats.laplace()}),
+        ([" norm( −1/2, 2 )"], {"proposal": stats.norm(-0.5, 2)}),
+        (["stats.t(3, scale = 2)", "--k", "9"], {"proposal": stats.t(3, scale=2), "k": 9}),
+    ],
+)
+def test_a_proposal_is_read_as_scipy_writes_it(arguments, options):
+    command = "sample", BELL, "--domain", -5, 5, "-n", 10, "--seed", 1, "--proposal"
+    expected = hb.Sampler(BELL, (-5, 5), **options).sample(10, rng=1)
+    assert list(map(float, run(*command, *arguments).stdout.split())) == expected.tolist()
+
+
+def test_a_picture_replaces_the_printed_draws_unless_they_are_asked_for(tmp_path):
+    picture = tmp_path / "a.png"
+    assert run("sample", BELL, "--plot", picture).stdout == ""
+    assert picture.read_bytes().startswith(b"\x89PNG")
+    command = "sample", BELL, "-n", 5, "--seed", 0
+    assert run(*command, "--plot", picture).stdout == run(*command).stdout
+
+
+def test_animate_writes_a_gif(tmp_path):
+    run("animate", BELL, "-o", tmp_path / "a.gif", "-n", 5, "--frames", 3, "--fps", 2, "--seed", 0)
+    with Image.open(tmp_path / "a.gif") as film:
+        assert (film.n_frames, film.info["duration"]) == (3, 500)
+
+
+def test_starting_imports_nothing_heavy():
+    code = "import sys, hatbox.cli; print({'matplotlib', 'numba', 'scipy'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"set()\n"
 
 
 def test_inspect_prints_the_report():
@@ -100,6 +160,29 @@ def test_inspect_prints_the_report():
         ("x -n 1e999999999", 2, "whole number"),
         ("x --seed -1", 2, "--seed"),
         ("x --sed 1", 2, "--seed"),
+        ("", 2, "either a formula"),
+        ("x --table a.csv", 2, "either a formula"),
+        ("x --columns 1 2", 2, "--columns does not apply"),
+        ("--table a.csv --domain 0 1", 2, "--domain does not apply"),
+        ("--table a.csv", 1, "'a.csv': No such file"),
+        ("x --discrete --domain 0 2^63", 2, "2^63-1"),
+        ("x --discrete --domain 0 9007199254740993.5", 2, "integer"),
+        ("x --discrete --domain 0 1e999999999", 2, "integer"),
+        ("x --domain -1 1", 1, "Narrow --domain to where it is not, or, if"),
+        ("x --domain 0 1 --k 2", 1, "--k scales a --proposal"),
+        ("x --domain 0 1 --tightness 2", 1, "--tightness is"),
+        ("x --domain 0 1 --proposal uniform --k 0.5", 1, "leave --k"),
+        ("x --domain 0 1 --proposal uniform --max-proposals 10", 1, "raise --max-proposals"),
+        ("exp(-x^2) --proposal uniform", 1, "--domain -5 5"),
+        ("x --proposal gaussian", 2, "Did you mean norm?"),
+        ("x --proposal laplase(0,1)", 2, "Did you mean laplace?"),
+        ("x --proposal t", 2, "t(df, loc, scale)"),
+        ("x --proposal norm(0,1,2)", 2, "too many"),
+        ("x --proposal norm(sd=1)", 2, "'sd' is unknown"),
+        ("x --proposal norm(0,loc=1)", 2, "twice"),
+        ("x --proposal norm(print(1))", 2, "plain numbers"),
+        ("x --domain 0 1 --proposal norm(0,-1)", 1, "scale must be positive"),
+        ("x --domain 0 1 --plot missing/a.png", 1, "missing"),
         ("x + 1", 2, "quotes"),
         ("x -o draws.xlsx", 2, ".npy or .csv"),
         ("x --domain 0 1 -o missing/draws.npy", 1, "Cannot write 'missing/draws.npy'"),

@@ -2,16 +2,21 @@
 
 import math
 import re
-from decimal import Decimal, InvalidOperation
+from contextlib import suppress
+from decimal import Decimal
 from itertools import islice
 
 import click
 
 _MAX_COUNT = 2**63 - 1
 # A long option, known or mistyped, or -n with its value attached.
-_OPTION = re.compile(r"--[a-z][a-z-]+(=.*)?|-n\d[\d._]*(e\d+)?")
+_OPTION = re.compile(r"--[a-z][a-z-]+(=.*)?|--k=.*|-n\d[\d._]*(e\d+)?")
 _MULTIPLE = re.compile(
-    r"(?P<sign>[-+]?)((?P<times>\d+\.?\d*)\*?)?(?P<constant>pi|π|e)(/(?P<over>[1-9]\d*))?"
+    r"(?P<sign>[-+]?)(?=\w)((?P<times>\d++\.?\d*+)\*?)?(?P<constant>pi|π|e)?(/(?P<over>[1-9]\d*))?"
+)
+_CONSTANTS = {"pi": math.pi, "π": math.pi, "e": math.e, None: 1.0}
+_POWER = re.compile(
+    r"(?P<sign>[-+]?)(?P<base>\d{1,19})(\^|\*\*)(?P<exponent>\d{1,3})(?P<plus>[-+]\d{1,19})?"
 )
 
 
@@ -21,32 +26,45 @@ class Count(click.ParamType):
     name = "count"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        try:
-            number = Decimal(value)
+        with suppress(ValueError):
+            number = read_number(value)
             if 0 <= number <= _MAX_COUNT and number == int(number):
                 return int(number)
-        except InvalidOperation:
-            pass
         self.fail(f"{value!r} is not a whole number from 0 to 9e18. Write 1000 or 1e6.", param, ctx)
 
 
-class DomainEnd(click.ParamType):
-    """A number, an infinity, or a simple multiple of pi or e."""
+class Number(click.ParamType):
+    """A number as `read_number` takes it."""
 
     name = "number"
 
     def convert(
         self, value: str, param: click.Parameter | None, ctx: click.Context | None
-    ) -> float:
-        text = value.strip().replace("−", "-").replace("–", "-").replace("∞", "inf")
-        if match := _MULTIPLE.fullmatch(text):
-            times = float(match["sign"] + (match["times"] or "1"))
-            constant = math.e if match["constant"] == "e" else math.pi
-            return times * constant / float(match["over"] or 1)
+    ) -> Decimal:
         try:
-            return float(text)
-        except ValueError:
-            self.fail(f"{value!r} is not a number. Write it like -3, 1e6, inf or pi/2.", param, ctx)
+            return read_number(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+def read_number(written: str) -> Decimal:
+    """A decimal, an infinity, a fraction, a multiple of pi or e, or a power such as 2^63-1.
+
+    A `Decimal` keeps the digits of whole numbers that a float would round.
+    """
+    text = written.strip().replace("−", "-").replace("–", "-").replace("∞", "inf")
+    with suppress(ArithmeticError):
+        if match := _POWER.fullmatch(text):
+            power = int(match["base"]) ** int(match["exponent"])
+            return Decimal((-power if match["sign"] == "-" else power) + int(match["plus"] or 0))
+        if (match := _MULTIPLE.fullmatch(text)) and (match["constant"] or match["over"]):
+            times = float(match["sign"] + (match["times"] or "1"))
+            return Decimal(times * _CONSTANTS[match["constant"]] / float(match["over"] or 1))
+        if not (number := Decimal(text)).is_nan():
+            return number
+    raise ValueError(
+        f"{written!r:.80} is not a number. Write it like -3, 1e6, inf, pi/2 or 2^63-1."
+    )
 
 
 class FormulaCommand(click.Command):

@@ -1,23 +1,28 @@
-"""The commands, and how a run ends."""
+"""The commands."""
 
 import json
 import os
-import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import click
 
-import hatbox as hb
-from .arguments import Count, DomainEnd, FormulaCommand
-from .files import replacing
-from .formats import write_csv, write_lines, write_npy
+from ..files import replacing
+from .arguments import Count, FormulaCommand, Number
+from .density import Built, Request, density_options
+from .endings import clean_exit, writing
+from .formats import Batches, write_csv, write_lines, write_npy
 
 # A whole number of the engine's blocks, and small enough for its text to stay in the cache.
 _BATCH_SIZE = 65_536
+_DEFAULT_SIZE = 1_000_000
+_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+_seed_option = click.option(
+    "--seed", type=click.IntRange(min=0), metavar="S", help="Make the draws repeatable."
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -27,88 +32,100 @@ def main() -> None:
 
     \b
     hatbox sample "exp(-x^2/2)" -n 1e6 -o draws.npy
+    hatbox sample --table spectrum.csv --plot spectrum.png
     hatbox inspect "x^2 exp(-x)" --domain 0 inf
+    hatbox animate "1 + cos(x)" --domain -pi pi --proposal uniform -o darts.gif
     """
 
 
-def _density_options(command: Callable[..., None]) -> Callable[..., None]:
-    formula = click.argument("formula")
-    domain = click.option(
-        "--domain",
-        type=DomainEnd(),
-        nargs=2,
-        metavar="A B",
-        help="The range of the variable, such as 0 inf or -pi pi.  [default: the whole line]",
-    )
-    log = click.option("--log", is_flag=True, help="FORMULA is the logarithm of the density.")
-    return formula(domain(log(command)))
-
-
-def _build_sampler(formula: str, domain: tuple[float, float] | None, log: bool) -> hb.Sampler:
-    return hb.Sampler(logpdf=formula, domain=domain) if log else hb.Sampler(formula, domain=domain)
-
-
 @main.command(cls=FormulaCommand)
-@_density_options
-@click.option("-n", "size", type=Count(), default="1e6", show_default=True, help="Draws to make.")
-@click.option("--seed", type=click.IntRange(min=0), metavar="S", help="Make the draws repeatable.")
+@click.option("-n", "size", type=Count(), help="Draws to make.  [default: 1e6]")
+@_seed_option
+@click.option("-o", "--output", type=_FILE, help="Write FILE.npy or FILE.csv instead of printing.")
 @click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, readable=False, path_type=Path),
-    help="Write FILE.npy or FILE.csv instead of printing.",
+    "--plot",
+    type=_FILE,
+    help="Write a picture, such as FILE.png. Draws are then printed only if -n is given.",
 )
-def sample(size: int, seed: int | None, output: Path | None, **density: Any) -> None:
-    """Draw from the density FORMULA, which need not be normalised."""
-    if output and output.suffix.lower() not in (".npy", ".csv"):
+@density_options
+def sample(
+    size: int | None, seed: int | None, output: Path | None, plot: Path | None, **density: Any
+) -> None:
+    """Draw from the density FORMULA or a table, which need not be normalised."""
+    request = Request(**density)
+    if output:
+        _check_output(output, request.table)
+    with clean_exit():
+        built = request.build()
+        if plot:
+            with writing(plot):
+                built.sampler.plot(path=plot, rng=seed, title=built.title)
+        if output or size is not None or not plot:
+            _write_draws(built, _DEFAULT_SIZE if size is None else size, seed, output)
+
+
+def _check_output(output: Path, table: str | None) -> None:
+    if output.suffix.lower() not in (".npy", ".csv"):
         message = f"{str(output)!r} names no known format. End the name with .npy or .csv."
         raise click.BadParameter(message, param_hint="'-o'")
-    with _clean_exit(output):
-        sampler = _build_sampler(**density)
-        # A progress bar would be torn up by draws that are printed to the same terminal.
-        progress = False if output is None and sys.stdout.isatty() else None
-        batches = sampler.batches(size, _BATCH_SIZE, rng=seed, progress=progress)
-        if output is None:
-            write_lines(sys.stdout.buffer, batches)
-            return
-        with replacing(output) as stream:
-            if output.suffix.lower() == ".npy":
-                write_npy(stream, batches, size)
-            else:
-                write_csv(stream, batches, sampler.names)
+    with suppress(OSError):
+        if table and os.path.samefile(0 if table == "-" else table, output):
+            message = f"The draws would replace the table {str(output)!r}. Choose another name."
+            raise click.BadParameter(message, param_hint="'-o'")
+
+
+def _write_draws(built: Built, size: int, seed: int | None, output: Path | None) -> None:
+    # A progress bar would be torn up by draws that are printed to the same terminal.
+    progress = False if output is None and sys.stdout.isatty() else None
+    batches: Batches = (
+        built.sampler.batches(size, _BATCH_SIZE, rng=seed, progress=progress)
+        if size
+        else [built.sampler.sample(0)]
+    )
+    if output is None:
+        write_lines(sys.stdout.buffer, batches)
+        return
+    with writing(output), replacing(output) as stream:
+        if output.suffix.lower() == ".npy":
+            write_npy(stream, batches, size)
+        else:
+            write_csv(stream, batches, built.names)
 
 
 @main.command(cls=FormulaCommand)
-@_density_options
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+@density_options
 def inspect(as_json: bool, **density: Any) -> None:
-    """Build the hat for the density FORMULA, and print its report."""
-    with _clean_exit(None):
-        report = _build_sampler(**density).report
+    """Build the hat for the density FORMULA or a table, and print its report."""
+    with clean_exit():
+        report = Request(**density).build().sampler.report
         click.echo(json.dumps(report.as_dict(), indent=2) if as_json else str(report))
 
 
-@contextmanager
-def _clean_exit(output: Path | None) -> Iterator[None]:
-    """End every failure with a message and a status, never with a traceback."""
-    # By default these signals skip all clean-up, which would leave a partial file behind.
-    for number in signal.Signals:
-        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, lambda received, _: sys.exit(128 + received))
-    try:
-        yield
-        sys.stdout.flush()
-    except hb.HatboxError as error:
-        raise click.ClickException(str(error)) from error
-    except KeyboardInterrupt:
-        sys.exit(128 + signal.SIGINT)
-    except OSError as error:
-        if output is None:
-            # Python flushes standard output again on exit, and would report the same failure.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):
-            place = repr(str(output)) if output else "standard output"
-            message = (
-                f"Cannot write {place}: {error.strerror}. Fix that, or write elsewhere with -o."
-            )
-            raise click.ClickException(message) from error
+@main.command(cls=FormulaCommand)
+@click.option(
+    "-o",
+    "--output",
+    type=_FILE,
+    required=True,
+    help="Write FILE.gif, FILE.mp4 or numbered FILE.png.",
+)
+@click.option("-n", "darts", type=Count(), help="Darts to throw.  [default: 300]")
+@click.option("--frames", type=Count(), help="Frames to share the darts.  [default: one each]")
+@click.option("--fps", type=Number(), help="Frames a second.  [default: 15]")
+@_seed_option
+@density_options
+def animate(
+    output: Path,
+    darts: int | None,
+    frames: int | None,
+    fps: Decimal | None,
+    seed: int | None,
+    **density: Any,
+) -> None:
+    """Build the histogram of the density FORMULA or a table, dart by dart."""
+    options = {"n": darts, "frames": frames, "fps": None if fps is None else float(fps)}
+    given = {name: value for name, value in options.items() if value is not None}
+    with clean_exit(), writing(output):
+        built = Request(**density).build()
+        built.sampler.animate(output, rng=seed, title=built.title, **given)
