@@ -55,8 +55,6 @@ def assert_untouched(path):
             {"pmf": "1", "domain": (2**62 + 1, 2**63 - 1)},
             None,
         ),
-        # AXES("b*a --domain 0 1 --domain 2 3", {"pdf": "b*a", "domain": [(0, 1), (2, 3)]}, "a,b"),
-        # AXES("-x^2-y^2-z^2 --log", {"logpdf": "-x^2-y^2-z^2"}, "x,y,z"),
     ],
 )
 def test_every_format_holds_the_draws_of_the_library(tmp_path, size, line, options, header):

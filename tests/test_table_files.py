@@ -20,6 +20,7 @@ ROWS = CLEAN.removeprefix("x,y\n")
 def save(tmp_path):
     def save(content):
         path = tmp_path / "table.csv"
+        path.unlink(missing_ok=True)  # overwriting would wait for the disk
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return str(path)
 
