@@ -20,6 +20,7 @@ from ..progress import Progress
 from ..sampler.arguments import as_count
 from .darts import Darts, tally
 from .kinds import bin_count
+from .lettering import Lettering
 from .movies import Movie, Pixels, write_gif, write_mp4, write_pngs
 from .options import as_limits, as_path, refusing_unwritable
 from .scene import Scene, bin_heights
@@ -128,7 +129,7 @@ class Stage:
         figure = Figure((SIZE[0] / _DPI, SIZE[1] / _DPI), _DPI, layout="constrained")
         self._canvas = FigureCanvasAgg(figure)
         above, below = figure.subplots(2, height_ratios=[3, 2])
-        bins = bin_count(2 * n)
+        bins = bin_count(4 * n)
         self._scene = scene = Scene(sampler, limits, bins, whole_hat=True)
         scene.set_stage(above, "height")
         above.set_xlabel("")
@@ -151,15 +152,16 @@ class Stage:
         self._newest = PolyCollection([], facecolor=BLUE, linewidth=0, antialiased=False)
         for bars in self._bars, self._newest:
             below.add_collection(bars, autolim=False)
-        self._verdict = below.set_title(" ", weight="bold", y=1)
+        self._verdict = below.set_title("dart", weight="bold", y=1)
 
     def frames(self, count: int) -> Iterator[Pixels]:
         """Yield `count` frames, in one buffer that each overwrites."""
         canvas, darts, figure = self._canvas, self._darts, self._canvas.figure
-        passing = [self._newest, self._curve, *darts.tracers, self._tally, self._verdict]
+        passing = [self._newest, self._curve, *darts.tracers]
         figure.draw_without_rendering()
         figure.set_layout_engine("none")
-        for artist in passing:
+        tally_line, verdict_line = Lettering(self._tally), Lettering(self._verdict)
+        for artist in *passing, self._tally, self._verdict:
             artist.set_animated(True)
         canvas.draw()
         pixels = np.asarray(canvas.buffer_rgba())
@@ -171,15 +173,15 @@ class Stage:
             accepted += len(new)
             darts.show(start, stop)
             self._stack(new, counts)
-            self._tally.set_text(tally(stop, accepted))
-            self._verdict.set_text(f"dart {stop:,}: {darts.verdict(stop - 1)}")
-            self._verdict.set_color(BLUE if darts.accepted[stop - 1] else VERMILION)
             pixels[...] = backdrop
             for artist in self._bars, *darts.marks:
                 figure.draw_artist(artist)
             backdrop[...] = pixels
             for artist in passing:
                 figure.draw_artist(artist)
+            tally_line.write(pixels, tally(stop, accepted))
+            colour = BLUE if darts.accepted[stop - 1] else VERMILION
+            verdict_line.write(pixels, f"dart {stop:,}: {darts.verdict(stop - 1)}", colour)
             yield pixels
             start = stop
 

@@ -31,7 +31,7 @@ def corner(
     ]
     edges = [bin_edges(view, min(bin_count(n), 60)) for view in views]
     points = [view.coordinates(column) for view, column in zip(views, columns, strict=True)]
-    last, ticks = len(names) - 1, 5 if len(names) < 4 else 3
+    last, ticks = len(names) - 1, 5 if len(names) < 3 else 3
     for (row, column), ax in np.ndenumerate(grid):
         if column > row:
             ax.set_visible(False)
@@ -39,7 +39,7 @@ def corner(
         open_frame(ax)
         views[column].apply(ax, "x", names[column] if row == last else None, ticks)
         ax.tick_params(labelbottom=row == last, labelleft=column == 0)
-        if len(names) > 3:
+        if len(names) > 2:
             ax.tick_params("x", labelrotation=45)
         if row == column:
             # Heights per length on the page, so that area is probability on any scale.

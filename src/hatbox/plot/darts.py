@@ -32,7 +32,8 @@ class Darts:
 
     def show(self, start: int, stop: int) -> None:
         """Mark the darts from `start` to `stop`, and trace the last of them to both axes."""
-        x, y, seen, hit = (a[start:stop] for a in (self.x, self.y, self.in_view, self.accepted))
+        x, y = self.x[start:stop], self.y[start:stop]
+        seen, hit = self.in_view[start:stop], self.accepted[start:stop]
         for line, chosen in zip(self.marks, (seen & hit, seen & ~hit), strict=True):
             line.set_data(x[chosen], y[chosen])
         guides, ring = self.tracers
@@ -47,5 +48,5 @@ class Darts:
 
 
 def tally(thrown: int, accepted: int) -> str:
-    share = percent(accepted / thrown)
-    return f"{counted(thrown, 'dart')}: {accepted:,} accepted ({share}), {thrown - accepted:,} rejected"
+    share, rejected = percent(accepted / thrown), thrown - accepted
+    return f"{counted(thrown, 'dart')}: {accepted:,} accepted ({share}), {rejected:,} rejected"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -54,14 +53,15 @@ def frame(
 
     x = between(0, 1)
     if limits:
-        view = _showing(view, [tuple(view.coordinates(ends))])
+        view = _showing(dataclasses.replace(view, margin=0), [tuple(view.coordinates(ends))])
         x = x[view.holds(x)]
         return _with_logs_if_clearer(view, x, view.limits) if len(x) > 100 else view
     if discrete and high - low < _FEW_INTEGERS:
         return _showing(view, [(low, high)])
     bulk = functools.partial(_bulk, support=(low, high), discrete=discrete, whole=whole)
     if cuts := _cuts(x, discrete):
-        modes = [bulk(between(*shares)) for shares in itertools.pairwise([0, *cuts, 1])]
+        shares = [0, *(share for index in cuts for share in _around_void(between, index)), 1]
+        modes = [bulk(between(*pair)) for pair in zip(shares[::2], shares[1::2], strict=True)]
         broken = _showing(view, modes)
         if (np.diff(np.ravel(broken.stretches)) > 0).all():
             return broken
@@ -87,10 +87,15 @@ def widened(view: View, darts: NDArray[Any], most: float) -> View:
 def _with_origin_and_unit(ends: NDArray[Any], discrete: bool) -> View:
     low, high = ends.tolist()
     size = max(abs(low), abs(high))
-    origin = 0
+    origin: float = 0
     if size > 1e8 * max(high - low, discrete) and size:
-        origin = int(low) if discrete else float(f"{low / 2 + high / 2:.15g}")
         size = high - low or size * 1e-15
+        digits = -math.ceil(math.log10(size))
+        origin = (
+            min(int(low), 2**63 - 1)
+            if discrete
+            else float(f"{round(low / 2 + high / 2, digits):.15g}")
+        )
     is_ordinary = discrete or not size or 1 / _EXTREME < size < _EXTREME
     unit = 1.0 if is_ordinary else float(f"1e{math.floor(math.log10(size))}")
     return View((), discrete, origin=origin, unit=unit)
@@ -126,8 +131,8 @@ def _bulk(x: Floats, support: Stretch, discrete: bool, whole: bool) -> Stretch:
     return max(low, support[0]), min(high, support[1])
 
 
-def _cuts(x: Floats, discrete: bool) -> list[float]:
-    """The shares of the mass to the left of each void that would fill most of the picture."""
+def _cuts(x: Floats, discrete: bool) -> list[int]:
+    """The index of the quantile before each void that would fill most of the picture."""
     # The coarser passes ignore heavy tails, which reach into the voids.
     for stride in 1, 20:
         marks = x[stride // 2 :: stride]
@@ -138,8 +143,15 @@ def _cuts(x: Floats, discrete: bool) -> list[float]:
             rest = np.delete(gaps, voids).sum() + 4 * discrete * (count + 1)
             if gaps[voids].min() > 4 * rest and (np.diff(voids) > 1).all():
                 starts, fine = voids * stride + stride // 2, np.diff(x)
-                return [(i + fine[i : i + stride].argmax() + 1) / len(x) for i in starts]
+                return [i + fine[i : i + stride].argmax() for i in starts]
     return []
+
+
+def _around_void(between: Callable[[float, float], Floats], index: int) -> Floats:
+    """The levels on each side of a void, so close that neither mode loses its tail."""
+    start, stop = LEVELS[index : index + 2]
+    step = np.diff(between(start, stop)).argmax()
+    return start + (stop - start) * LEVELS[step : step + 2]
 
 
 def _crowding(view: View, x: Floats) -> float:
@@ -159,7 +171,7 @@ def _with_logs_if_clearer(view: View, x: Floats, reach: Stretch) -> View:
         logs = dataclasses.replace(logs, stretches=((start, logs.limits[1]),))
     else:
         near = max(np.quantile(abs(x), 0.15), view.discrete, 1 / _EXTREME)
-        threshold = 10.0 ** round(math.log10(near))
+        threshold = 10.0 ** round(math.log10(2 * near))
         logs = dataclasses.replace(view, scale="symlog", threshold=threshold)
         logs = _showing(logs, [(low, high)])
     return logs if _crowding(logs, x) < 0.7 * crowding else view

@@ -10,16 +10,18 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
+from ..errors import HatboxError
 from .darts import Darts, tally
-from .scene import Scene, bin_heights, labels_of, view_of, write_labels
-from .style import ACCEPTED, PALE_SKY, SKY, add_legend, counted, ink, open_frame, percent
+from .scene import Scene, bin_heights
+from .style import ACCEPTED, PALE_SKY, SKY, VERBATIM, add_legend, counted, ink, open_frame, percent
+from .subject import outruns_floats, unlabelled, view_of, write_labels
 from .view import Stretch
 
 _MOST_QQ_POINTS = 1000
 
 
 def histogram(ax: Axes, sampler: Any, n: int, rng: Any, limits: Stretch | None) -> list[str]:
-    draws = _draw(sampler, n, rng)
+    draws = unlabelled(sampler).sample(n, rng=rng)
     scene = Scene(sampler, limits, bin_count(n), whole_hat=False)
     view, edges = scene.view, scene.edges
     heights = bin_heights(view, edges, draws)
@@ -29,11 +31,14 @@ def histogram(ax: Axes, sampler: Any, n: int, rng: Any, limits: Stretch | None) 
         ax.bar(edges[:-1][shown] + 0.5, heights[shown], 0.8, color=PALE_SKY, label="draws")
     else:
         heights = scene.within_reach(heights * shown)
-        look = {"facecolor": PALE_SKY, "edgecolor": SKY, "linewidth": 0.8}
+        look: dict[str, Any] = {"facecolor": PALE_SKY, "edgecolor": SKY, "linewidth": 0.8}
         ax.stairs(heights, edges, baseline=scene.bottom / 10, fill=True, label="draws", **look)
+        ax.vlines(edges[1:-1], scene.bottom, np.minimum(heights[1:], heights[:-1]), SKY, lw=0.6)
+        if view.discrete:
+            scene.notes.append("bars are averages over runs of integers")
     scene.draw_density(ax)
     scene.draw_hat(ax)
-    if not scene.is_log and 1.05 * heights.max() > scene.top / 1.15 and not scene.notes:
+    if not scene.is_log and 1.2 * heights.max() > scene.top and not scene.is_clipped:
         ax.set_ylim(0, 1.2 * heights.max())
     add_legend(ax)
     return [cost(sampler, n), *_unseen(view.holds(view.coordinates(draws)), "draws"), *scene.notes]
@@ -52,7 +57,13 @@ def darts(ax: Axes, sampler: Any, n: int, rng: Any, limits: Stretch | None) -> l
 
 
 def qq(ax: Axes, sampler: Any, n: int, rng: Any, limits: Stretch | None) -> list[str]:
-    draws = np.sort(_draw(sampler, n, rng))
+    given, sampler = sampler, unlabelled(sampler)
+    if outruns_floats(sampler):
+        raise HatboxError(
+            "A Q-Q plot needs exact quantiles, and floats cannot tell these integers above 2**53 "
+            "apart. Draw the histogram, or shift the domain towards zero."
+        )
+    draws = np.sort(sampler.sample(n, rng=rng))
     ranks = np.arange(1, n + 1)
     if n > _MOST_QQ_POINTS:
         # The tails are what the plot is for, so they keep every point.
@@ -72,12 +83,16 @@ def qq(ax: Axes, sampler: Any, n: int, rng: Any, limits: Stretch | None) -> list
     name = sampler.names[0]
     view.apply(ax, "x", None)
     view.apply(ax, "y", None)
-    write_labels(ax, sampler, view, "xy")
-    ax.set_xlabel(f"exact quantile of {view.label(name)}", parse_math=False, usetex=False)
+    write_labels(ax, given, view, "xy")
+    ax.set_xlabel(f"exact quantile{f' of {view.label(name)}' * (given is sampler)}", **VERBATIM)
     ax.set_ylabel("sorted draws")
     ax.plot(exact, seen, markersize=4, label="draws", zorder=2.5, **ACCEPTED)
     ax.plot(view.limits, view.limits, color=ink(), linewidth=1, label="perfect agreement")
-    ax.fill_between(exact, low, high, color=PALE_SKY, lw=0, label="95% range of each point")
+    band: dict[str, Any] = {"color": PALE_SKY, "label": "95% range of each point", "zorder": 1}
+    if view.discrete:
+        ax.vlines(exact, low, high, linewidth=6, **band)
+    else:
+        ax.fill_between(exact, low, high, linewidth=0, **band)
     open_frame(ax)
     add_legend(ax, "upper left")
     return [cost(sampler, n), *_unseen(view.holds(view.coordinates(draws)), "draws")]
@@ -88,7 +103,7 @@ def bin_count(n: int) -> int:
 
 
 def cost(sampler: Any, n: int) -> str:
-    report = sampler.report
+    report = unlabelled(sampler).report
     proposals = max(round(float(f"{n * report.proposals_per_draw:.4g}")), n)
     return (
         f"{counted(n, 'draw')} from about {counted(proposals, 'proposal')}: "
@@ -96,21 +111,8 @@ def cost(sampler: Any, n: int) -> str:
     )
 
 
-def _draw(sampler: Any, n: int, rng: Any) -> NDArray[Any]:
-    """Draws as numbers. Labels may repeat or have no order, so their indices come from darts."""
-    if labels_of(sampler) is None:
-        return sampler.sample(n, rng=rng)
-    # A margin of ten standard deviations and more.
-    thrown = sampler.proposals(
-        int((n + 10 * n**0.5 + 50) * 1.05 / sampler.report.acceptance), rng=rng
-    )
-    return thrown.x[thrown.accepted][:n]
-
-
 def _unseen(in_view: NDArray[np.bool_], things: str) -> list[str]:
     share = 1 - in_view.mean()
     return (
-        [f"{100 * share:.{2 + (share > 0.99)}g}% of the {things} are out of view"]
-        if share >= 0.005
-        else []
+        [f"{100 * share:.{2 + (share > 0.99)}g}% of {things} out of view"] if share >= 0.005 else []
     )

@@ -8,11 +8,12 @@ import shutil
 import struct
 import subprocess
 import tempfile
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from matplotlib.colors import to_rgb
@@ -20,7 +21,7 @@ from numpy.typing import NDArray
 from PIL import GifImagePlugin, Image
 
 from ..errors import HatboxError
-from .style import BLUE, PALE_SKY, VERMILION
+from .style import BLUE, ORANGE, PALE_SKY, VERMILION
 
 Pixels = NDArray[np.uint8]  # rows by columns by RGBA, valid until the next frame is made
 
@@ -30,8 +31,8 @@ _LAST_FRAME = 2.0  # seconds more, before a GIF starts again
 
 def _palette() -> Pixels:
     """The colours of an animation, and the blends that smooth the edge between any two."""
-    colours = np.array([to_rgb(c) for c in ("white", "black", BLUE, VERMILION, PALE_SKY)])
-    shares = np.linspace(0, 1, 25)[:, None]
+    colours = np.array([to_rgb(c) for c in ("white", "black", BLUE, VERMILION, ORANGE, PALE_SKY)])
+    shares = np.linspace(0, 1, 17)[:, None]  # for each of 15 pairs, which leaves one index free
     blends = [a + shares * (b - a) for a, b in itertools.combinations(colours, 2)]
     return np.rint(255 * np.concatenate(blends)).astype(np.uint8)
 
@@ -65,7 +66,7 @@ def write_gif(stream: BinaryIO, frames: Iterable[Pixels], count: int, fps: float
         # Delays are whole hundredths of a second, so round the times and not their differences.
         end = (number + 1) / fps + _LAST_FRAME * (number == count - 1)
         delay = round(100 * end) - round(100 * number / fps)
-        look = {"duration": 10 * delay, "transparency": _UNCHANGED, "disposal": 1}
+        look: dict[str, Any] = {"duration": 10 * delay, "transparency": _UNCHANGED, "disposal": 1}
         chunks = GifImagePlugin.getdata(Image.fromarray(indices), **look)
         stream.writelines(chunks)
         chunks.clear()  # older Pillow holds them in a cycle of references
@@ -75,24 +76,26 @@ def write_gif(stream: BinaryIO, frames: Iterable[Pixels], count: int, fps: float
 def write_pngs(path: Path, frames: Iterable[Pixels], count: int) -> list[Path]:
     """Write name-0001.png and so on, which appear only once all are made."""
     digits = max(len(str(count)), 4)
-    *paths, following = (
-        path.with_name(f"{path.stem}-{number:0{digits}}{path.suffix}")
-        for number in range(1, count + 2)
-    )
-    if following.exists():
+
+    def numbered(number: int) -> Path:
+        return path.with_name(f"{path.stem}-{number:0{digits}}{path.suffix}")
+
+    if (following := numbered(count + 1)).exists():
         raise HatboxError(
             f"{str(following)!r} is left from a longer animation, and would look like part of this "
             "one. Remove the old frames, or choose another name."
         )
-    for existing in filter(Path.exists, paths):
-        existing.open("r+b").close()  # refuse a folder or a read-only file now, and not half way
+    paths = []
     with tempfile.TemporaryDirectory(prefix=".hatbox-", dir=path.parent) as folder:
         whole: Pixels | None = None
-        for target, indices in zip(paths, _changes(frames), strict=True):
+        for number, indices in enumerate(_changes(frames), 1):
+            paths.append(target := numbered(number))
+            if target.exists():
+                target.open("r+b").close()  # refuse a folder or read-only file before any is moved
             whole = indices if whole is None else np.where(indices == _UNCHANGED, whole, indices)
             image = Image.fromarray(whole)
             image.putpalette(_PALETTE.tobytes())
-            image.save(Path(folder, target.name), "png", compress_level=1)
+            image.save(Path(folder, target.name), "png", compress_type=zlib.Z_RLE)
         for target in paths:
             Path(folder, target.name).replace(target)
     return paths

@@ -16,6 +16,7 @@ from . import kinds
 from .corner import corner
 from .options import as_limits, as_path, refusing_unwritable
 from .style import head
+from .subject import unlabelled
 from .view import Stretch
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ def plot(
     """
     axes = len(sampler.names)
     kind = _as_kind(kind, axes)
-    count = _default_count(sampler, kind) if n is None else as_count(n, "n", least=1)
+    count = _default_count(unlabelled(sampler), kind) if n is None else as_count(n, "n", least=1)
     limits = [as_limits(xlim)] if axes == 1 else _as_ranges(xlim, axes)
     grid = None if ax is None else _as_grid(ax, axes)
     with ExitStack() as stack:
@@ -96,7 +97,7 @@ def _as_kind(kind: Any, axes: int) -> str:
         return kind
     if axes > 1:
         raise HatboxError(
-            f"A density of {axes} axes has only the corner plot, not {kind!r:.80}. Leave `kind` out."
+            f"With {axes} axes there is only the corner plot, not {kind!r:.80}. Leave `kind` out."
         )
     raise HatboxError(
         f"For a density of one axis, `kind` must be 'histogram', 'darts' or 'qq', not {kind!r:.80}."

@@ -11,27 +11,15 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from .framing import LEVELS, frame, widened
-from .style import VERBATIM, VERMILION, ink, open_frame
+from .framing import LEVELS, widened
+from .style import VERMILION, ink, open_frame
+from .subject import quantile_function, unlabelled, view_of, write_labels
 from .view import Floats, PlainNumbers, Stretch, View
 
 _CURVE_POINTS = 1200
 _PILOT = 4000  # darts that show how far a proposal reaches
 _HEADROOM = 1.22  # for the legend
-_MOST_LABELS = 30
 _GOLDEN = (5**0.5 - 1) / 2
-
-
-def is_discrete(sampler: Any) -> bool:
-    return getattr(sampler, "discrete", False)
-
-
-def labels_of(sampler: Any) -> Any:
-    return getattr(sampler, "labels", None)
-
-
-def view_of(sampler: Any, limits: Stretch | None, whole: bool = False) -> View:
-    return frame(sampler.ppf, sampler.support(), is_discrete(sampler), limits, whole)
 
 
 def bin_heights(view: View, edges: Floats, draws: NDArray[Any]) -> Floats:
@@ -63,26 +51,31 @@ class Scene:
     ----------
     notes
         What the picture cannot show.
+    is_clipped
+        Whether the density leaves the picture at the top.
     """
 
     def __init__(self, sampler: Any, limits: Stretch | None, bins: int, whole_hat: bool):
+        self._given, sampler = sampler, unlabelled(sampler)
         self.sampler, self.view = sampler, view_of(sampler, limits)
         self.has_proposal = sampler.report.k is not None
         if self.has_proposal and limits is None:
             pilot = sampler.proposals(_PILOT, rng=0).x
             self.view = widened(self.view, pilot, math.inf if whole_hat else 2)
         view = self.view
-        marks = view.coordinates(sampler.ppf(LEVELS))
+        marks = view.coordinates(quantile_function(sampler)(LEVELS))
         self._marks = marks[view.holds(marks)]
         self._grid = self._curve_grid()
         self._density = self._on_grid(self._density_at)
         self._hat = self._on_grid(lambda x: self.heights(sampler.log_bounds(x)[1]))
         self.edges = bin_edges(view, bins)
         self.notes: list[str] = []
+        self.is_clipped = False
         spikes = self._spikes()
         self.is_log = view.scale != "linear" or bool(spikes) or self._peaks_differ()
         if spikes and view.scale == "linear":
             self._give_bins_to(spikes)
+            self.notes.append(self._mass_of(spikes))
         self.bottom, self.top = self._log_range() if self.is_log else self._range(whole_hat)
 
     def heights(self, logs: Floats) -> Floats:
@@ -122,7 +115,11 @@ class Scene:
         """Stretches far narrower than a bin, if they hold enough mass to flatten the rest."""
         if self.view.shows_each_integer:
             return []
-        dense = np.diff(self.view.place(self._marks)) < 1 / (40 * len(LEVELS))
+        places = self.view.place(self._marks)
+        lengths = (self.view.at(places + 1e-4) - self.view.at(places - 1e-4)) / 2e-4
+        # Forty times the height that the mass would have if it were spread across the picture.
+        tall = self._density_at(self.view.values(self._marks)) * lengths > 40
+        dense = tall[1:] & tall[:-1] & (np.diff(places) < 0.01)
         is_alone = dense.mean() > 0.9 if len(dense) else True
         if dense.sum() < 0.08 * len(LEVELS) or (is_alone and self.has_proposal):
             return []
@@ -135,6 +132,12 @@ class Scene:
         kept = self.edges[nearest > 0.3 / len(self.edges)]
         self.edges = np.unique(np.r_[kept, added, np.ravel(self.view.stretches)])
 
+    def _mass_of(self, spikes: list[Stretch]) -> str:
+        """A spike is too thin to show its area, so the caption gives it."""
+        inside = sum(np.sum((low <= self._marks) & (self._marks <= high)) for low, high in spikes)
+        subject = "spike holds" if len(spikes) == 1 else "spikes hold"
+        return f"the {subject} {inside / len(LEVELS):.0%} of the mass"
+
     def _peaks_differ(self) -> bool:
         inside = [(a <= self._grid) & (self._grid <= b) for a, b in self.view.stretches]
         peaks = [_highest(self._density[part]) for part in inside]
@@ -146,7 +149,7 @@ class Scene:
         if not len(typical):
             return 0.1, 1
         highest = _highest(self._hat[np.isin(self._grid, self._marks)])
-        low, high = np.log10([typical[min(2, len(typical) - 1)], max(typical[-1], highest)])
+        low, high = np.log10([typical[0], max(typical[-1], highest)])
         low, high = np.clip([low - 0.7, high + 0.2], -270, 230)
         return 10**low, 10 ** min(low + (high - low) * _HEADROOM, 270)
 
@@ -155,8 +158,9 @@ class Scene:
         below = self.sampler.cdf(self.view.values(self.edges - 0.5 * self.view.discrete))
         tallest_bar = _highest(np.diff(below) / np.diff(self.edges))
         top, hat = _highest(self._density), _highest(self._hat)
-        if top > 3 * tallest_bar > 0 and not (whole_hat and self._is_bounded_above(hat)):
-            top = 1.1 * tallest_bar
+        is_towering = top > 3 * tallest_bar > 0 and not self.view.shows_each_integer
+        if is_towering and not (whole_hat and self._is_bounded_above(hat)):
+            top, self.is_clipped = 1.1 * tallest_bar, True
             self.notes.append("the density rises out of view")
             typical = self._hat[self._density < top]
             hat = float(np.nanmedian(typical)) if len(typical) else top
@@ -168,12 +172,12 @@ class Scene:
 
     def _is_bounded_above(self, highest: float) -> bool:
         """Whether the hat is about as high over much of the view, unlike one around a pole."""
-        return self.has_proposal and np.nanmedian(self._hat) > highest / 100
+        return self.has_proposal and bool(np.nanmedian(self._hat) > highest / 100)
 
     def set_stage(self, ax: Axes, quantity: str | None = None) -> None:
         """Set up both axes."""
         self.view.apply(ax, "x", self.sampler.names[0])
-        write_labels(ax, self.sampler, self.view)
+        write_labels(ax, self._given, self.view)
         if self.is_log:
             ax.set_yscale("log")
         else:
@@ -193,7 +197,7 @@ class Scene:
         if self.view.shows_each_integer and as_steps:
             x, y = _steps(x, y)
         elif self.view.discrete:
-            size = 2.5 if not self.view.shows_each_integer else 6 if len(x) < 40 else 4
+            size = float(np.clip(35 / math.sqrt(len(x)), 1.8, 6))
             y, look = np.where(self._density > 0, y, np.nan), _dots("o", size)
         label = "mass function" if self.view.discrete else "density"
         return ax.plot(x, y, color=ink(), label=label, zorder=2.6, **look)[0]
@@ -206,35 +210,9 @@ class Scene:
         if self.view.shows_each_integer:
             (x, y), look["linewidth"] = _steps(x, y), 1.8
         elif self.view.discrete:
-            y, look = np.where(self._hat > 0, y, np.nan), _dots("_", 6)
-        label = "hat (k × proposal)" if self.has_proposal else "hat"
+            y, look = np.where(self._hat > 0, y, np.nan), _dots("_", 4)
+        label = "hat (scaled proposal)" if self.has_proposal else "hat"
         return ax.plot(x, y, color=VERMILION, label=label, zorder=2.5, **look)[0]
-
-
-def write_labels(ax: Axes, sampler: Any, view: View, sides: str = "x") -> None:
-    """Put the sampler's labels, if it has any, in place of their indices."""
-    labels = labels_of(sampler)
-    if labels is None:
-        return
-    marks = np.asarray(ax.get_xticks())
-    if view.shows_each_integer:
-        marks = np.concatenate([np.arange(low + 0.5, high) for low, high in view.stretches])
-        marks = marks[:: math.ceil(len(marks) / _MOST_LABELS)]
-    marks = marks[view.holds(marks) & (marks >= 0) & (marks < len(labels)) & (marks % 1 == 0)]
-    texts = [_shortened(labels[int(mark)]) for mark in marks]
-    is_crowded = (
-        len(texts) * (max(map(len, texts), default=0) + 1) > 11 * ax.bbox.width / ax.figure.dpi
-    )
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    ax.set_xticks(marks, texts, **slant, **VERBATIM)
-    ax.set_xlabel("")
-    if "y" in sides:
-        ax.set_yticks(marks, texts, **VERBATIM)
-
-
-def _shortened(label: object) -> str:
-    text = f"{label:.8g}" if isinstance(label, float) else str(label)
-    return text if len(text) <= 24 else text[:23] + "…"
 
 
 def _highest(heights: Floats) -> float:

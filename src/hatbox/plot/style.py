@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import textwrap
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 
 # From the palette of Okabe and Ito, which stays distinct in every common colour blindness.
-BLUE, SKY, VERMILION = "#0072b2", "#56b4e9", "#d55e00"
+BLUE, SKY, VERMILION, ORANGE = "#0072b2", "#56b4e9", "#d55e00", "#e69f00"
 GREY = "#777777"
 PALE_SKY = "#9ad2f2"
 
 ACCEPTED: dict[str, Any] = {"color": BLUE, "marker": "o", "linestyle": "", "markeredgewidth": 0}
-REJECTED: dict[str, Any] = {"color": VERMILION, "marker": "x", "linestyle": ""}
+REJECTED: dict[str, Any] = {"color": ORANGE, "marker": "x", "linestyle": ""}
 VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
@@ -28,7 +28,7 @@ def percent(share: float) -> str:
     """A share, with enough digits that nearly all does not read as all."""
     digits = 4 if 0.995 < share < 1 else 3
     text = f"{100 * share:.{digits}g}%"
-    return "over 99.99%" if text == "100%" and share < 1 else text
+    return "over 99.99%" if text == "100%" and share < 1 - 1e-6 else text
 
 
 def counted(count: int, noun: str) -> str:
@@ -37,7 +37,7 @@ def counted(count: int, noun: str) -> str:
 
 def wrapped(text: object, inches: float, points: float) -> str:
     """Text broken to fit. Matplotlib's own wrapping would read a pair of $ as mathematics."""
-    width = max(int(inches * 72 / (0.53 * points)), 20)
+    width = max(int(inches * 72 / (0.5 * points)), 20)
     return "\n".join(textwrap.fill(line, width) for line in str(text).splitlines())
 
 
@@ -52,7 +52,7 @@ def head(ax: Axes, title: object, caption: str) -> Text:
     return ax.annotate(caption, (0.5, 1), (0, 5), ha="center", va="bottom", **above, **VERBATIM)
 
 
-def add_legend(ax: Axes, place: str = "upper center") -> None:
+def add_legend(ax: Axes, place: Literal["upper center", "upper left"] = "upper center") -> None:
     """A legend in one row, or two if the Axes are narrow."""
     is_wide = ax.bbox.width / ax.figure.dpi > 4.5
     columns = 1 if place != "upper center" else 4 if is_wide else 2

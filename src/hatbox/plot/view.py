@@ -35,6 +35,8 @@ class View:
         "linear", "log" or "symlog". A symlog axis is linear within `threshold` of zero.
     origin, unit
         These are 0 and 1, unless floats or Matplotlib could not resolve the values themselves.
+    margin
+        The room beyond each end, as a share of the axis.
     """
 
     stretches: tuple[Stretch, ...]
@@ -43,6 +45,7 @@ class View:
     threshold: float = 1.0
     origin: float = 0
     unit: float = 1.0
+    margin: float = 0.015
 
     @property
     def limits(self) -> Stretch:
@@ -112,7 +115,8 @@ class View:
 
     def label(self, name: str) -> str:
         if self.origin:
-            name = f"{name} {'−' if self.origin > 0 else '+'} {abs(self.origin)!r}"
+            shift = str(abs(self.origin)) if self.discrete else f"{abs(self.origin):.15g}"
+            name = f"{name} {'−' if self.origin > 0 else '+'} {shift}"
         if self.unit == 1:
             return name
         return f"({name}) / {self.unit:g}" if self.origin else f"{name} / {self.unit:g}"
@@ -132,12 +136,11 @@ class View:
         else:
             set_scale("function", functions=(self.place, self.at))
             self._mark_cuts(ax, side)
-            each = [(s, self._locator(s, ticks // len(self.stretches))) for s in self.stretches]
-            marks = [x for (a, b), by in each for x in by.tick_values(a, b) if a <= x <= b]
+            marks = [x for stretch in self.stretches for x in self._marks_in(stretch, ticks)]
             axis.set_major_locator(FixedLocator(marks))
             axis.set_major_formatter(PlainNumbers())
-        margin = 0.015 * (self.scale == "linear")
-        (ax.set_xlim if side == "x" else ax.set_ylim)(*self.at([-margin, 1 + margin]))
+        ends = self.at([-self.margin, 1 + self.margin]) if self.margin else self.limits
+        (ax.set_xlim if side == "x" else ax.set_ylim)(*ends)
         if name is not None:
             axis.set_label_text(self.label(name), **VERBATIM)
 
@@ -145,6 +148,19 @@ class View:
         digits = math.log10(max(map(abs, stretch))) - math.log10(stretch[1] - stretch[0])
         bins = max(ticks // 2 if digits > 3 else ticks, 1)
         return MaxNLocator(bins + 1, steps=[1, 2, 5, 10], integer=self.discrete, min_n_ticks=1)
+
+    def _marks_in(self, stretch: Stretch, ticks: int) -> list[float]:
+        """A round tick near the middle and, if there is room, two more that show the scale."""
+        low, high = stretch
+        step = 10.0 ** math.floor(math.log10((high - low) / 2.5))
+        step *= max(
+            factor for factor in (1, 2, 5) if factor == 1 or factor * step < (high - low) / 2.5
+        )
+        step = max(step, self.discrete)
+        middle = step * round((low + high) / 2 / step)
+        room = np.diff(self.place([middle, middle + step]))[0] * ticks
+        offsets = (-1, 0, 1) if room > (len(PlainNumbers()(middle + step)) + 1) / 12 else (0,)
+        return [x for x in middle + step * np.array(offsets) if low <= x <= high]
 
     def _decades(self, ticks: int) -> list[float]:
         low, high = self.limits
@@ -173,7 +189,8 @@ class PlainNumbers(Formatter):
             return "0"
         text = f"{x:,.12g}"
         if not 1e-4 <= abs(x) < 1e7:
-            short = np.format_float_scientific(x, 11, trim="-", exp_digits=1).replace("+", "")
+            digits, exponent = f"{x:.11e}".split("e")
+            short = f"{float(digits):.12g}e{int(exponent)}"
             text = short if len(short) < 8 or abs(x) < 1 else text
         return self.fix_minus(text)
 
