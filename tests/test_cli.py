@@ -55,6 +55,8 @@ def assert_untouched(path):
             {"pmf": "1", "domain": (2**62 + 1, 2**63 - 1)},
             None,
         ),
+        ("b*a --domain 0 1 --domain 2 3", {"pdf": "b*a", "domain": [(0, 1), (2, 3)]}, "a,b"),
+        ("-x^2-y^2 --log", {"logpdf": "-x^2-y^2"}, "x,y"),
     ],
 )
 def test_every_format_holds_the_draws_of_the_library(tmp_path, size, line, options, header):
@@ -158,6 +160,7 @@ def test_inspect_prints_the_report():
         ("x -n 1e999999999", 2, "whole number"),
         ("x --seed -1", 2, "--seed"),
         ("x --sed 1", 2, "--seed"),
+        ("x*y --domain 0 1", 1, "but --domain has 1 axis"),
         ("", 2, "either a formula"),
         ("x --table a.csv", 2, "either a formula"),
         ("x --columns 1 2", 2, "--columns does not apply"),
