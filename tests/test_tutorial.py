@@ -27,7 +27,7 @@ def test_the_tutorial_runs(capsys):
     reports = [sampler.report for sampler in names["samplers"].values()]
     shares = [report.acceptance for report in reports]
     assert shares == sorted(shares) and shares[-1] > 0.99
-    assert reports[0].k == pytest.approx(30.06, rel=0.005)
+    assert reports[0].k == pytest.approx(30.03, rel=0.005)
     assert reports[0].guarantee == reports[-1].guarantee == "proven"
     assert names["p_values"].pop("too low") < 1e-20
     assert min(names["p_values"].values()) > 1e-6

@@ -147,7 +147,8 @@ class View:
     def _locator(self, stretch: Stretch, ticks: int) -> MaxNLocator:
         digits = math.log10(max(map(abs, stretch))) - math.log10(stretch[1] - stretch[0])
         bins = max(ticks // 2 if digits > 3 else ticks, 1)
-        return MaxNLocator(bins + 1, steps=[1, 2, 5, 10], integer=self.discrete, min_n_ticks=1)
+        least = 1 if self.discrete else 2
+        return MaxNLocator(bins + 1, steps=[1, 2, 5, 10], integer=self.discrete, min_n_ticks=least)
 
     def _marks_in(self, stretch: Stretch, ticks: int) -> list[float]:
         """A round tick near the middle and, if there is room, two more that show the scale."""
