@@ -3,7 +3,7 @@ import sys
 
 from .harness import describe_machine
 
-SUITES = ["line", "written", "proposal", "animation", "dice", "discrete"]
+SUITES = ["line", "written", "proposal", "animation", "dice", "discrete", "several", "workloads"]
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(SUITES):

@@ -6,7 +6,8 @@ from fit import ALARM, LEVELS, assert_follows, bell, order_p_value, p_value, qua
 from scipy import stats
 
 import hatbox as hb
-from hatbox.engine import alias, bits, jit, loop, strips
+from hatbox import jit
+from hatbox.engine import alias, bits, loop, strips
 from hatbox.envelope.cells import Cells
 
 KEY = np.arange(4, dtype=np.uint64)
@@ -100,7 +101,7 @@ def loose_normal_p_value():
 
 def test_the_fit_check_notices_a_skipped_rejection(monkeypatch):
     assert loose_normal_p_value() > ALARM
-    monkeypatch.setattr(loop, "_rejected", lambda *args: np.empty(0, np.int64))
+    monkeypatch.setattr(loop, "judge", lambda *args: np.empty(0, np.int64))
     assert loose_normal_p_value() < ALARM
 
 

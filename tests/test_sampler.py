@@ -256,7 +256,7 @@ def test_a_short_script_loads_no_heavy_library():
 def test_kernels_run_where_no_cache_can_be_written(monkeypatch):
     from numba.core import caching
 
-    from hatbox.engine import jit
+    from hatbox import jit
 
     def locked(locator):
         raise PermissionError

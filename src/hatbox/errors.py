@@ -1,9 +1,22 @@
 """The exceptions."""
 
+import sys
+import warnings
+
+_OURS = ("hatbox.", "numpy.")  # NumPy's frames are its `errstate` around our functions
+
 
 class HatboxError(ValueError):
     """A refusal. The message names the cause, the place and the remedy."""
 
 
 class HatboxWarning(UserWarning):
-    """Draws that were already returned came from a checked hat that proved too low."""
+    """Earlier draws came from a checked hat that proved too low, or a sum missed its accuracy."""
+
+
+def warn(message: str) -> None:
+    """Issue a `HatboxWarning` that points at the user's line."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_OURS):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, HatboxWarning, stacklevel=level)

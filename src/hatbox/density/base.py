@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import HatboxError
+from ..progress import Progress
 
 Floats = NDArray[np.float64]
 
@@ -28,6 +29,8 @@ class Bounds(NamedTuple):
         Zero if cutting the box would help. Otherwise the rounding error that prevents it.
     doubtful
         Whether the density may be negative or undefined somewhere in the box.
+    axis
+        The one along which a cut would help most, or -1 if that is not known.
     """
 
     lo: Floats
@@ -35,6 +38,7 @@ class Bounds(NamedTuple):
     tilt: Floats
     noise: Floats
     doubtful: NDArray[np.bool_]
+    axis: Floats | float = -1
 
 
 class Density(ABC):
@@ -48,6 +52,8 @@ class Density(ABC):
         What keeps `bounds` from being a proof, if anything does.
     cost, bound_cost
         Roughly the arithmetic operations behind the value at one point, and the bounds on one box.
+    work
+        The interval operations spent so far.
     batch_size
         How many points to evaluate at once, so as to stay in cache and hear Ctrl-C.
     """
@@ -56,11 +62,15 @@ class Density(ABC):
     obstacle: str | None = None
     cost: float = 1.0
     bound_cost: float = 1.0
+    work: float = 0.0
     batch_size: int = 1 << 14
     thread_safe: bool = True
 
     def confirm(self) -> None:  # noqa: B027  (a snapshot has nothing to confirm)
         """Raise if the density has changed since it was read."""
+
+    def expect_values_near(self, rows: Floats) -> None:  # noqa: B027  (a graph needs no hint)
+        """Hear where the mass is, so as to tell an error there from an overflow far away."""
 
     def including(self, points: Floats) -> Density | None:
         """This density with bounds that also cover these points, if its bounds can learn."""
@@ -76,6 +86,24 @@ class Density(ABC):
         The caller switches floating-point warnings off.
         """
         raise NotImplementedError
+
+    def rough_bounds(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """Level bounds that are cheaper, and only steer a search."""
+        raise NotImplementedError
+
+
+class Watched(Density):
+    """A density whose evaluations move a progress bar."""
+
+    def __init__(self, density: Density, progress: Progress):
+        self._density, self._progress, self.cost = density, progress, density.cost
+
+    def log(self, points: NDArray[Any]) -> Floats:
+        logs, step = np.empty(points.shape[1]), 16 * self._density.batch_size
+        for start in range(0, len(logs), step):
+            logs[start : start + step] = self._density.log(points[:, start : start + step])
+            self._progress.advance(min(step, len(logs) - start))
+        return logs
 
 
 def place(names: Sequence[str], point: Sequence[float] | NDArray[Any]) -> str:
@@ -117,8 +145,9 @@ class Invalid(HatboxError):
 
 
 def invalid(
-    names: Sequence[str], point: Floats, negative: bool, cause: Exception | None = None
+    names: Sequence[str], point: Floats, negative: bool | None, cause: Exception | None = None
 ) -> Invalid:
+    """`negative` is None where that cannot be told from undefined."""
     if negative:
         error = Invalid(
             f"The density is negative at {place(names, point)}. Narrow `domain` to where it is "
@@ -127,7 +156,7 @@ def invalid(
     else:
         symptom = "NaN" if cause is None else f"it raises {type(cause).__name__}: {cause}"
         error = Invalid(
-            f"The density is undefined at {place(names, point)} ({symptom}). Narrow `domain` to "
+            f"The density is {'negative or ' * (negative is None)}undefined at {place(names, point)} ({symptom}). Narrow `domain` to "
             "where it is defined, or make it zero there."
         )
     error.point = point

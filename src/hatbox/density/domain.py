@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from ..errors import HatboxError
 from .base import number
@@ -15,7 +18,54 @@ INT64 = (-(2**63), 2**63 - 1)
 EXACT_INTEGERS = 2.0**53  # up to here, every integer is a float
 
 
-def as_range(given: Any, what: str = "domain") -> Range:
+MOST_AXES, MOST_PARAMETERS = 200, 3
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, list | tuple | np.ndarray) and np.iterable(value)
+
+
+def as_domain(given: Any, discrete: bool) -> tuple[list[str], list[Range]]:
+    """The names of the axes, if they were given, and their ranges, if they were."""
+    if given is None:
+        return [], []
+    keys, pairs = [], [given]
+    if isinstance(given, Mapping):
+        keys, pairs = [str(key) for key in given], list(given.values())
+    elif _is_sequence(given) and len(given) and all(map(_is_sequence, given)):
+        pairs = list(given)
+    if not 0 < len(pairs) <= MOST_AXES:
+        raise HatboxError(f"`domain` must have from 1 to {MOST_AXES} axes, not {len(pairs)}.")
+    labels = [f"domain of {key}" for key in keys] or [
+        f"domain of axis {i}" for i in range(len(pairs))
+    ]
+    read = as_integer_range if discrete else as_range
+    return keys, [
+        read(pair, label if len(pairs) > 1 else "domain")
+        for pair, label in zip(pairs, labels, strict=True)
+    ]
+
+
+def as_parameters(given: Any) -> dict[str, Range]:
+    """The finite range of each parameter, which may be a single value."""
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping) or len(given) > MOST_PARAMETERS:
+        raise HatboxError(
+            f"`params` must map at most {MOST_PARAMETERS} names to their ranges, such as "
+            f"{{'mu': (-8, 8)}}, not {given!r:.80}."
+        )
+    given = {name: (v[0], v[-1]) if isinstance(v, range) and v else v for name, v in given.items()}
+    ranges = {str(name): as_range(ends, f"range of {name}", True) for name, ends in given.items()}
+    for name, (low, high) in ranges.items():
+        if not math.isfinite(high - low):
+            raise HatboxError(
+                f"The range of {name} must be finite. Give the least and greatest value."
+            )
+    return ranges
+
+
+def as_range(given: Any, what: str = "domain", may_be_a_point: bool = False) -> Range:
     """Two ends in order. None stands for an infinite one."""
     try:
         if isinstance(given, str | bytes | set):
@@ -29,7 +79,7 @@ def as_range(given: Any, what: str = "domain") -> Range:
         raise HatboxError(
             f"The {what} must be a pair of numbers, such as (0, np.inf), not {given!r:.80}."
         ) from None
-    if not low < high:
+    if not (low <= high if may_be_a_point else low < high):
         raise HatboxError(
             f"The {what} ({number(low)}, {number(high)}) is empty. Give the lower end first, and "
             "two different numbers, neither of them NaN."

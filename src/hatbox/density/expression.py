@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any
@@ -20,14 +21,17 @@ from ..graph.interval import (
     MAY_BE_NAN,
     NO_FLAGS,
     TINY,
+    merged,
 )
 from ..graph.logspace import Rewriter
+from ..graph.node import ZERO
 from ..lazy import lazy
 from .base import Bounds, Density, Floats, invalid, plainest
-from .planes import tightest_planes
+from .planes import by_mean_value, by_taylor, level_along_first, or_level
 
 _NUMBERS_IN_CACHE = 1 << 14  # per array; a step of a program touches a dozen of them
 _FAINT = 5000.0  # this far below another value, as a logarithm, no box of floats holds mass
+_SATURATED = 1e280  # bounds this far apart come from an overflow
 _OFF_CENTRE = 0.3819660112501051  # the golden section, which no round number hits
 
 
@@ -52,6 +56,8 @@ class _RangeErrors:
 class Expression(Density):
     """A density or its logarithm as a graph, on a domain with one range for each variable."""
 
+    _may_be_negative = False  # if so, this is the logarithm of a pdf that is no longer at hand
+
     def __init__(
         self,
         written: Node,
@@ -59,9 +65,10 @@ class Expression(Density):
         domain: Sequence[tuple[float, float]],
         names: Sequence[str],
         discrete: bool = False,
+        parameters: int = 0,
     ):
         self.written, self.is_log, self.discrete = written, is_log, discrete
-        self.domain, self.names = tuple(domain), tuple(names)
+        self.domain, self.names, self.parameters = tuple(domain), tuple(names), parameters
         with np.errstate(all="ignore"):
             rewriter = Rewriter(domain)
             masked = masks_outward(roll_loops(written))
@@ -69,17 +76,34 @@ class Expression(Density):
             root = sum_data_once(masks_outward(root))
             self.root = cancel_like_terms(root, rewriter.can_cancel)
         self._values = Program([self.root])
-        self.cost = self.bound_cost = max(self._values.cost, 1)
+        self.cost = max(self._values.cost, 1)
         self.batch_size = max(_NUMBERS_IN_CACHE // self._values.width, 1)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.written, self.is_log, self.domain, self.names, self.discrete)
+        return type(self), (
+            self.written,
+            self.is_log,
+            self.domain,
+            self.names,
+            self.discrete,
+            self.parameters,
+        )
 
     @lazy
-    def _value_and_slopes(self) -> Program:
-        derivatives = [Derivatives(axis) for axis in range(len(self.domain))]
+    def _derivatives(self) -> tuple[Program, list[tuple[int, int]]]:
+        """The value, the slopes and, with several axes, the second derivatives by those pairs."""
+        axes = range(len(self.domain))
+        derivatives = [Derivatives(axis) for axis in axes]
         root = with_centred_sums(self.root, derivatives)
-        return Program([root, *(derivative(root) for derivative in derivatives)])
+        slopes = [derivative(root) for derivative in derivatives]
+        pairs = [(i, j) for i in axes for j in axes[: i + 1]] if len(axes) > 1 else []
+        bends = {(i, j): derivatives[j](slopes[i]) for i, j in pairs}
+        pairs = [pair for pair in pairs if bends[pair] is not ZERO]
+        return Program([root, *slopes, *(bends[pair] for pair in pairs)]), pairs
+
+    @property
+    def bound_cost(self) -> float:  # type: ignore[override]
+        return self.cost if len(self.domain) == 1 else max(self._derivatives[0].cost / 2, 1)
 
     @lazy
     def _in_logs(self) -> Program:
@@ -97,6 +121,8 @@ class Expression(Density):
     def raw_log(self, points: NDArray[Any]) -> Floats:
         """`log`, but NaN where that would refuse."""
         points = np.ascontiguousarray(points, float)
+        if not points.shape[1]:
+            return np.empty(0)
         if points.shape[1] > self.batch_size:
             return np.concatenate([self.raw_log(points[:, part]) for part in self._batches(points)])
         with _RangeErrors() as range_errors:
@@ -106,18 +132,51 @@ class Expression(Density):
         return logs
 
     def bounds(self, low: Floats, high: Floats) -> Bounds:
-        centre = self._between(low, high, 0.5)
-        (whole, *slopes), (middle, *_) = self.enclose(self._value_and_slopes, low, high, centre)
-        planes = tightest_planes(whole, middle, slopes, low, high, centre, self.discrete)
-        return self.judged(*planes, whole, middle, low, high)
+        centre, axes = self._between(low, high, 0.5), len(low)
+        program, pairs = self._derivatives
+        (whole, *derivatives), (middle, *tangents) = self.enclose(program, low, high, centre)
+        planes = by_mean_value(whole, middle, derivatives[:axes], low, high, centre)
+        if axes > 1:
+            tangent = by_mean_value(whole, middle, tangents[:axes], low, high, centre)
+            bends = dict(zip(pairs, derivatives[axes:], strict=True))
+            second = by_taylor(tangent, bends, np.maximum(centre - low, high - centre))
+            smooth = functools.reduce(merged, (each.flags for each in derivatives)) == 0
+            planes = planes.unless(smooth & (second.hi - second.lo < planes.hi - planes.lo), second)
+        if self.discrete:
+            planes = level_along_first(planes)
+        lo, hi, tilt, blame = or_level(planes, whole, axes - self.parameters)
+        bounds = self.judged(lo, hi, tilt, whole, middle, low, high)
+        if axes == 1:
+            return bounds
+        return bounds._replace(
+            axis=np.where(np.isfinite(blame.sum(axis=0)), blame.argmax(axis=0), -1)
+        )
 
-    def like(self, log_density: Node) -> Expression:
-        """Another log-density on the same axes."""
-        return Expression(log_density, True, self.domain, self.names, self.discrete)
+    def rough_bounds(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        (whole,), _ = self.enclose(self._values, low, high, high)
+        return np.where(whole.has(MAY_BE_NAN), -np.inf, whole.lo), whole.hi
+
+    def like(
+        self,
+        log_density: Node,
+        axes: Sequence[int] | None = None,
+        domain: Sequence[tuple[float, float]] | None = None,
+    ) -> Expression:
+        """Another log-density on the same axes, or on some of them."""
+        axes = axes or range(len(self.domain))
+        domain, names = (
+            domain or [self.domain[axis] for axis in axes],
+            [self.names[axis] for axis in axes],
+        )
+        twin = Expression(log_density, True, domain, names, self.discrete, self.parameters)
+        twin._may_be_negative = self._may_be_negative or not self.is_log
+        return twin
 
     def _between(self, low: Floats, high: Floats, share: float) -> Floats:
         point = low + (high - low) * share
-        return np.floor(point) if self.discrete else point
+        if self.discrete:
+            point[0] = np.floor(point[0])
+        return point
 
     def judged(
         self,
@@ -150,6 +209,7 @@ class Expression(Density):
         """The bounds of a program whose first output is the log-density: on boxes, and at points."""
         count = low.shape[1]
         low, high = np.array([low, centre]), np.array([high, centre])
+        self.work += count * program.cost
         with _RangeErrors() as range_errors:
             batches = [
                 program.bounds(np.hstack(low[..., part]), np.hstack(high[..., part]))
@@ -163,14 +223,15 @@ class Expression(Density):
         return boxes, points
 
     def _mend_overflow(self, value: Interval, low: Floats, high: Floats) -> Interval:
-        loose = np.isinf(value.hi - value.lo)
+        loose = value.hi - value.lo > _SATURATED
         # Cutting mends a box that has no lower bound, unless its centre has none either.
-        loose[0] &= loose[1] | (value.hi[0] == np.inf)
+        loose[0] &= loose[1] | (value.hi[0] > _SATURATED)
         loose &= value.hi > max(value.lo.max() - _FAINT, LOG_ZERO)
         loose &= (abs(high) > TINY).any(axis=1)
         if not np.count_nonzero(loose):
             return value
         low, high = low.swapaxes(0, 1)[:, loose], high.swapaxes(0, 1)[:, loose]
+        self.work += low.shape[1] * self._in_logs.cost * 2
         safer = [self._in_logs.bounds(low[:, at], high[:, at])[0] for at in self._batches(low)]
         value = Interval(value.lo.copy(), value.hi.copy(), value.flags)
         value.lo[loose] = np.maximum(value.lo[loose], np.concatenate([part.lo for part in safer]))
@@ -194,7 +255,8 @@ class Expression(Density):
         if np.count_nonzero(certain):
             point = plainest(points[:, certain])
             as_written = self._values_as_written(point[:, None])
-            raise invalid(self.names, point, negative=not (self.is_log or np.isnan(as_written[0])))
+            negative = not (self.is_log or np.isnan(as_written[0]))
+            raise invalid(self.names, point, None if self._may_be_negative else negative)
 
 
 def _in_two_rows(batches: Sequence[Interval]) -> Interval:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import math
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,7 +21,7 @@ from .tracing import Traced, Untraceable, trace
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 # What `math` and plain floats raise where NumPy returns NaN or infinity.
-_NO_VALUE = (ArithmeticError, ValueError, AssertionError, MemoryError, RecursionError)
+_NO_VALUE = (ArithmeticError, LookupError, ValueError, AssertionError, MemoryError, RecursionError)
 
 
 def free_arguments(function: Callable[..., Any], fixed: int, named: Mapping[str, Any]) -> list[str]:
@@ -40,6 +42,8 @@ class Function:
 
     Attributes
     ----------
+    parameters
+        How many of the last coordinates are passed by name.
     as_integers
         Whether integers are passed as such. Floats come first, because 400**k does not wrap round
         in them, and k**-2 is allowed.
@@ -55,6 +59,7 @@ class Function:
     args: tuple[Any, ...] = ()
     named: Mapping[str, Any] = field(default_factory=dict)
     discrete: bool = False
+    parameters: int = 0
     as_integers: bool = False
     as_row: bool = False
     takes_batches: bool = False
@@ -63,16 +68,17 @@ class Function:
         """Trace the function. Raises `Untraceable`."""
 
         def call(substitute: Callable[[Any], Any]) -> Any:
-            point = [Traced(variable(axis)) for axis in range(len(domain))]
-            args, named = substitute(self.args), substitute(dict(self.named))
-            return substitute(self.function)(
-                *([np.stack(point)] if self.as_row else point), *args, **named
-            )
+            point: list[Any] = [Traced(variable(axis)) for axis in range(len(domain))]
+            if self.as_row:
+                drawn = len(domain) - self.parameters
+                point = [np.stack(point[:drawn]), *point[drawn:]]
+            point, named = self._by_name(point)
+            return substitute(self.function)(*point, *substitute(self.args), **substitute(named))
 
         try:
             return trace(call, domain)
         except Untraceable as first:
-            if self.as_row or len(domain) > 1 or not first.raised:
+            if self.as_row or len(domain) > 1 + self.parameters or not first.raised:
                 raise
             self.as_row = True  # it may have been written for arrays alone
             try:
@@ -81,24 +87,40 @@ class Function:
                 self.as_row = False
                 raise (first if second.raised else second) from None
 
-    def _call(self, *point: Any) -> Any:
+    def _by_name(self, point: list[Any]) -> tuple[list[Any], dict[str, Any]]:
+        """The positional arguments, and the named ones with the parameters among them."""
+        if not self.parameters:
+            return point, dict(self.named)
+        given = zip(self.names[-self.parameters :], point[-self.parameters :], strict=True)
+        return point[: -self.parameters], {**self.named, **dict(given)}
+
+    def _call(self, points: Floats) -> Any:
+        """Call on one point, or on a column for each of many."""
+        drawn = len(points) - self.parameters
+        points = np.array(points, None if self.as_integers else float)
+        point = list(points)
+        if self.as_row and (drawn > 1 or points.ndim == 1):
+            point = [np.ascontiguousarray(points[:drawn].T), *point[drawn:]]
         if self.as_integers:
-            point = tuple(x.astype(np.int64) if np.ndim(x) else int(x) for x in point)
-        elif self.discrete:
-            point = tuple(x.astype(float) for x in point)
-        return self.function(*point, *self.args, **self.named)
+            point[0] = point[0].astype(np.int64) if np.ndim(point[0]) else int(point[0])
+        point, named = self._by_name(point)
+        return self.function(*point, *self.args, **named)
 
     def attempt(self, point: Floats) -> float | Exception:
         """The value at one point, or what the function raised in place of NaN."""
         try:
-            value = self._call(point.copy()) if self.as_row else self._call(*point)
+            value = self._call(point)
         except HatboxError:
             raise
         except Exception as error:
             if self.discrete and not self.as_integers and isinstance(error, TypeError | IndexError):
                 self.as_integers = True
                 return self.attempt(point)
-            if not self.as_row and len(point) == 1 and self._works_on_a_row(point):
+            if (
+                not self.as_row
+                and len(point) == 1 + self.parameters
+                and self._works_on_a_row(point)
+            ):
                 return self.attempt(point)
             if isinstance(error, _NO_VALUE):
                 return error
@@ -108,15 +130,29 @@ class Function:
             ) from error
         return value if isinstance(value, float) else self._as_number(value, point)
 
-    def _works_on_a_row(self, point: Floats) -> bool:
+    def overflows_at(self, point: Floats) -> bool:
+        """Whether NumPy or `scipy.special` meets an overflow on the way to a value."""
+        special = sys.modules.get("scipy.special")
+        watch = contextlib.nullcontext() if special is None else special.errstate(overflow="raise")
         try:
-            value = np.asarray(self._call(point.copy()), float)
+            with np.errstate(all="ignore", over="raise"), watch:
+                self._call(point)
+        except Exception as error:
+            return "overflow" in str(error)
+        return False
+
+    def _works_on_a_row(self, point: Floats) -> bool:
+        self.as_row = True
+        try:
+            value = np.asarray(self._call(point), float)
             self.as_row = value.size == 1 and bool(np.isfinite(value))
         except Exception:
-            return False
+            self.as_row = False
         return self.as_row
 
     def _as_number(self, value: Any, point: Floats) -> float:
+        if getattr(value, "mask", None) is not None and np.ma.is_masked(value):
+            return math.nan
         try:
             number = complex(np.asarray(value).item() if np.ndim(value) else value)
             if isinstance(value, str):
@@ -144,10 +180,8 @@ class Function:
     def all_at_once(self, points: Floats) -> Floats | None:
         """The values from one call, or None if that does not give one for each point."""
         try:
-            if self.as_row and len(points) > 1:
-                values = np.asarray(self._call(points.T.copy()))
-            else:
-                values = np.asarray(self._call(*points.copy()))
+            result = self._call(points)
+            values = np.asarray(result.filled(np.nan) if hasattr(result, "filled") else result)
         except HatboxError:
             raise
         except Exception:

@@ -21,6 +21,8 @@ _HEADROOM, _HEADROOM_SHARE, _MOST_HEADROOM = 0.004, 0.2, 0.7
 
 _ROUNDING = 1e-12  # a negative value this small beside the peak is zero
 _FADED = -140.0  # log of a share of the mass, below which an overflow hides nothing credible
+_NO_MASS = -35.0  # log of a share of the mass that is negligible
+_MOST_EDGES = 8  # that are searched for an overflow, from each end
 _NARROW = 1e-6  # a stretch without values that is this narrow beside the bulk is a sliver
 _FAR = 1e50  # mass that ends abruptly beyond this was cut off by an overflow
 _TYPICAL = np.linspace(0.002, 0.998, 13)
@@ -101,11 +103,33 @@ class Opaque(Density):
             ):
                 stretch = x[None, first : last + 1]
                 self._refuse(plainest(stretch))
+        self._refuse_false_zeros(x, logs, weights)
         alive = np.flatnonzero(np.isfinite(logs))
         for side, at in (-1, alive[:1]), (1, alive[-1:]):
             if len(at) and side * x[at[0]] > _FAR and math.isinf(probes.domain[side > 0]):
                 beyond = sorted((np.nextafter(x[at[0]], side * math.inf), side * math.inf))
-                (self._unknowns if weights[at[0]] > -35 else self._zeros).append(tuple(beyond))
+                (self._unknowns if weights[at[0]] > _NO_MASS else self._zeros).append(tuple(beyond))
+
+    def _refuse_false_zeros(self, x: Floats, logs: Floats, weights: Floats) -> None:
+        """Refuse where real mass ends in a zero that is a finite number over an overflow."""
+        edges = np.flatnonzero((logs[:-1] == -np.inf) != (logs[1:] == -np.inf))
+        edges = edges[np.fmax(weights[edges], weights[edges + 1]) > _NO_MASS]
+        for at in np.append(edges[:_MOST_EDGES], edges[_MOST_EDGES:][-_MOST_EDGES:]):
+            inner, outer = (x[at], x[at + 1]) if logs[at] > -np.inf else (x[at + 1], x[at])
+            if not self.function.overflows_at(np.array([outer])):
+                continue
+            height = start = max(logs[at], logs[at + 1])
+            for _ in range(0 if self.function.discrete else 50):  # a steep fall is no cut-off
+                middle = inner / 2 + outer / 2
+                (value,) = self._logs_of(self.function.one_by_one(np.array([[middle]])))
+                inner, outer, height = (
+                    (middle, outer, value) if value > -np.inf else (inner, middle, height)
+                )
+            if (
+                height - start + np.fmax(weights[at], weights[at + 1]) > _NO_MASS
+                and abs(inner) < _FAR
+            ):
+                raise self._out_of_range(outer, "overflows")
 
     def _out_of_range(self, x: float, what: str) -> HatboxError:
         return HatboxError(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +12,10 @@ import numpy as np
 
 from ..errors import HatboxError
 from ..graph import Node, constant, variable
-from ..graph.node import transform
+from ..graph.node import replaced
 from .base import Floats
-from .distributions import as_distribution
-from .domain import WHOLE_LINE, Range, as_integer_range, as_range, overlap
+from .distributions import Distribution, as_distribution
+from .domain import WHOLE_LINE, Range, as_domain, as_parameters, overlap
 from .expression import Expression
 from .formula import parse
 from .function import Function, free_arguments
@@ -25,13 +25,26 @@ from .probes import everyday_points
 
 @dataclass(frozen=True)
 class Problem:
-    """A density or its logarithm, as a parsed formula or a function."""
+    """A density or its logarithm, as a parsed formula or a function.
+
+    Attributes
+    ----------
+    parameters
+        How many of the last axes are given with each draw, and not drawn.
+    vectorized
+        Whether a function of one vector may be called on rows of them.
+    whole
+        The axes of the parameters that take whole values alone.
+    """
 
     source: Node | Function
     is_log: bool
     names: tuple[str, ...]
     domain: tuple[Range, ...]
     discrete: bool = False
+    parameters: int = 0
+    vectorized: bool = False
+    whole: tuple[int, ...] = ()
 
     def with_source(self, function: Function) -> Problem:
         """Another density on the same axes."""
@@ -41,13 +54,23 @@ class Problem:
         """The density as a graph. Raises `Untraceable`."""
         source = self.source
         written = source if isinstance(source, Node) else source.graph(self.domain)
-        return Expression(written, self.is_log, self.domain, self.names, self.discrete)
+        return Expression(
+            written, self.is_log, self.domain, self.names, self.discrete, self.parameters
+        )
 
     def everyday_points(self) -> Floats:
-        return np.array([everyday_points(ends, self.discrete) for ends in self.domain])
+        columns = [
+            np.roll(
+                everyday_points(ends, (self.discrete and not axis) or axis in self.whole), 3 * axis
+            )
+            for axis, ends in enumerate(self.domain)
+        ]
+        return np.array(columns)
 
 
-def pose(densities: Mapping[str, Any], domain: Any, args: Any) -> Problem:
+def pose(
+    densities: Mapping[str, Any], domain: Any, args: Any, params: Any, vectorized: bool
+) -> Problem:
     """Check the arguments of `Sampler`. `densities` maps "pdf" and the like to what was given."""
     given = {kind: source for kind, source in densities.items() if source is not None}
     if len(given) != 1:
@@ -56,56 +79,111 @@ def pose(densities: Mapping[str, Any], domain: Any, args: Any) -> Problem:
             f"{' and '.join(given) or 'none'} {'were' if given else 'was'} given."
         )
     ((kind, source),) = given.items()
-    is_log = kind.startswith("log")
-    discrete = kind.endswith("pmf")
+    is_log, discrete = kind.startswith("log"), kind.endswith("pmf")
     if (distribution := as_distribution(source)) is not None:
         if discrete and not distribution.discrete:
             raise HatboxError(f"This distribution is continuous. Pass it as `pdf`, not `{kind}`.")
         source, is_log, discrete = distribution.log_density, True, distribution.discrete
-    ends = WHOLE_LINE if domain is None else (as_integer_range if discrete else as_range)(domain)
+    keys, ranges = as_domain(domain, discrete)
+    if distribution is not None:
+        ranges = _within_support(ranges, distribution)
+    parameters = as_parameters(params)
     named = args if isinstance(args, Mapping) else {}
     fixed = (
-        () if named or args is None else tuple(args) if isinstance(args, tuple | list) else (args,)
+        () if args is None or args is named else args if isinstance(args, tuple | list) else (args,)
     )
     if isinstance(source, str):
-        node, names = _formula(source, fixed, named)
-        return Problem(node, is_log, names, (ends,), discrete)
-    if distribution is not None:
-        ends = overlap(ends, distribution.support, discrete)
-    if not callable(source):
+        source, names = _formula(source, fixed, named, keys, len(ranges), list(parameters))
+    elif callable(source):
+        free = free_arguments(source, len(fixed), {**named, **parameters})
+        names, as_row = _axes_of_function(free, keys, len(ranges))
+        source = Function(
+            source,
+            is_log,
+            (*names, *parameters),
+            tuple(fixed),
+            named,
+            discrete,
+            len(parameters),
+            as_row=as_row,
+        )
+    else:
         raise HatboxError(
             f"`{kind}` must be a function, a formula such as 'exp(-x^2)' or a SciPy distribution, "
             f"not {source!r:.80}."
         )
-    names = tuple(free_arguments(source, len(fixed), named)) or ("x",)
-    if len(names) > 1:
+    if len(names) > 1 and (discrete or parameters):
         raise HatboxError(
-            f"The function takes {', '.join(names)}, but the domain has one axis. Fix the others "
-            f"with `args`, such as args={{'{names[1]}': 1.0}}."
+            f"{'A discrete law' if discrete else 'A density with `params`'} has one variable, but "
+            f"this has {', '.join(names)}. Fix the others with `args`, or list them in `params`."
         )
-    return Problem(
-        Function(source, is_log, names, fixed, named, discrete), is_log, names, (ends,), discrete
+    ranges = (
+        [ranges[keys.index(name)] for name in names]
+        if keys
+        else ranges or [WHOLE_LINE] * len(names)
+    )
+    everything = (*names, *parameters), (*ranges, *parameters.values())
+    whole = tuple(1 + i for i, name in enumerate(parameters) if isinstance(params[name], range))
+    return Problem(source, is_log, *everything, discrete, len(parameters), vectorized, whole)
+
+
+def _within_support(ranges: list[Range], distribution: Distribution) -> list[Range]:
+    supports: Any = distribution.support if distribution.axes > 1 else [distribution.support]
+    if ranges and len(ranges) != len(supports):
+        raise HatboxError(
+            f"The distribution has {len(supports)} axes, but `domain` has {len(ranges)}. Give a "
+            "pair for each."
+        )
+    pairs = zip(ranges or supports, supports, strict=True)
+    return [overlap(ends, support, distribution.discrete) for ends, support in pairs]
+
+
+def _mismatch(what: str, names: Sequence[str], axes: int) -> HatboxError:
+    return HatboxError(
+        f"The {what} has the variables {', '.join(names) or 'none'}, but `domain` has "
+        f"{axes} {'axis' if axes == 1 else 'axes'}. Give a pair of ends for each variable, or fix "
+        "some with `args`."
     )
 
 
-def _formula(text: str, fixed: tuple, named: Mapping[str, Any]) -> tuple[Node, tuple[str, ...]]:
+def _axes_of_function(free: list[str], keys: list[str], axes: int) -> tuple[Sequence[str], bool]:
+    """The names of the axes in the order of the call, and whether they are passed as one vector."""
+    if len(free) > 1:
+        if axes not in (0, len(free)) or (keys and set(keys) != set(free)):
+            raise (
+                _mismatch("function", free, axes)
+                if not keys
+                else HatboxError(
+                    f"The function takes {', '.join(free)}, but `domain` names {', '.join(keys)}."
+                )
+            )
+        return free, False
+    if axes <= 1:
+        return keys or free or ["x"], False
+    return keys or [f"{(free or 'x')[0]}{axis}" for axis in range(axes)], True
+
+
+def _formula(
+    text: str,
+    fixed: Sequence[Any],
+    named: Mapping[str, Any],
+    keys: list[str],
+    axes: int,
+    parameters: list[str],
+) -> tuple[Node, Sequence[str]]:
     if fixed or not all(isinstance(value, numbers.Real) for value in named.values()):
         raise HatboxError("A formula takes its `args` as numbers by name, such as args={'a': 2.5}.")
-    node, found = parse(text, also=tuple(named))
-    spelled = {spelling(name): value for name, value in named.items()}
-    if unused := spelled.keys() - map(spelling, found):
-        raise HatboxError(f"`args` names {min(unused)}, which is not in the formula. Remove it.")
-    named = {name: spelled[spelling(name)] for name in found if spelling(name) in spelled}
-    names = tuple(name for name in found if name not in named) or ("x",)
-    if len(names) > 1:
-        raise HatboxError(
-            f"The formula has the variables {', '.join(names)}, but the domain has one axis. Write "
-            "numbers for the others, or fix them with `args`."
-        )
-    leaves = {
-        variable(place): constant(named[name]) if name in named else variable(names.index(name))
-        for place, name in enumerate(found)
-    }
-    if named:
-        node = transform(node, lambda old, new: leaves.get(old, new))
+    others = [*parameters, *named]
+    node, found = parse(text, [*keys, *others]) if keys else parse(text, also=others)
+    spellings = [spelling(name) for name in found]
+    if unused := [name for name in others if spelling(name) not in spellings]:
+        raise HatboxError(f"The formula has no {unused[0]}, so that cannot be given. Remove it.")
+    names = [name for name in found if spelling(name) not in map(spelling, others)] or ["x"]
+    if axes not in (0, len(names)):
+        raise _mismatch("formula", names, axes)
+    leaves = {spelling(name): variable(axis) for axis, name in enumerate([*names, *parameters])}
+    leaves |= {spelling(name): constant(value) for name, value in named.items()}
+    changes = {variable(axis): leaves[name] for axis, name in enumerate(spellings)}
+    if any(old is not new for old, new in changes.items()):
+        node = replaced(node, changes)
     return node, names

@@ -13,6 +13,7 @@ from .function import Function, agree
 from .tracing import Untraceable
 
 _WHERE_THE_MASS_IS = 13  # a prime, unlikely to be the length of the user's data
+_FARTHEST = 1e6
 _MOST_TESTS = 600
 _FAINT = 40.0  # a density this far below the peak, as a logarithm, holds no mass to speak of
 _LOG_SMALLEST_NORMAL, _LOG_LARGEST = -700.0, 709.0
@@ -28,10 +29,13 @@ def verify(function: Function, graph: Expression, points: Floats, log_masses: Fl
     levels = (np.arange(_WHERE_THE_MASS_IS) + 0.5) / _WHERE_THE_MASS_IS
     levels[[0, -1]] = 1e-3, 1 - 1e-3
     typical = running.searchsorted(levels * running[-1]).clip(max=len(running) - 1)
-    chosen = points[:, np.append(typical, _on_each_branch(graph, points, log_masses))]
+    # Far out is where a `try` that the trace cannot see would catch an overflow.
+    ordinary = np.flatnonzero(abs(points).max(axis=0) < _FARTHEST)
+    ends = ordinary[[0, -1]] if len(ordinary) and not function.as_integers else ordinary[:0]
+    chosen = points[:, np.concatenate([typical, ends, _on_each_branch(graph, points, log_masses)])]
     values = function.one_by_one(chosen)
     compare(function, graph, chosen, values)
-    if len(points) == 1:
+    if not function.as_row or len(points) == 1:
         function.batches_agree(chosen[:, : len(typical)], values[: len(typical)])
 
 
@@ -78,5 +82,5 @@ def compare(function: Function, graph: Expression, points: Floats, values: Float
         function.refuse_if_changed(point, values[at : at + 1])
         raise Untraceable(
             f"it gives {values[at]:.9g} at {place(graph.names, point[:, 0])}, but {value[0]:.9g} "
-            "when traced, so it treats symbols differently from numbers"
+            "when traced, perhaps because it catches an error or passes over a NaN"
         )

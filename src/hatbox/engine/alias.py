@@ -6,22 +6,43 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from . import jit
+from .. import jit
 from .bits import Words
+
+Counts = NDArray[np.int64]
+Floats = NDArray[np.float64]
 
 TOTAL_BITS = 62
 TOTAL = 1 << TOTAL_BITS
 
 
-def alias_table(counts: NDArray[np.int64]) -> Words:
+def alias_table(counts: Counts) -> Words:
     """A table that picks outcome i with probability counts[i] / TOTAL. Counts add up to TOTAL.
 
     Each entry holds the other outcome of its slot above the slot's own share.
     """
-    jit.expect(2 * len(counts))
     table = np.zeros(1 << max(len(counts) - 1, 1).bit_length(), np.int64)
     table[: len(counts)] = counts
-    _pair_up(table, share_bits(table))
+    return _paired_up(table, np.array([0, len(table)]))
+
+
+def many_tables(masses: Floats, firsts: Counts) -> tuple[Words, Counts, Counts, Floats]:
+    """A table for each run of masses, end to end.
+
+    Returns them, where each starts, its `share_bits`, and the needed part as in `rounded_up`.
+    """
+    lengths = np.diff(firsts, append=len(masses))
+    counts, kept = rounded_up(masses, firsts)
+    slot_bits = np.ceil(np.log2(np.maximum(lengths, 2))).astype(np.int64)
+    starts = np.append(0, np.cumsum(1 << slot_bits))
+    table = np.zeros(starts[-1], np.int64)
+    table[np.arange(len(masses)) + (starts[:-1] - firsts).repeat(lengths)] = counts
+    return _paired_up(table, starts), starts[:-1], TOTAL_BITS - slot_bits, kept
+
+
+def _paired_up(table: Counts, starts: Counts) -> Words:
+    jit.expect(2 * len(table))
+    _pair_up_each(table, starts)
     return table.view(uint64)
 
 
@@ -30,7 +51,7 @@ def share_bits(table: NDArray[np.integer]) -> int:
     return TOTAL_BITS + 1 - len(table).bit_length()
 
 
-def rounded(masses: NDArray[np.float64]) -> NDArray[np.int64]:
+def rounded(masses: Floats) -> Counts:
     """The nearest counts. A mass of zero gets none."""
     counts = (masses * (TOTAL / masses.sum())).astype(np.int64)
     # What rounding left over goes evenly to the counts that are large enough not to feel it.
@@ -42,16 +63,32 @@ def rounded(masses: NDArray[np.float64]) -> NDArray[np.int64]:
     return counts
 
 
-def rounded_up(masses: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """Counts that are no less than their masses need, and the part of each that is needed."""
-    exact = masses * (TOTAL * (1 - 2.0**-46 - len(masses) / TOTAL) / masses.sum())
+def rounded_up(masses: Floats, firsts: Counts | None = None) -> tuple[Counts, Floats]:
+    """Counts that are no less than their masses need, and the part of each that is needed.
+
+    They add up to TOTAL in each run that `firsts` starts. The last of a run takes what is over.
+    """
+    firsts = np.zeros(1, np.int64) if firsts is None else firsts
+    lengths = np.diff(firsts, append=len(masses))
+    # The margin covers a sum that was rounded down at every step.
+    scales = TOTAL * (1 - 2.0**-48 - lengths * 2.0**-52) / np.add.reduceat(masses, firsts)
+    exact = masses * scales.repeat(lengths)
     counts = np.ceil(exact).astype(np.int64)
-    counts[counts.argmax()] += TOTAL - counts.sum()
+    counts[firsts + lengths - 1] += TOTAL - np.add.reduceat(counts, firsts)
     return counts, exact / np.maximum(counts, 1)
 
 
 @jit.kernel
-def _pair_up(table: NDArray[np.int64], bits: int) -> None:
+def _pair_up_each(table: Counts, starts: Counts) -> None:
+    for index in range(len(starts) - 1):
+        bits = TOTAL_BITS
+        while 1 << TOTAL_BITS - bits < starts[index + 1] - starts[index]:
+            bits -= 1
+        _pair_up(table[starts[index] : starts[index + 1]], bits)
+
+
+@jit.inner
+def _pair_up(table: Counts, bits: int) -> None:
     """Turn counts into entries in place: top up each short slot from one that has too much."""
     capacity, size = 1 << bits, len(table)
     is_short = table < capacity

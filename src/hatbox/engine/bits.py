@@ -14,7 +14,7 @@ from numpy import uint64
 from numpy.typing import NDArray
 
 from ..errors import HatboxError
-from .jit import inner
+from ..jit import inner
 
 Words = NDArray[np.uint64]
 

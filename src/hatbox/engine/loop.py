@@ -30,11 +30,12 @@ ROUNDING = 1e-9
 
 
 class Undecided(NamedTuple):
-    """The darts of a batch that only the density can judge."""
+    """The darts of a batch that only the density can judge, and those already `rejected`."""
 
     rows: Indices
     log_heights: Floats
     log_hats: Floats
+    rejected: Indices = np.empty(0, np.int64)
 
 
 ALL_ACCEPTED = Undecided(np.empty(0, np.int64), np.empty(0), np.empty(0))
@@ -46,6 +47,10 @@ class Violations(NamedTuple):
     points: NDArray[Any]
     log_densities: Floats
     log_hats: Floats
+
+    @classmethod
+    def joined(cls, parts: list[Violations]) -> Violations:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Target(Protocol):
@@ -64,10 +69,13 @@ class Envelope(ABC):
         Roughly the share of darts that are accepted.
     undecided
         Roughly the share of darts for which the density is evaluated.
+    keeps_columns
+        Whether a row holds parameters too, which a new dart for that row must be given.
     """
 
     acceptance: float = 1.0
     undecided: float = 1.0
+    keeps_columns: bool = False
 
     @abstractmethod
     def throw(self, streams: Streams, out: NDArray[Any]) -> Undecided:
@@ -95,8 +103,8 @@ def fill(
     while True:
         undecided = envelope.throw(streams, darts)
         if advance is not None:
-            advance(len(darts) - len(undecided.rows))
-        rejected = _rejected(target, darts, undecided, violations, advance)
+            advance(len(darts) - len(undecided.rows) - len(undecided.rejected))
+        rejected = judge(target, darts, undecided, violations, advance)
         if owners is not None:
             rejected = _deliver(darts, owners, rejected, out)
         if not len(rejected):
@@ -105,7 +113,8 @@ def fill(
         waiting = len(rejected)
         refuse_if_futile(in_vain, envelope.acceptance)
         owners, ends = _next_darts(rejected, envelope.acceptance)
-        darts = np.empty((len(owners), out.shape[1]), out.dtype)
+        shape = len(owners), out.shape[1]
+        darts = out.take(owners, axis=0) if envelope.keeps_columns else np.empty(shape, out.dtype)
         streams = Streams(streams.key, streams.first_block, streams.attempt + 1, ends)
 
 
@@ -118,16 +127,17 @@ def refuse_if_futile(darts_in_vain: int, acceptance: float) -> None:
         )
 
 
-def _rejected(
+def judge(
     target: Target,
     darts: NDArray[Any],
     undecided: Undecided,
     violations: list[Violations],
-    advance: Callable[[float], None] | None,
+    advance: Callable[[float], None] | None = None,
 ) -> Indices:
-    rows, log_heights, log_hats = undecided
+    """The rows whose darts lie above the density. Adds to `violations`."""
+    rows, log_heights, log_hats, rejected = undecided
     if not len(rows):
-        return rows
+        return rejected
     points = darts if len(rows) == len(darts) else darts.take(rows, axis=0)
     fails = np.empty(len(rows), bool)
     for start in range(0, len(rows), target.batch_size):
@@ -139,7 +149,7 @@ def _rejected(
             violations.append(Violations(points[part][above], logs[above], log_hats[part][above]))
         if advance is not None:
             advance(len(logs) - int(np.count_nonzero(fails[part])))
-    return rows.compress(fails)
+    return np.union1d(rows[fails], rejected) if len(rejected) else rows.compress(fails)
 
 
 def _deliver(darts: NDArray[Any], owners: Indices, rejected: Indices, out: NDArray[Any]) -> Indices:

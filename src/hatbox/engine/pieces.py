@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from . import alias, jit
+from .. import jit
+from . import alias
 from .bits import State, Streams, Words, next_uniform, next_word, single_stream
 from .loop import Envelope, Floats, Indices, Undecided
 
-# The columns of a piece's record. The last three repeat for each axis.
-_LOG_HAT, _SURE, _FLOOR, _KEPT, _START, _WIDTH, _TILT = range(7)
-_PER_AXIS = 3
+# The columns of a piece's record. The last four repeat for each axis.
+_LOG_HAT, _SURE, _FLOOR, _KEPT, _START, _WIDTH, _TILT, _GROWTH = range(8)
+_PER_AXIS = 4
 
 
 def log_mean_height(tilt: Floats) -> Floats:
@@ -67,7 +68,8 @@ class Pieces:
         records[:, _SURE] = np.exp(boxes.log_squeeze - boxes.log_hat)
         records[:, _FLOOR] = floor
         records[:, _KEPT] = kept
-        for column, values in (_START, boxes.start), (_WIDTH, boxes.width), (_TILT, boxes.tilt):
+        per_axis = boxes.start, boxes.width, boxes.tilt, np.expm1(boxes.tilt)
+        for column, values in enumerate(per_axis, _START):
             records[:, column::_PER_AXIS] = values.T
 
     def throw(self, streams: Streams, rows: Indices, out: Floats) -> Undecided:
@@ -101,11 +103,18 @@ def with_room(rows: Indices, needed: int) -> Indices:
 
 
 @jit.inner
-def tilted(uniform: float, tilt: float) -> float:
-    """A position in [0, 1] whose density is proportional to exp(tilt * position)."""
+def tilted(uniform: float, tilt: float, growth: float) -> float:
+    """A position in [0, 1] whose density is proportional to exp(tilt * position).
+
+    `growth` is expm1(tilt).
+    """
     if abs(tilt) < 1e-16:
         return uniform
-    return min(math.log1p(uniform * math.expm1(tilt)) / tilt, 1.0)
+    # Kahan's log1p, which is twice as fast as the library's.
+    step = uniform * growth
+    rounded = 1 + step
+    log = step if rounded == 1 else math.log(rounded) * step / (rounded - 1)
+    return min(log / tilt, 1.0)
 
 
 @jit.inner
@@ -114,7 +123,7 @@ def _place_under_hat(state: State, records: Floats, piece: int, out: Floats, row
     for axis in range(out.shape[1]):
         at = _PER_AXIS * axis
         state, uniform = next_uniform(state)
-        position = tilted(uniform, records[piece, at + _TILT])
+        position = tilted(uniform, records[piece, at + _TILT], records[piece, at + _GROWTH])
         out[row, axis] = records[piece, at + _START] + records[piece, at + _WIDTH] * position
     return next_uniform(state)
 

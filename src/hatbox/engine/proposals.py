@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import jit
+from .. import jit
 from .bits import Streams
 from .loop import Envelope, Floats, Indices, Undecided, refuse_if_futile
 
@@ -59,6 +59,8 @@ class Sieved(Envelope):
         of the hat that the density reaches there.
     survival
         The share of darts that are not rejected at a glance.
+    decided
+        The share that are accepted or rejected at a glance.
     """
 
     draw: Draw
@@ -68,6 +70,7 @@ class Sieved(Envelope):
     shares: Floats
     survival: float
     undecided: float = 1.0
+    decided: float = 0.0
 
     def throw(self, streams: Streams, out: NDArray[Any]) -> Undecided:
         kept_shares, in_vain = np.empty(len(out)), 0

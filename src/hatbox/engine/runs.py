@@ -9,7 +9,8 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from . import alias, jit
+from .. import jit
+from . import alias
 from .bits import (
     BUFFER,
     State,

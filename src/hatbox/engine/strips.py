@@ -12,7 +12,7 @@ import math
 import numpy as np
 from numpy import uint64
 
-from . import jit
+from .. import jit
 from .bits import BUFFER, Streams, Words, fill_words, new_lanes, seed_lanes
 from .loop import ALL_ACCEPTED, Envelope, Floats, Indices, Undecided
 from .pieces import Boxes, Pieces, with_room

@@ -13,7 +13,7 @@ from ..density.base import Bounds, Floats
 from ..engine.pieces import Boxes, log_mean_height
 from ..graph.interval import LOG_ZERO
 
-_SCALAR_ROWS = 6
+_SCALAR_ROWS = 7
 
 
 def log_sum(logs: Floats) -> float:
@@ -36,13 +36,13 @@ class Cells:
     ----------
     low, high
         The corners, with a row for each axis.
-    lo, hi, tilt, noise, doubtful
+    lo, hi, tilt, noise, doubtful, axis
         As in `Bounds`. Where `lo` equals `hi`, that is the density itself.
     log_mass
         Of the hat.
     """
 
-    lo, hi, noise, doubtful, log_volume, log_mass = map(_row, range(_SCALAR_ROWS))
+    lo, hi, noise, doubtful, log_volume, log_mass, axis = map(_row, range(_SCALAR_ROWS))
     low, high, tilt = map(_per_axis, range(3))
 
     def __init__(self, rows: Floats):
@@ -52,7 +52,8 @@ class Cells:
     def of(cls, low: Floats, high: Floats, log_volume: Floats, bounds: Bounds) -> Cells:
         cells = cls(np.empty((_SCALAR_ROWS + 3 * len(low), low.shape[1])))
         hi = np.where(bounds.hi > LOG_ZERO, bounds.hi, -np.inf)
-        cells.rows[:_SCALAR_ROWS] = (
+        cells.axis[:] = bounds.axis
+        cells.rows[: _SCALAR_ROWS - 1] = (
             np.where(bounds.lo > LOG_ZERO, bounds.lo, -np.inf),
             hi,
             bounds.noise,
@@ -85,6 +86,11 @@ class Cells:
     @property
     def log_squeeze_mass(self) -> Floats:
         return np.fmax(self.log_mass - self.gap, -np.inf)
+
+    @property
+    def log_gap_mass(self) -> Floats:
+        """Of what lies between the squeeze and the hat."""
+        return self.log_mass + np.log(-np.expm1(-self.gap))
 
     def without_estimates(self) -> Cells:
         """These cells with no squeeze, except where the density is known exactly."""

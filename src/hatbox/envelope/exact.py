@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 
 from ..density.base import Floats
 from ..density.tables import Grid, Table, Weights
-from ..engine.bits import Words
-from ..engine.blocks import fill_blocks
 from ..engine.loop import Envelope
 from ..engine.runs import Picker
 from ..lazy import lazy
@@ -28,6 +26,7 @@ class ExactHat(Hat):
     """Picks a weight, a bin or a segment, and then a point in it by inversion."""
 
     method, obstacle, tightness, acceptance = "alias table", None, 1.0, 1.0
+    gives_heights = False
     density: Weights | Grid | Table
 
     def __init__(self, density: Weights | Grid | Table, spaces: Sequence[Space]):
@@ -45,12 +44,6 @@ class ExactHat(Hat):
         if isinstance(self.density, Weights):
             return Picker(self.masses)
         return Picker(self.masses, self.density.place, uniforms=self.axes)
-
-    def darts(self, key: Words, count: int) -> tuple[NDArray[Any], Floats]:
-        points = np.empty((count, self.axes), self.dtype)
-        fill_blocks(self.fast, self.density, key, 0, points)
-        depths = np.random.default_rng(key).standard_exponential(count)
-        return points, self.density.log(points.T) - depths
 
     def log_bounds(self, points: NDArray[Any]) -> tuple[Floats, Floats]:
         logs, inside = np.full(points.shape[1], -np.inf), all_hold(self.spaces, points)

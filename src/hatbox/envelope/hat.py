@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,15 @@ from ..engine.loop import MOST_BLOCKS, Envelope, Violations, full_blocks
 from ..errors import HatboxError
 from ..lazy import lazy
 from .space import Space
+
+FIXED_KEY = np.zeros(4, np.uint64)  # for pilot runs, so that a hat is always built the same
+_LANDMARKS = 300
+
+
+class Darts(NamedTuple):
+    points: NDArray[Any]  # as rows
+    log_heights: Floats
+    log_hats: Floats
 
 
 class Hat(ABC):
@@ -30,6 +39,8 @@ class Hat(ABC):
         The share of that which lies under the squeeze.
     acceptance
         An estimate of the share that lies under the density.
+    gives_heights
+        Whether the envelope without a squeeze returns the height of every dart.
     """
 
     density: Density
@@ -39,6 +50,7 @@ class Hat(ABC):
     tightness: float = 0.0
     acceptance: float
     spaces: Sequence[Space]
+    gives_heights: bool = True
 
     @property
     def axes(self) -> int:
@@ -47,6 +59,11 @@ class Hat(ABC):
     @property
     def dtype(self) -> type[np.generic]:
         return self.spaces[0].dtype
+
+    @property
+    def effort(self) -> float:
+        """The proposals that one draw takes."""
+        return 1 / max(self.acceptance, 1e-300)
 
     @property
     def thread_safe(self) -> bool:
@@ -79,14 +96,29 @@ class Hat(ABC):
         """The fields of the report that belong to this kind of hat."""
         return {}
 
-    def darts(self, key: Words, count: int) -> tuple[NDArray[Any], Floats]:
-        """Points that are uniform under the hat, as rows, and their log heights."""
-        points, log_heights = np.empty((count, self.axes), self.dtype), np.empty(count)
+    def _thrown(self, key: Words, count: int) -> tuple[NDArray[Any], Floats]:
+        """Darts as rows, and their log heights and log hats if the envelope gives them."""
+        points, logs = np.empty((count, self.axes), self.dtype), np.empty((2, count))
         for start in range(0, count, MOST_BLOCKS * BLOCK):
             part = slice(start, start + MOST_BLOCKS * BLOCK)
             thrown = self.plain.throw(full_blocks(key, start // BLOCK), points[part])
-            log_heights[part] = thrown.log_heights
-        return points, log_heights
+            if self.gives_heights:
+                logs[:, part] = thrown.log_heights, thrown.log_hats
+        return points, logs
+
+    @np.errstate(all="ignore")
+    def darts(self, key: Words, count: int) -> Darts:
+        """Points that are uniform under the hat."""
+        points, (log_heights, log_hats) = self._thrown(key, count)
+        if not self.gives_heights:
+            log_hats = self.log_bounds(points.T)[1]
+            log_heights = log_hats - np.random.default_rng(key).standard_exponential(count)
+        return Darts(points, log_heights, log_hats)
+
+    def landmarks(self) -> tuple[Floats, Floats]:
+        """Points wherever the mass is, with the log of the mass that each stands for."""
+        points, _ = self._thrown(FIXED_KEY, _LANDMARKS)
+        return points.T, np.zeros(_LANDMARKS)
 
     def raised(self, violations: Violations) -> Hat:
         """A hat that covers these points too, or a refusal."""

@@ -103,7 +103,6 @@ class LineHat(Hat):
             )
 
     def landmarks(self) -> tuple[Floats, Floats]:
-        """Points all over the domain, with the log of the mass that each stands for."""
         cells = self.cells[(self.cells.lo != self.cells.hi) | self.space.discrete]
         return self.space.landmarks(cells.low, cells.high), cells.log_mass
 

@@ -38,6 +38,10 @@ class _Survey(Density):
         self._expression, self.bound_cost = expression, self._program.cost
         self.parabolas: dict[tuple[float, float], Floats] = {}
 
+    @property
+    def work(self) -> float:  # type: ignore[override]
+        return self._expression.work
+
     def log(self, points: NDArray[Any]) -> Floats:
         return self._expression.log(points)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -108,7 +109,7 @@ def proven_peak(ratio: Expression, hat: LineHat, log_k: float | None) -> Peak:
     reached = max(known[best], _reached(cells).max())
     worst = _tops(cells).argmax()
     if _tops(cells)[worst] > _reached(cells).max() + 0.01 and settled(cells, core)[worst]:
-        raise no_finite_k(hat, cells.low[:, worst])
+        raise no_finite_k(hat.density, cells.low[:, worst])
     _refuse_if_unbounded(hat, reached, points[:, best], _tops(cells).max())
     bound = max(_tops(cells).max(), reached + (HEADROOM if log_k is None else 0))
     all_cells = measure(ratio, [hat.space], edges[None, :-1], edges[None, 1:])
@@ -122,6 +123,15 @@ def proven_peak(ratio: Expression, hat: LineHat, log_k: float | None) -> Peak:
         if np.count_nonzero(beyond)
     ]
     return Peak(float(reached), points[:, best], float(bound), tuple(slivers))
+
+
+def proven_peak_in_a_box(ratio: Expression, spaces: Sequence[Space], log_k: float | None) -> Peak:
+    """By branch and bound on a finite domain of several axes."""
+    goal = _Highest(HEADROOM) if log_k is None else _Highest(_PRECISE, log_k + ROUNDING)
+    cells = refine(ratio, spaces, goal)
+    best = _reached(cells).argmax()
+    corner = np.where(cells.tilt[:, best] > 0, cells.high[:, best], cells.low[:, best])
+    return Peak(float(_reached(cells)[best]), corner, float(_tops(cells).max()))
 
 
 def _plainest_peak(points: Floats, logs: Floats) -> int:
@@ -158,13 +168,14 @@ def _refuse_if_unbounded(hat: LineHat, reached: float, point: Floats, in_core: f
         abs(point[0]) > (1e15 if hat.space.discrete else 1e100) and reached > in_core + 0.5
     )
     if still_rising or reached > hat.log_mass - math.log(_NO_FINITE_K):
-        raise no_finite_k(hat, point)
+        raise no_finite_k(hat.density, point)
 
 
-def no_finite_k(hat: LineHat, point: Floats) -> HatboxError:
+def no_finite_k(density: Density, point: Floats) -> HatboxError:
+    point = np.where(abs(point) > 1e15, np.copysign(np.inf, point), point)
     return HatboxError(
         f"No finite k of any use exists: the density over the proposal grows without limit towards "
-        f"{place(hat.density.names, point)}. The proposal's tails are too light, or it is too low "
+        f"{place(density.names, point)}. The proposal's tails are too light, or it is too low "
         "there. Use one with heavier tails, such as a Student t, or none, and hatbox builds a hat."
     )
 
@@ -184,11 +195,15 @@ def refuse_uncovered(hat: LineHat, proposal: Density) -> None:
         missed_points = (proposal.log(points) == -np.inf) & (hat.density.log(points) > -np.inf)
         log_masses = np.where(missed_points, log_masses, -np.inf)
     if (share := math.exp(log_sum(log_masses) - hat.log_mass)) > NEGLIGIBLE:
-        raise HatboxError(
-            f"The proposal's support does not cover the density: it is zero (or its tail "
-            f"underflows) at {place(hat.density.names, points[:, log_masses.argmax()])}, and misses "
-            f"at least {share:.1g} of the mass. Widen the proposal, or narrow `domain` to its support."
-        )
+        raise uncovered(hat.density, points[:, log_masses.argmax()], share)
+
+
+def uncovered(density: Density, point: Floats, share: float) -> HatboxError:
+    return HatboxError(
+        f"The proposal's support does not cover the density: it is zero (or its tail underflows) "
+        f"at {place(density.names, point)}, and misses at least {share:.1g} of the mass. Widen the "
+        "proposal, or narrow `domain` to its support."
+    )
 
 
 @dataclass(frozen=True)

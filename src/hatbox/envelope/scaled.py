@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -72,43 +73,56 @@ class ScaledHat(Hat):
 
     Parameters
     ----------
+    log_integral
+        A rough one, of the density.
     search
         Finds the peak of density over proposal again, given points to start from.
     log_k
         If the user gave one. It is verified against `peak`, and never raised.
     ratio
-        The log of density over proposal as a graph, if the peak is proven.
+        The log of density over proposal as a graph, if the peak is proven on one axis.
+    automatic
+        The hat that hatbox would have chosen, if there is one.
     """
 
     method = "own proposal"
 
     def __init__(
         self,
-        automatic: Hat,
+        density: Density,
+        spaces: Sequence[Space],
+        log_integral: float,
         candidate: Candidate,
         peak: Peak,
-        search: Callable[[Floats], Peak] | None,
-        log_k: float | None,
-        ratio: Expression | None,
+        search: Callable[[Floats], Peak],
         obstacle: str | None,
+        log_k: float | None = None,
+        ratio: Expression | None = None,
+        automatic: Hat | None = None,
     ):
-        self._automatic, self._candidate, self._peak = automatic, candidate, peak
-        self._search, self._given_log_k, self._ratio = search, log_k, ratio
-        self.spaces, self.obstacle = automatic.spaces, obstacle
-        self.density = Within(automatic.density, self.spaces)
-        if log_k is not None and peak.reached > log_k + ROUNDING:
-            raise self._too_small(peak)
-        self.log_k = peak.bound if log_k is None else log_k
-        if ratio is not None and peak.bound > self.log_k + 2 * ROUNDING:
-            self.obstacle = obstacle or "intervals cannot confirm a k this tight; raise it a little"
+        self.density, self.spaces, self.obstacle = Within(density, spaces), spaces, obstacle
+        self._log_integral, self._candidate, self._search = log_integral, candidate, search
+        self._given_log_k, self._ratio, self._automatic = log_k, ratio, automatic
+        self._scale_to(peak)
+        if not obstacle and peak.bound > self.log_k + 2 * ROUNDING:
+            self.obstacle = "intervals cannot confirm a k this tight; raise it a little"
             self._ratio = None
-        self.log_mass = self.log_k + candidate.log_mass
-        log_integral = automatic.log_mass + math.log(automatic.acceptance)
-        self.acceptance = math.exp(min(max(log_integral - self.log_mass, -700), 0))
+
+    def _scale_to(self, peak: Peak) -> None:
+        if self._given_log_k is not None and peak.reached > self._given_log_k + ROUNDING:
+            raise self._too_small(peak)
+        self._peak = peak
+        self.log_k = peak.bound if self._given_log_k is None else self._given_log_k
+        self.log_mass = self.log_k + self._candidate.log_mass
+        self.acceptance = math.exp(min(max(self._log_integral - self.log_mass, -700), 0))
+
+    @property
+    def tightness(self) -> float:  # type: ignore[override]
+        return self.fast.decided if isinstance(self.fast, Sieved) else 0.0
 
     @property
     def automatic(self) -> Hat:
-        return self._automatic
+        return self._automatic or self
 
     @property
     def thread_safe(self) -> bool:
@@ -160,11 +174,10 @@ class ScaledHat(Hat):
             self.acceptance / survival,
             max(1 - least / survival, 0.2),
         )
+        sieve.decided = float(1 - most + least)
         return sieve
 
     def raised(self, violations: Violations) -> Hat:
-        if self._search is None:
-            return super().raised(violations)
         peak = self._search(violations.points.T.astype(float))
         log_ratios = violations.log_densities - violations.log_hats + self.log_k
         if log_ratios.max() > peak.reached:
@@ -172,9 +185,17 @@ class ScaledHat(Hat):
             peak = Peak(
                 top, violations.points[log_ratios.argmax()], top + peak.bound - peak.reached
             )
-        fixed = self._search, self._given_log_k, None, self.obstacle
-        return ScaledHat(self._automatic, self._candidate, peak, *fixed)
+        hat = copy.copy(self)
+        vars(hat).pop("fast", None)
+        vars(hat).pop("plain", None)
+        hat._ratio, hat.obstacle = (
+            None,
+            self.obstacle or "the density rose above the hat in a sliver",
+        )
+        hat._scale_to(peak)
+        return hat
 
     def facts(self) -> dict[str, Any]:
-        slivers = (*self._automatic.facts().get("slivers", ()), *self._peak.slivers)
+        inherited = self._automatic.facts().get("slivers", ()) if self._automatic else ()
+        slivers = (*inherited, *self._peak.slivers)
         return {"log_k": self.log_k, "slivers": slivers}

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..density.base import Floats
-from ..density.domain import EXACT_INTEGERS, INT64
+from ..density.domain import EXACT_INTEGERS
 from ..graph.interval import HUGE, TINY
 
 Counts = NDArray[np.int64]
@@ -49,6 +49,7 @@ class Reals:
     high: float
     dtype: ClassVar[type[np.generic]] = np.float64
     discrete: ClassVar[bool] = False
+    looked_up: ClassVar[bool] = False
 
     @property
     def extent(self) -> tuple[float, float]:
@@ -92,6 +93,18 @@ class Reals:
         ordered = np.sort(self._as_edges(np.concatenate(edges)).clip(low, high)) + 0.0
         return ordered[np.append(True, ordered[1:] > ordered[:-1])]
 
+    def few_edges(self) -> Floats:
+        """The fewest edges to start from, where several axes multiply their number."""
+        low, high = self.extent
+        edges = [0.0, low, high]
+        edges += [
+            side * size
+            for side in (-1, 1)
+            for size in (1.0, 16.0, 2.0**32)
+            if side * (low, high)[side > 0] > 64 * size
+        ]
+        return np.unique(np.clip(edges, low, high) + 0.0)
+
     def _as_edges(self, points: Floats) -> Floats:
         return points
 
@@ -119,17 +132,18 @@ class Reals:
 
 @dataclass(frozen=True)
 class Integers(Reals):
-    """The integers from `low` to `high`, both included. An infinite end stops with int64.
+    """The integers from `low` to `high`, both included. An infinite end stops at `limit`.
 
     Beyond 2**53 the edges of cells are sparse, but their counts and their draws are exact.
     """
 
+    limit: int = 2**63
     dtype: ClassVar[type[np.generic]] = np.int64
     discrete: ClassVar[bool] = True
 
     @property
     def ends(self) -> tuple[int, int]:
-        return int(max(self.low, INT64[0])), int(min(self.high, INT64[1]))
+        return int(max(self.low, -self.limit)), int(min(self.high, self.limit - 1))
 
     @property
     def extent(self) -> tuple[float, float]:
@@ -191,7 +205,57 @@ class Integers(Reals):
         return self.inside(points), np.array([outer, 0.5 - outer, 0.5 - outer, outer])
 
 
+@dataclass(frozen=True)
+class Parameter(Reals):
+    """The range of a value that comes with each draw. It is looked up, and has no volume."""
+
+    looked_up: ClassVar[bool] = True
+
+    def most_pieces(self, low: Floats, high: Floats) -> Counts:
+        return np.where((low < 0) & (high > 0), 2, super().most_pieces(low, high))
+
+    def cut(self, low: Floats, high: Floats, share: Floats) -> Floats:
+        return np.where((low < 0) & (high > 0) & (share > 0), 0.0, super().cut(low, high, share))
+
+
+@dataclass(frozen=True)
+class Count(Integers):
+    """A parameter that takes whole values alone, such as the n of a binomial."""
+
+    looked_up: ClassVar[bool] = True
+
+    def most_pieces(self, low: Floats, high: Floats) -> Counts:
+        return np.minimum(high - low, EXACT_INTEGERS).astype(np.int64)
+
+    def cut(self, low: Floats, high: Floats, share: Floats) -> Floats:
+        return np.rint(low + (high - low) * share)
+
+
 Space = Reals
+
+
+def closed_boxes(spaces: Sequence[Space], low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """The first and the last point of each box."""
+    if not any(space.discrete for space in spaces):
+        return low, high
+    first, last = zip(
+        *(s.closed(*ends) for s, *ends in zip(spaces, low, high, strict=True)), strict=True
+    )
+    return np.array(first), np.array(last)
+
+
+def steps_across(spaces: Sequence[Space], low: Floats, high: Floats) -> Counts:
+    """For each axis and box: into how many pieces floats allow it to be cut."""
+    return np.array([s.most_pieces(*ends) for s, *ends in zip(spaces, low, high, strict=True)])
+
+
+def cut_along(
+    spaces: Sequence[Space], axes: Counts, low: Floats, high: Floats, share: Floats
+) -> Floats:
+    """`cut`, each along its own axis."""
+    if all(type(space) is Reals for space in spaces):
+        return spaces[0].cut(low, high, share)
+    return np.choose(axes, [space.cut(low, high, share) for space in spaces])
 
 
 def all_hold(spaces: Sequence[Space], points: NDArray[Any]) -> NDArray[np.bool_]:

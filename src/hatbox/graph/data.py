@@ -126,6 +126,9 @@ def _sum_of(weight: Node, node: Node, shape: tuple[int, ...]) -> Node:
             parts.append(scalar * total(weight * coefficient * array, shape))
         elif array is not node and (scalar is not ONE or array.op.name in ("where", "take")):
             parts.append(scalar * _sum_of(weight * coefficient, array, shape))
+        elif array.op.name == "linear" and array.shape == shape:
+            row = spread(weight * coefficient, shape).value @ array.detail
+            parts.append(total(row * array.args[0], row.shape))
         elif (squares := _sum_of_squares(weight * coefficient, array, shape)) is not None:
             parts.append(squares)
         else:
@@ -177,4 +180,4 @@ def _sum_of_squares(weight: Node, node: Node, shape: tuple[int, ...]) -> Node | 
         return None
     residual, step = slope * best + offset, scalar - best
     lean, least = total(weight * slope * residual, shape), total(weight * residual**2, shape)
-    return curvature * step**2 + 2 * lean * step + least
+    return curvature * (step + lean / curvature) ** 2 + (least - lean * lean / curvature)

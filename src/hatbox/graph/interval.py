@@ -15,6 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from .. import jit
+
 Array = Any  # a float64 array or scalar; NumPy's stubs cannot follow the mix
 
 EPSILON = sys.float_info.epsilon
@@ -82,13 +84,31 @@ def outward(lo: Array, hi: Array, ulps: float = 1, absolute: Array = None) -> In
     underflow to zero must mend that itself.
     """
 
-    def error(end: Array) -> Array:
-        size = abs(end)
-        if absolute is not None:
-            return size * (ulps * EPSILON) + absolute
-        return np.minimum(size * (ulps * EPSILON) + ulps * TINY, size)
+    if absolute is not None:
+        error_lo, error_hi = (abs(end) * (ulps * EPSILON) + absolute for end in (lo, hi))
+        return Interval(np.fmin(lo - error_lo, HUGE), np.fmax(hi + error_hi, -HUGE))
+    return _padded(lo, hi, ulps * EPSILON, ulps * TINY)
 
-    return Interval(np.fmin(lo - error(lo), HUGE), np.fmax(hi + error(hi), -HUGE))
+
+def _pad(lo: Array, hi: Array, relative: float, least: float) -> tuple[Array, Array]:
+    return (
+        np.fmin(lo - np.minimum(np.abs(lo) * relative + least, np.abs(lo)), HUGE),
+        np.fmax(hi + np.minimum(np.abs(hi) * relative + least, np.abs(hi)), -HUGE),
+    )
+
+
+# Rounding is most of the work of every rule. Compiled, its fourteen passes become two.
+_fused_pad = jit.kernel(_pad)
+
+
+def _padded(lo: Array, hi: Array, relative: float, least: float) -> Interval:
+    if not jit.is_compiling() or not lo.shape or lo.shape != hi.shape:
+        jit.expect(lo.size / 300)
+        return Interval(*_pad(lo, hi, relative, least))
+    if lo.ndim == 1:
+        return Interval(*_fused_pad(lo.ravel(), hi.ravel(), relative, least))
+    below, above = _fused_pad(lo.ravel(), hi.ravel(), relative, least)
+    return Interval(below.reshape(lo.shape), above.reshape(lo.shape))
 
 
 def measured(lo: Array, hi: Array, ulps: float, absolute: Array = None) -> Interval:
@@ -97,9 +117,7 @@ def measured(lo: Array, hi: Array, ulps: float, absolute: Array = None) -> Inter
 
 
 def add(a: Interval, b: Interval) -> Interval:
-    lo, hi = a.lo + b.lo, a.hi + b.hi
-    # Sums of subnormals are exact, so this needs less care than `outward`.
-    return Interval(np.fmin(lo - abs(lo) * EPSILON, HUGE), np.fmax(hi + abs(hi) * EPSILON, -HUGE))
+    return _padded(a.lo + b.lo, a.hi + b.hi, EPSILON, 0.0)  # sums of subnormals are exact
 
 
 def negative(a: Interval) -> Interval:

@@ -107,11 +107,14 @@ class Rewriter:
 
     def can_cancel(self, node: Node) -> bool:
         """Whether node - node is 0, except perhaps at single points."""
-        extent = self.range(node)
-        if np.any(extent.has(MAY_BE_NAN)):
+        if np.any(self.range(node).has(MAY_BE_NAN)):
             return False
         can_stay_level = any(part.op.name in _CAN_STAY_LEVEL for part in in_order([node]))
-        return not can_stay_level or bool(np.all(np.isfinite(extent.hi - extent.lo)))
+        return not can_stay_level or self.is_finite(node)
+
+    def is_finite(self, node: Node) -> bool:
+        extent = self.range(node)
+        return bool(np.all(np.isfinite(extent.hi - extent.lo) & ~extent.has(MAY_BE_NAN)))
 
     def range(self, root: Node) -> Interval:
         """Bounds that hold on the whole domain."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -259,6 +259,11 @@ def transform(root: Node, rule: Callable[[Node, Node], Node]) -> Node:
     for node in in_order([root]):
         new[node] = rule(node, node.with_args([new[arg] for arg in node.args]))
     return new[root]
+
+
+def replaced(root: Node, changes: Mapping[Node, Node]) -> Node:
+    """A graph with some of its nodes exchanged for others."""
+    return transform(root, lambda old, new: changes.get(old, new))
 
 
 def combine(name: str, nodes: Sequence[Node]) -> Node:

@@ -91,7 +91,7 @@ def new_array(shape: Shape, dtype: type[np.generic]) -> NDArray[Any]:
     except (MemoryError, ValueError):
         raise HatboxError(
             f"Draws of size {shape} need {size / 1e9:,.1f} GB, which is more memory than there is. "
-            "Ask for fewer, or stream them with `batches`."
+            "Ask for fewer, or use `batches` to stream them or `to_dask` to spread them out."
         ) from None
 
 

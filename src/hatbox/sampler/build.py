@@ -1,12 +1,14 @@
-"""From the arguments of `Sampler` to a hat."""
+"""From a problem to a hat: proven if the density can be read and bounded, and otherwise checked."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
-from ..density.base import Density, Invalid
+from ..density.base import Density, Floats, Invalid
+from ..density.blackbox import BlackBox
 from ..density.domain import EXACT_INTEGERS
 from ..density.expression import Expression
 from ..density.function import Function
@@ -14,45 +16,88 @@ from ..density.opaque import Opaque
 from ..density.problem import Problem
 from ..density.tracing import Untraceable
 from ..density.verify import compare, verify
+from ..envelope.fitted.fit import FittedHat
 from ..envelope.hat import Hat
 from ..envelope.line import LineHat
 from ..envelope.slivers import Unbounded
-from ..envelope.space import Integers, Reals
+from ..envelope.space import Integers, Reals, Space
 from ..errors import HatboxError
+from .several import hat_over_graph
+
+SomeHat = TypeVar("SomeHat", bound=Hat)
+
+
+def spaces_of(problem: Problem) -> list[Space]:
+    return [(Integers if problem.discrete else Reals)(*ends) for ends in problem.domain]
+
+
+def untraced(reason: Untraceable) -> str:
+    return (
+        f"the function cannot be traced: {reason}. For a proof, write it with NumPy, math, "
+        "scipy.special or scipy.stats"
+    )
 
 
 @np.errstate(all="ignore")
-def build(problem: Problem, tightness: float | None) -> Hat:
-    """A proven hat if the density can be read and bounded, and otherwise a checked one."""
-    (ends,) = problem.domain
+def build(problem: Problem, tightness: float | None, draws: float) -> Hat:
+    """`draws` is how many the set-up should be worth."""
+    spaces = spaces_of(problem)
+    if len(spaces) == 1:
+        return _on_a_line(problem, spaces[0], tightness)
+    try:
+        return verified(
+            problem, problem.graph(), lambda graph: hat_over_graph(graph, tightness, draws)
+        )
+    except Untraceable as reason:
+        density = _black_box(problem, reason)
+    assert density.obstacle is not None
+    return FittedHat(density, spaces, density.obstacle)
 
-    def hat_over(density: Density) -> LineHat:
-        return LineHat(density, (Integers if problem.discrete else Reals)(*ends), tightness)
 
+def density_at(problem: Problem, points: Floats) -> Density:
+    """A density of several variables, given points that lie where its mass is."""
     try:
         graph = problem.graph()
-        return _proven(problem, graph, hat_over)
+        if isinstance(problem.source, Function):
+            verify(problem.source, graph, points, np.zeros(points.shape[1]))
+        return graph
     except Untraceable as reason:
-        function = problem.source
-        obstacle = (
-            f"the function cannot be traced: {reason}. For a proof, write it with NumPy, math, "
-            "scipy.special or scipy.stats"
-        )
+        density = _black_box(problem, reason)
+    if np.count_nonzero(alive := density.log(points) > -np.inf):
+        density.expect_values_near(points.T[alive])
+    return density
+
+
+def _black_box(problem: Problem, reason: Untraceable) -> BlackBox:
+    assert isinstance(problem.source, Function)
+    return BlackBox(problem.source, problem.everyday_points(), untraced(reason), problem.vectorized)
+
+
+def _on_a_line(problem: Problem, space: Space, tightness: float | None) -> Hat:
+    (ends,) = problem.domain
+    try:
+        graph = problem.graph()
+        return verified(problem, graph, lambda graph: LineHat(graph, space, tightness))
+    except Untraceable as reason:
+        function, obstacle = problem.source, untraced(reason)
     except Unbounded as reason:
         if problem.discrete and max(map(abs, ends)) > EXACT_INTEGERS:
             raise  # probes of the graph could not tell one integer from the next
-        function = Function(
-            lambda x: graph.raw_log(np.reshape(x, (1, -1))),
-            True,
-            problem.names,
-            discrete=problem.discrete,
+
+        def log_density(x: Floats) -> Floats:
+            return graph.raw_log(np.reshape(x, (1, -1)))
+
+        function, obstacle = (
+            Function(log_density, True, problem.names, discrete=problem.discrete),
+            str(reason),
         )
-        obstacle = str(reason)
     assert isinstance(function, Function)
-    return hat_over(Opaque(function, ends, obstacle))
+    return LineHat(Opaque(function, ends, obstacle), space, tightness)
 
 
-def _proven(problem: Problem, graph: Expression, hat_over: Callable[[Density], LineHat]) -> LineHat:
+def verified(
+    problem: Problem, graph: Expression, hat_over: Callable[[Expression], SomeHat]
+) -> SomeHat:
     """The hat over a graph, once that is seen to be the user's function."""
     function = problem.source
     if not isinstance(function, Function):
@@ -63,7 +108,7 @@ def _proven(problem: Problem, graph: Expression, hat_over: Callable[[Density], L
         # A refusal must be about the function, and not about a faulty trace of it.
         points = problem.everyday_points()
         verify(function, graph, points, np.zeros(points.shape[1]))
-        if isinstance(refusal, Invalid):
+        if isinstance(refusal, Invalid) and len(refusal.point) == len(points):
             point = refusal.point[:, None]
             compare(function, graph, point, function.one_by_one(point))
         raise

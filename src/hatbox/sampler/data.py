@@ -21,7 +21,7 @@ class BadEntry(HatboxError):
     index: int | tuple[int, ...]
 
 
-def _refuse_where(bad: NDArray[np.bool_], values: NDArray[Any], name: str, problem: str) -> None:
+def refuse_where(bad: NDArray[np.bool_], values: NDArray[Any], name: str, problem: str) -> None:
     if np.count_nonzero(bad):
         index = tuple(map(int, np.unravel_index(bad.argmax(), bad.shape)))
         shown = values[index].item() if isinstance(values[index], np.generic) else values[index]
@@ -51,7 +51,7 @@ def _numbers(given: Any, name: str, ndim: int | None = 1, signed: bool = False) 
         if isinstance(given, list | tuple) or hasattr(given, "__array__"):
             items = np.fromiter(given, object)
             bad = ~np.vectorize(_is_number, otypes=[bool])(items)
-            _refuse_where(bad, items, name, "is not a real number that a float holds. Correct it")
+            refuse_where(bad, items, name, "is not a real number that a float holds. Correct it")
     if not values.size or not values.ndim or values.ndim != (ndim or values.ndim):
         shape = f" of shape {values.shape}" if values.ndim else ""
         raise HatboxError(
@@ -61,10 +61,10 @@ def _numbers(given: Any, name: str, ndim: int | None = 1, signed: bool = False) 
         )
     least, most = values.min(), values.max()
     if not (np.isfinite(least) and np.isfinite(most)):
-        _refuse_where(np.isnan(values), values, name, "is NaN or missing. Fill it in or drop it")
-        _refuse_where(np.isinf(values), values, name, "is infinite. Make it finite or drop it")
+        refuse_where(np.isnan(values), values, name, "is NaN or missing. Fill it in or drop it")
+        refuse_where(np.isinf(values), values, name, "is infinite. Make it finite or drop it")
     if least < 0 and not signed:
-        _refuse_where(values < 0, values, name, "is negative. Set it to zero or drop it")
+        refuse_where(values < 0, values, name, "is negative. Set it to zero or drop it")
     if most == 0 and not signed:
         raise HatboxError(f"`{name}` is zero everywhere. At least one entry must be positive.")
     return values
@@ -122,11 +122,11 @@ def table_hat(x: Any, y: Any, interpolation: str) -> Hat:
     for in_logs, values, name in zip(INTERPOLATIONS[interpolation], (y, x), "yx", strict=True):
         if in_logs and values.min() <= 0:
             problem = f"has no logarithm, which {interpolation} needs. Drop it, or use linear"
-            _refuse_where(values <= 0, values, name, problem)
+            refuse_where(values <= 0, values, name, problem)
     widths = _widths(x, "x")
     falls = np.count_nonzero(widths < 0) > np.count_nonzero(widths > 0)
     backward = np.append(False, widths > 0 if falls else widths < 0)
-    _refuse_where(backward, x, "x", "is out of order. Sort the rows by x")
+    refuse_where(backward, x, "x", "is out of order. Sort the rows by x")
     if falls:
         x, y, widths = x[::-1].copy(), y[::-1].copy(), -widths[::-1]
     alive = y[:-1] > 0 if interpolation == "step" else (y[:-1] > 0) | (y[1:] > 0)
@@ -164,7 +164,7 @@ def histogram_hat(edges: Any, counts: Any, heights: Any) -> Hat:
         if len(cuts) != bins + 1:
             _refuse_mismatch(label, len(cuts), name, bins, "There must be one more edge than bins")
         stalls = np.append(False, _widths(cuts, label) <= 0)
-        _refuse_where(stalls, cuts, label, "is not above the edge before it. Edges must rise")
+        refuse_where(stalls, cuts, label, "is not above the edge before it. Edges must rise")
     log_heights = np.log(values) - (0 if counts is None else log_bin_volumes(axes))
     if values.ndim > 1:
         names = "xyz"[: len(axes)] if len(axes) <= 3 else [f"x{i}" for i in range(len(axes))]

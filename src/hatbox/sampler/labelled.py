@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import HatboxError
 from ..lazy import lazy
+from ..summary.report import Report
 from ..summary.weights import WeightsLaw
 from .arguments import as_shape, check_out
 from .sampler import Sampler, Size
@@ -53,6 +54,21 @@ class Labelled(Sampler):
     def _law(self) -> WeightsLaw:  # type: ignore[override]
         masses = self.indices.pmf(np.arange(len(self.labels)))
         return WeightsLaw(self._numbers().astype(float), masses, self.indices.log_integral)
+
+    @property
+    def report(self) -> Report:  # type: ignore[override]
+        return self.indices.report
+
+    def to_dask(self, *args: Any, **options: Any) -> Any:
+        indices = self.indices.to_dask(*args, **options)
+        return indices.map_blocks(self._numbers_or_text().take, dtype=self.labels.dtype)
+
+    def _numbers_or_text(self) -> NDArray[Any]:
+        if self.labels.ndim > 1:
+            raise HatboxError(
+                "These values are rows. Use `sampler.indices.to_dask`, and look them up."
+            )
+        return self.labels
 
     @property
     def log_integral(self) -> float:

@@ -11,22 +11,36 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..density.base import Floats, number
+from ..density.base import Density, Floats
 from ..density.distributions import as_distribution
-from ..density.function import Function
+from ..density.function import Function, free_arguments
 from ..density.problem import Problem
-from ..envelope.hat import Hat
+from ..envelope.cells import log_sum
+from ..envelope.fitted.modes import NoFit
+from ..envelope.fitted.own import searched_peak
+from ..envelope.hat import FIXED_KEY, Hat
 from ..envelope.line import LineHat
-from ..envelope.ratio import checked_peak, graph_of, proven_peak, ratio_graph, refuse_uncovered
+from ..envelope.ratio import (
+    checked_peak,
+    graph_of,
+    proven_peak,
+    proven_peak_in_a_box,
+    ratio_graph,
+    refuse_uncovered,
+    uncovered,
+)
 from ..envelope.scaled import Candidate, ScaledHat, Within
-from ..envelope.space import Space
+from ..envelope.space import Space, all_hold
 from ..errors import HatboxError
-from ..summary.line import LineLaw
-from .build import build
+from ..graph.interval import LOG_ZERO
+from ..graph.quadratic import complete_squares
+from ..graph.structure import unrolled
+from .audit import audit_draws
+from .build import build, density_at, spaces_of
 
-_TEST_DRAWS = 200_000
-_LEVELS = np.r_[1e-5, 1e-4, 1e-3, np.arange(1, 100) / 100, 1 - 1e-3, 1 - 1e-4, 1 - 1e-5]
-_FALSE_ALARM = 1e-9
+_EXPLORING_DRAWS = 20_000
+_LOOSEST = 0.005  # of a proven k over the least valid one
+_TOO_LOOSE = "intervals cannot bound the density over the proposal tightly"
 
 
 @dataclass(frozen=True)
@@ -57,40 +71,110 @@ class Proposal:
 
 
 @np.errstate(all="ignore")
-def under_proposal(automatic: Hat, problem: Problem, given: Any, log_k: float | None) -> Hat:
-    """The hat k * proposal over a density, whose automatic hat says where its mass is."""
-    assert isinstance(automatic, LineHat)
-    spaces = automatic.spaces
+def under_proposal(problem: Problem, given: Any, log_k: float | None) -> Hat:
+    """The hat k * proposal. The automatic hat is built too, to learn where the mass is."""
+    if problem.parameters:
+        raise HatboxError("`proposal` and `params` cannot be combined. Leave `proposal` out.")
+    spaces = spaces_of(problem)
     proposal = _as_proposal(given, problem, spaces)
-    density = proposal.pdf or proposal.logpdf
-    assert density is not None
-    function = Function(density, proposal.pdf is None, problem.names, discrete=problem.discrete)
     try:
-        own = build(problem.with_source(function), tightness=0.99)
+        automatic = build(problem, None, _EXPLORING_DRAWS)
+    except NoFit:
+        automatic = None
+    function = _as_function(proposal, problem)
+    try:
+        own = build(
+            problem.with_source(function), 0.99 if len(spaces) == 1 else None, _EXPLORING_DRAWS
+        )
     except HatboxError as error:
         raise HatboxError(
             f"The proposal's pdf is not fit to cover the domain. Taken as a density: {error}"
         ) from error
-    assert isinstance(own, LineHat)
-    draw = functools.partial(_checked_draws, proposal.draw, spaces)
-    is_users = isinstance(given, Proposal)
-    log_mass = _test_draws(draw, own) if is_users else 0.0
-    within = Within(own.density, spaces, functools.partial(_beyond_the_domain, function))
-    candidate = Candidate(draw, within, log_mass, own.density.thread_safe and not is_users)
+    draw, is_users = (
+        functools.partial(_checked_draws, proposal.draw, spaces),
+        isinstance(given, Proposal),
+    )
+    within = Within(_bare(own), spaces, functools.partial(_beyond_the_domain, function))
+    log_mass = audit_draws(draw, own) if is_users else 0.0
+    candidate = Candidate(draw, within, log_mass, own.thread_safe and not is_users)
+    if isinstance(automatic, LineHat):
+        return _on_a_line(automatic, own, candidate, log_k)
+    return _on_several_axes(problem, automatic, own, candidate, log_k)
+
+
+def _bare(hat: Hat) -> Density:
+    return hat.density.inner if isinstance(hat.density, Within) else hat.density
+
+
+def _as_function(proposal: Proposal, problem: Problem) -> Function:
+    density = proposal.pdf or proposal.logpdf
+    assert density is not None
+    as_row = len(problem.names) > 1 and len(free_arguments(density, 0, {})) < 2
+    return Function(
+        density, proposal.pdf is None, problem.names, discrete=problem.discrete, as_row=as_row
+    )
+
+
+def _on_a_line(automatic: LineHat, own: Hat, candidate: Candidate, log_k: float | None) -> Hat:
     refuse_uncovered(automatic, own.density)
     target, graph = graph_of(automatic.density), graph_of(own.density)
     search = functools.partial(checked_peak, automatic, own.density)
+    obstacle, ratio = automatic.obstacle, None
     if target is None or graph is None:
-        obstacle = automatic.obstacle or f"for the proposal, {own.obstacle}"
-        return ScaledHat(automatic, candidate, search(), search, log_k, None, obstacle)
-    ratio = ratio_graph(target, graph)
-    peak = proven_peak(ratio, automatic, log_k)
-    obstacle = automatic.obstacle
-    if peak.bound > peak.reached + 0.005 and log_k is None:
-        peak, obstacle = search(), "intervals cannot bound the density over the proposal tightly"
-    return ScaledHat(
-        automatic, candidate, peak, search, log_k, None if obstacle else ratio, obstacle
+        peak, obstacle = search(), obstacle or f"for the proposal, {own.obstacle}"
+    else:
+        ratio = ratio_graph(target, graph)
+        peak = proven_peak(ratio, automatic, log_k)
+        if peak.bound > peak.reached + _LOOSEST and log_k is None:
+            peak, obstacle = search(), _TOO_LOOSE
+    log_integral = automatic.log_mass + math.log(automatic.acceptance)
+    known = automatic.density, automatic.spaces, log_integral, candidate, peak, search, obstacle
+    return ScaledHat(*known, log_k, None if obstacle else ratio, automatic)
+
+
+def _on_several_axes(
+    problem: Problem, automatic: Hat | None, own: Hat, candidate: Candidate, log_k: float | None
+) -> Hat:
+    spaces, proposal = own.spaces, _bare(own)
+    points = candidate.draw(np.random.default_rng(0), _EXPLORING_DRAWS)
+    if automatic is None:
+        density = density_at(problem, points[all_hold(spaces, points.T)].T)
+        log_weights = Within(density, spaces).log(points.T) - candidate.density.log(points.T)
+        log_integral = (
+            log_sum(np.fmax(log_weights, -np.inf)) - math.log(len(points)) + candidate.log_mass
+        )
+    else:
+        density, log_integral = (
+            _bare(automatic),
+            automatic.log_mass + math.log(automatic.acceptance),
+        )
+        darts = automatic.darts(FIXED_KEY, _EXPLORING_DRAWS)
+        draws = darts.points[darts.log_heights < automatic.density.log(darts.points.T)]
+        if np.count_nonzero(missed := proposal.log(draws.T) == -np.inf):
+            raise uncovered(density, draws[missed.argmax()], missed.mean())
+        points = np.vstack([points, darts.points])
+    search = functools.partial(searched_peak, density, proposal, spaces, points)
+    peak, obstacle = None, "k is proven on several axes only for a finite domain of a few"
+    target, graph = graph_of(density), graph_of(proposal)
+    corners = np.array([space.extent for space in spaces]).T[..., None]
+    if target and graph and len(spaces) <= 4 and abs(corners).max() < 1e300:
+        if graph.rough_bounds(*corners)[0] > LOG_ZERO:  # so the proposal covers the domain
+            ratio = target.like(
+                complete_squares(unrolled(ratio_graph(target, graph).root, len(spaces)))
+            )
+            peak = proven_peak_in_a_box(ratio, spaces, log_k)
+            obstacle = (
+                _TOO_LOOSE if peak.bound > max(peak.reached + _LOOSEST, log_k or -np.inf) else ""
+            )
+    known = (
+        density,
+        spaces,
+        log_integral,
+        candidate,
+        search() if obstacle or not peak else peak,
+        search,
     )
+    return ScaledHat(*known, density.obstacle or obstacle or None, log_k, None, automatic)
 
 
 def _as_proposal(given: Any, problem: Problem, spaces: Sequence[Space]) -> Proposal:
@@ -114,7 +198,7 @@ def _as_proposal(given: Any, problem: Problem, spaces: Sequence[Space]) -> Propo
     if (distribution.discrete, distribution.axes) != (problem.discrete, len(spaces)):
         kind = "discrete" if problem.discrete else "continuous"
         raise HatboxError(
-            f"The proposal must be {kind}, with {len(spaces)} axis, as the density is."
+            f"The proposal must be {kind}, with {len(spaces)} {'axes' if len(spaces) > 1 else 'axis'}, as the density is."
         )
     return Proposal(distribution.draw, logpdf=distribution.log_density)
 
@@ -130,7 +214,7 @@ def _level(log_height: float, x: Any) -> float:
 
 def _beyond_the_domain(function: Function, points: NDArray[Any]) -> Floats:
     """The proposal where a dart is rejected anyway, so that pictures can show it."""
-    values = function.all_at_once(points)
+    values = function.all_at_once(points) if len(points) == 1 else None
     return function.logs_of(function.one_by_one(points) if values is None else values)
 
 
@@ -153,40 +237,3 @@ def _checked_draws(
             f"The proposal's `draw(rng, n)` must return an array of n draws, but {error}."
         ) from error
     return rows
-
-
-def _test_draws(draw: Callable[..., NDArray[Any]], own: LineHat) -> float:
-    """Refuse draws that do not follow the pdf. Return the log of the pdf's whole mass."""
-    rng, law = np.random.default_rng(0), LineLaw(own)
-    first, second = (draw(rng, _TEST_DRAWS // 2)[:, 0] for _ in range(2))
-    x = np.append(first, second)
-    x = x[own.space.holds(x)]
-    if len(x) < 100:
-        raise HatboxError(
-            "The proposal hardly ever draws in the domain. Move it, or widen `domain`."
-        )
-    edges = np.unique(law.ppf(_LEVELS))
-    expected = np.r_[0, law.cdf(edges), 1]
-    seen = np.r_[0, np.sort(x).searchsorted(edges, side="right"), len(x)] / len(x)
-    # Chernoff's bound for the count between each pair of edges.
-    starts, stops = np.triu_indices(len(seen), 1)
-    p, q = ((s[stops] - s[starts]).clip(1e-12, 1 - 1e-12) for s in (seen, expected))
-    surprise = len(x) * (p * np.log(p / q) + (1 - p) * np.log((1 - p) / (1 - q)))
-    if surprise.max() > math.log(2 * len(p) / _FALSE_ALARM):
-        worst, ends = surprise.argmax(), np.r_[own.space.low, edges, own.space.high]
-        raise HatboxError(
-            f"The proposal's draws do not follow its pdf: {p[worst]:.3%} of those in the domain lie "
-            f"between {number(ends[starts[worst]])} and {number(ends[stops[worst]])}, where the pdf "
-            f"has {q[worst]:.3%}. Check that `draw` and `pdf` have the same parameters."
-        )
-    sides = (x > np.median(x)) - np.mean(x > np.median(x))
-    varies = np.count_nonzero(sides)
-    if varies and (
-        np.array_equal(first, second) or abs(sides[1:] @ sides[:-1]) > 3.5 * len(x) ** 0.5
-    ):
-        raise HatboxError(
-            "The proposal's draws are not independent: they repeat, or come in order. Make them "
-            "with the `rng` that `draw` is given, and do not sort them."
-        )
-    log_mass = law.log_integral - math.log(len(x) / _TEST_DRAWS)
-    return 0.0 if abs(log_mass) < 4 / math.sqrt(len(x)) else log_mass

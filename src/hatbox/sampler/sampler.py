@@ -12,16 +12,13 @@ from numpy.typing import ArrayLike, NDArray
 from ..density.problem import pose
 from ..engine.bits import as_generator
 from ..envelope.hat import Hat
-from ..envelope.space import all_hold
 from ..errors import HatboxError
 from ..lazy import lazy
 from ..progress import Progress
-from ..summary.law import Law, law_of
 from ..summary.report import Report
 from .arguments import (
     as_budget,
     as_count,
-    as_floats,
     as_log_k,
     as_shape,
     as_tightness,
@@ -30,12 +27,16 @@ from .arguments import (
 )
 from .build import build
 from .data import histogram_hat, table_hat, weights_hat
+from .distributed import as_dask
+from .given import Conditional, ranges_of
 from .proposal import under_proposal
 from .source import Source
+from .summaries import Summaries
 
 Size = int | float | Sequence[int] | None
 DensityLike = Callable[..., Any] | str | Any
 
+_USUAL_DRAWS = 1e7  # what the set-up of a sampler with several axes should be worth
 _PILOT = 20_000  # darts that measure the acceptance to within 1%
 _QUICK = 1e7  # operations that end long before a progress bar or an interrupt is due
 
@@ -61,7 +62,7 @@ class Proposals(NamedTuple):
     log_height: NDArray[np.float64]
 
 
-class Sampler:
+class Sampler(Summaries):
     """Exact, independent draws from a density, by rejection under a hat that is built once.
 
     A sampler is safe to share between threads, and to use after a fork.
@@ -73,9 +74,15 @@ class Sampler:
         function, a formula or a SciPy distribution. Give exactly one. It need not be normalised.
     domain
         The lower and upper end, either of which may be infinite. The default is the whole line.
-        A discrete domain includes both ends.
+        A discrete domain includes both ends. Several axes take a list of pairs, or a dict of them
+        by name; the function is then `f(x, y, ...)`, or `f(v)` for one point.
     args
         Fixed arguments: a tuple that follows x, or a dict by name.
+    params
+        Maps up to three arguments to their ranges: pairs, or a `range` for whole numbers. Each
+        draw is then `given` its own values.
+    vectorized
+        Whether an untraceable `f(v)` may be called on an array with a point in each row.
     tightness
         The share of the hat that the squeeze should fill. It affects speed alone.
     proposal
@@ -107,6 +114,7 @@ class Sampler:
     """
 
     labels: NDArray[Any] | None = None
+    _conditional: Conditional | None = None
 
     def __init__(
         self,
@@ -117,19 +125,43 @@ class Sampler:
         pmf: DensityLike = None,
         logpmf: DensityLike = None,
         args: Sequence[Any] | Mapping[str, Any] = (),
+        params: Mapping[str, tuple[float, float]] | None = None,
+        vectorized: bool = False,
         tightness: float | None = None,
         proposal: Any = None,
         k: float | None = None,
         log_k: float | None = None,
         max_proposals: float | None = None,
         rng: Any = None,
+        _draws: float | None = None,
     ):
-        problem = pose({"pdf": pdf, "logpdf": logpdf, "pmf": pmf, "logpmf": logpmf}, domain, args)
+        problem = pose(
+            {"pdf": pdf, "logpdf": logpdf, "pmf": pmf, "logpmf": logpmf},
+            domain,
+            args,
+            params,
+            vectorized,
+        )
         log_k, budget = as_log_k(k, log_k, proposal), as_budget(max_proposals)
-        hat = build(problem, as_tightness(tightness))
+        tightness = as_tightness(tightness)
+        draws, generator = _USUAL_DRAWS if _draws is None else _draws, _generator(rng)
         if proposal is not None:
-            hat = under_proposal(hat, problem, proposal, log_k)
-        self._source = Source(hat, _generator(rng), budget)
+            hat = under_proposal(problem, proposal, log_k)
+        elif problem.parameters:
+            self._conditional = Conditional(problem, tightness, draws)
+            hat = self._conditional.hat
+        else:
+            hat = build(problem, tightness, draws)
+        self._source = Source(hat, generator, budget)
+
+    @property
+    def _hat(self) -> Hat:
+        if self._conditional is not None:
+            raise HatboxError(
+                "With `params` there is a law for each value, so only `sample(given=...)` and "
+                "`report` apply. For one value, build a Sampler with `args`."
+            )
+        return self._source.hat
 
     @classmethod
     def _over(cls, hat: Hat, rng: Any) -> Sampler:
@@ -193,6 +225,7 @@ class Sampler:
         size: Size = None,
         *,
         rng: Any = None,
+        given: Mapping[str, ArrayLike] | None = None,
         threads: int | None = None,
         out: NDArray[Any] | None = None,
         progress: bool | None = None,
@@ -205,6 +238,8 @@ class Sampler:
             A count or a shape. None gives one draw, or fills `out`.
         rng
             Anything that `numpy.random.default_rng` takes. A generator advances by four words.
+        given
+            The values of `params`, which broadcast with each other and to `size`.
         threads
             How many to use; by default, a large call uses every core. The draws are the same.
         out
@@ -214,7 +249,7 @@ class Sampler:
             seconds, in a terminal or a notebook.
         """
         source = self._source
-        if rng is None and out is None and threads is None and progress is None:
+        if rng is None and given is None and out is None and threads is None and progress is None:
             count = 1 if size is None else size
             if type(count) is int and 0 <= count <= source.small_call:
                 try:
@@ -226,26 +261,35 @@ class Sampler:
                 source.reserve.append(draws[count:])
                 return draws[0] if size is None else draws[:count].copy()
 
-        hat = source.hat
+        hat, conditional = source.hat, self._conditional
         shape = (size,) if type(size) is int and size >= 0 else as_shape(size)
         if threads is not None:
             threads = as_count(threads, "threads", least=1)
-        if out is None:
-            draws = new_array(shape + source.point_shape, hat.dtype)
-        else:
+        if out is not None:
             check_out(out, None if size is None else shape, source.point_shape, hat.dtype)
-            draws = np.asarray(out) if out.flags.carray else new_array(out.shape, hat.dtype)
-        count = draws.size // hat.axes
+            shape = out.shape[: out.ndim - len(source.point_shape)]
+        if conditional is not None:
+            arrays, shape = conditional.shape_for(
+                given, None if size is None and out is None else shape
+            )
+        elif given is not None:
+            raise HatboxError("`given` needs a Sampler that was built with `params`, their ranges.")
+        count = math.prod(shape)
         source.check_cost(count)
+        in_place = out is not None and out.flags.carray
+        draws = np.asarray(out) if in_place else new_array(shape + source.point_shape, hat.dtype)
         key = source.key(rng)
-        if not progress and count * hat.density.cost < _QUICK * hat.acceptance:
+        if conditional is None and not progress and count * hat.density.cost * hat.effort < _QUICK:
             source.fill(key, draws, 0, threads)
         else:
             with Progress(count, progress) as bar:
-                source.fill(key, draws, 0, threads, bar.advance)
+                if conditional is None:
+                    source.fill(key, draws, 0, threads, bar.advance)
+                else:
+                    conditional.fill(key, arrays, draws, threads, bar.advance)
         if out is None:
             return draws if draws.ndim else draws[()]
-        if not out.flags.carray:
+        if not in_place:
             out[...] = draws
         return out
 
@@ -265,15 +309,26 @@ class Sampler:
         """Yield the draws of `sample(size, rng=rng)` in batches, in constant memory."""
         size, batch_size = as_count(size, "size"), as_count(batch_size, "batch_size", least=1)
         threads = None if threads is None else as_count(threads, "threads", least=1)
-        new_array((min(size, batch_size), *self._source.point_shape), np.float64)
+        new_array((min(size, batch_size), self._hat.axes), np.float64)
         self._source.check_cost(size)
         return self._source.batches(self._source.key(rng), size, batch_size, threads, progress)
 
+    def to_dask(self, size: Size, chunks: Any = None, *, rng: Any = None) -> Any:
+        """The draws of `sample(size, rng=rng)` as a lazy Dask array.
+
+        `chunks` is the length of a chunk, or one for each axis of `size`. A multiple of 65,536
+        wastes no work. The hat is built once, here, and goes to each worker once.
+        """
+        shape = as_shape(1 if size is None else size)
+        self._source.check_cost(math.prod(shape))
+        self._hat.fast  # noqa: B018  (builds the table now, so that every worker has the same)
+        return as_dask(self._source, self._source.key(rng), shape, chunks)
+
     def proposals(self, n: int, *, rng: Any = None) -> Proposals:
         """Throw `n` darts as the textbook does, and judge each against the density."""
-        hat, count = self._source.hat, as_count(n, "n")
+        hat, count = self._hat, as_count(n, "n")
         new_array((count, hat.axes + 4), np.float64)
-        points, log_heights = hat.darts(self._source.key(rng), count)
+        points, log_heights, _ = hat.darts(self._source.key(rng), count)
         accepted = log_heights < hat.density.log(points.T)
         with np.errstate(all="ignore"):
             x = points.reshape(count, *self._source.point_shape)
@@ -300,7 +355,7 @@ class Sampler:
     @property
     def names(self) -> tuple[str, ...]:
         """The name of each axis."""
-        return self._source.hat.density.names
+        return self._source.hat.density.names[: None if self._conditional is None else 1]
 
     @property
     def discrete(self) -> bool:
@@ -315,10 +370,17 @@ class Sampler:
     def report(self) -> Report:
         """What is guaranteed, how the draws are made and what they cost."""
         hat = self._source.hat
-        acceptance = hat.acceptance
-        if hat.tightness < 0.99 and hat.automatic is hat:
+        acceptance, facts = hat.acceptance, hat.facts()
+        if len(self.names) > 1:
+            facts["log_integral"], facts["log_integral_error"] = (
+                self.log_integral,
+                self._law.estimate[1],
+            )  # type: ignore[attr-defined]
+        if hat.tightness < 0.99 and "log_k" not in facts and self._conditional is None:
             acceptance = float(self.proposals(_PILOT, rng=0).accepted.mean())
-        domain = {name: (s.low, s.high) for name, s in zip(self.names, hat.spaces, strict=True)}
+        domain = {
+            name: (s.low, s.high) for name, s in zip(hat.density.names, hat.spaces, strict=True)
+        }
         return Report(
             self._guarantee,
             hat.obstacle,
@@ -326,104 +388,8 @@ class Sampler:
             domain,
             acceptance,
             hat.tightness,
-            **hat.facts(),
+            **facts,
         )
-
-    def _points(self, x: ArrayLike) -> tuple[NDArray[np.float64], tuple[int, ...]]:
-        """Points as a row for each axis, and the shape of one value for each."""
-        points, axes = as_floats(x, "x"), self._source.hat.axes
-        if axes > 1 and points.shape[-1:] != (axes,):
-            raise HatboxError(
-                f"`x` must have {axes} coordinates along its last axis, not {points.shape}."
-            )
-        return points.reshape(-1, axes).T, points.shape[: points.ndim - (axes > 1)]
-
-    @np.errstate(all="ignore")
-    def log_bounds(self, x: ArrayLike) -> tuple[Any, Any]:
-        """The logarithms of the squeeze and the hat at x, on the scale of the density as given."""
-        points, shape = self._points(x)
-        bounds = np.where(np.isnan(points).any(axis=0), np.nan, self._source.hat.log_bounds(points))
-        return bounds[0].reshape(shape)[()], bounds[1].reshape(shape)[()]
-
-    @lazy
-    def _law(self) -> Law:
-        return law_of(self._source.hat)
-
-    @property
-    @np.errstate(all="ignore")
-    def log_integral(self) -> float:
-        """The logarithm of the integral of the density as given."""
-        return self._law.log_integral
-
-    @property
-    @np.errstate(all="ignore")
-    def integral(self) -> float:
-        """The integral of the density as given, to a relative 1e-9."""
-        return float(np.exp(self.log_integral))
-
-    def support(self) -> Any:
-        """The ends of the domain; with several axes, a list of those of each."""
-        ends = [(space.low, space.high) for space in self._source.hat.spaces]
-        return ends if len(ends) > 1 else ends[0]
-
-    @np.errstate(all="ignore")
-    def _normalised_log(self, x: ArrayLike, discrete: bool) -> Any:
-        if discrete != self.discrete:
-            kind, name = ("discrete", "pmf") if self.discrete else ("continuous", "pdf")
-            raise HatboxError(f"This law is {kind}. Use `{name}` and `log{name}`.")
-        hat, (points, shape) = self._source.hat, self._points(x)
-        inside = all_hold(hat.spaces, points)
-        logs = np.where(np.isnan(points).any(axis=0), np.nan, -np.inf)
-        logs[inside] = hat.density.log(points[:, inside]) - self.log_integral
-        return logs.reshape(shape)[()]
-
-    def logpdf(self, x: ArrayLike) -> Any:
-        """The logarithm of the normalised density."""
-        return self._normalised_log(x, discrete=False)
-
-    @np.errstate(all="ignore")
-    def pdf(self, x: ArrayLike) -> Any:
-        """The normalised density."""
-        return np.exp(self.logpdf(x))
-
-    def logpmf(self, k: ArrayLike) -> Any:
-        """The logarithm of the probability of k, for a discrete law."""
-        return self._normalised_log(k, discrete=True)
-
-    @np.errstate(all="ignore")
-    def pmf(self, k: ArrayLike) -> Any:
-        """The probability of k, for a discrete law."""
-        return np.exp(self.logpmf(k))
-
-    @np.errstate(all="ignore")
-    def cdf(self, x: ArrayLike) -> Any:
-        """The probability of a draw no greater than x."""
-        points = as_floats(x, "x")
-        levels = self._law.cdf(points.ravel()).reshape(points.shape)
-        return np.where(np.isnan(points), np.nan, levels)[()]
-
-    @np.errstate(all="ignore")
-    def ppf(self, p: ArrayLike) -> Any:
-        """The inverse of `cdf`. As in SciPy, it is NaN outside [0, 1]."""
-        levels, (low, high) = as_floats(p, "p"), self.support()
-        x = np.select([levels == 0, levels == 1], [float(low), float(high)], np.nan)
-        inside = (levels > 0) & (levels < 1)
-        x[inside] = self._law.ppf(levels[inside])
-        return x[()]
-
-    @np.errstate(all="ignore")
-    def mean(self) -> float:
-        """The mean: infinite if it diverges on one side, and NaN if on both."""
-        return self._law.mean
-
-    @np.errstate(all="ignore")
-    def var(self) -> float:
-        """The variance: infinite if it diverges, and NaN if the mean is."""
-        return self._law.variance
-
-    def std(self) -> float:
-        """The standard deviation."""
-        return math.sqrt(self.var())
 
 
 def _generator(rng: Any) -> np.random.Generator | None:
@@ -435,6 +401,7 @@ def sample(
     size: Size = None,
     *,
     rng: Any = None,
+    given: Mapping[str, ArrayLike] | None = None,
     threads: int | None = None,
     out: NDArray[Any] | None = None,
     progress: bool | None = None,
@@ -442,11 +409,16 @@ def sample(
 ) -> Any:
     """Build a `Sampler` from `pdf` and the other options, and draw from it once.
 
+    The set-up fits the size of the request, and the ranges of `params` default to those of `given`.
+
     Examples
     --------
     >>> sample("x^2", 1000, domain=(0, 1), rng=0).shape
     (1000,)
     """
-    as_shape(size)
-    sampler = Sampler(pdf, **options)
-    return sampler.sample(size, rng=rng, threads=threads, out=out, progress=progress)
+    count = math.prod(as_shape(size)) if out is None else np.size(out)
+    if given is not None:
+        options["params"] = options.get("params") or ranges_of(given)
+        count = max([count, *map(np.size, given.values())])
+    sampler = Sampler(pdf, _draws=count, **options)
+    return sampler.sample(size, rng=rng, given=given, threads=threads, out=out, progress=progress)

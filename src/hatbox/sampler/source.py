@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import jit
 from ..density.base import place
-from ..engine import jit
 from ..engine.bits import BLOCK, Words, new_key
 from ..engine.blocks import fill_blocks
 from ..engine.loop import Violations, fill, full_blocks
 from ..envelope.hat import Hat
-from ..errors import HatboxError, HatboxWarning
+from ..errors import HatboxError, warn
 from ..progress import Progress
 
 # A call costs a few microseconds whatever its size, so small ones are served from a reserve.
@@ -53,11 +52,12 @@ class Source:
 
     def __init__(self, hat: Hat, generator: np.random.Generator | None, budget: float | None):
         self.hat, self.generator, self._budget = hat, generator, budget
-        self.point_shape = (hat.axes,) if hat.axes > 1 else ()
+        has_parameters = hat.spaces[-1].looked_up
+        self.point_shape = (hat.axes,) if hat.axes > 1 and not has_parameters else ()
         self.reserve: list[NDArray[Any]] = []
         self._reserve_size = 0
         # An opaque function may change between calls, so its draws are never made ahead.
-        ahead = not hat.density.obstacle and hat.acceptance > 0.01 and budget is None
+        ahead = not (hat.density.obstacle or has_parameters) and hat.effort < 100 and budget is None
         self.small_call = _SMALL_CALL if ahead else -1
         self._has_drawn = False
         self._raises = 0
@@ -69,13 +69,13 @@ class Source:
         """Refuse a request that would take hopelessly many proposals."""
         hat, budget = self.hat, self._budget
         if budget is None:
-            if hat.acceptance > _POOR_ACCEPTANCE:
+            if hat.effort * _POOR_ACCEPTANCE < 1:
                 return
             budget = _DEFAULT_BUDGET / max(hat.density.cost / 30, 1)
-        if count > budget * hat.acceptance:
+        if count * hat.effort > budget:
             raise HatboxError(
-                f"Only about {hat.acceptance:.2g} of the proposals are accepted, so {count:,} draws "
-                f"would take about {count / hat.acceptance:.2g} of them, more than the budget of "
+                f"Only about {1 / hat.effort:.2g} of the proposals are accepted, so {count:,} draws "
+                f"would take about {count * hat.effort:.2g} of them, more than the budget of "
                 f"{budget:.2g}. Use a proposal that is closer to the density, or none, and hatbox "
                 "builds one; or use importance sampling or MCMC. To wait, raise `max_proposals`."
             )
@@ -104,7 +104,7 @@ class Source:
                 hat.fast, hat.density, key, first_block, rows, threads, advance
             )
         if violations:
-            self._raise_hat(hat, Violations(*map(np.concatenate, zip(*violations, strict=True))))
+            self._raise_hat(hat, Violations.joined(violations))
             self._top_up(hat, np.random.default_rng([*key, first_block]), rows, threads, advance)
         self._has_drawn = True
 
@@ -120,11 +120,9 @@ class Source:
             )
         self.hat = raised
         if self._has_drawn:
-            warnings.warn(
+            warn(
                 f"The density rose above its checked hat at {where}. The hat is raised and these "
                 "draws allow for it, but earlier ones from this sampler have too few there.",
-                HatboxWarning,
-                stacklevel=4,
             )
         self._has_drawn = False
 

@@ -11,6 +11,7 @@ from ..envelope.exact import ExactHat
 from ..envelope.hat import Hat
 from ..envelope.line import LineHat
 from .line import LineLaw
+from .several import SeveralLaw
 from .weights import WeightsLaw
 
 
@@ -28,6 +29,8 @@ class Law(Protocol):
 
 
 def law_of(hat: Hat) -> Law:
+    if hat.axes > 1:
+        return SeveralLaw(hat.automatic)
     hat = hat.automatic
     if isinstance(hat, LineHat):
         return LineLaw(hat)

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
-import warnings
 
 import numpy as np
 
 from ..density.base import Floats
+from ..envelope.cells import Cells
 from ..envelope.line import LineHat
-from ..envelope.slivers import log_tail_mass
-from ..errors import HatboxWarning
+from ..envelope.slivers import log_beyond, log_shells
+from ..errors import warn
 from ..lazy import lazy
 from .quadrature import Panels, Weight, gauss, integrate
 
 ACCURACY = 1e-9
+_LOG_NORMAL = -690.0
 _MOST_STEPS = 60  # of the search for a quantile, each at least a bisection
 
 
@@ -27,26 +28,28 @@ class LineLaw:
     def __init__(self, hat: LineHat):
         self._density, self._space, self._cells = hat.density, hat.space, hat.cells
 
-    def _integrate(self, weight: Weight) -> Panels:
-        panels = integrate(self._density, self._space, self._cells, weight)
+    def _integrate(self, weight: Weight, cells: Cells) -> Panels:
+        panels = integrate(self._density, self._space, cells, weight)
         error = panels.error / max(abs(panels.integrals).sum(), 1e-300)
         if error > ACCURACY:
-            warnings.warn(
+            warn(
                 f"The density varies too much to integrate to {ACCURACY:g}: the relative error is "
                 f"about {error:.0e}. The draws are not affected. A narrower `domain` would help.",
-                HatboxWarning,
-                stacklevel=2,
             )
         return panels
 
     @lazy
     def _panels(self) -> Panels:
-        return self._integrate(Weight())
+        return self._integrate(Weight(), self._cells)
 
     @lazy
     def _running(self) -> Floats:
         """The mass below each panel, and then the whole."""
         return np.append(0.0, np.cumsum(self._panels.integrals))
+
+    @lazy
+    def _running_down(self) -> Floats:
+        return np.append(0.0, np.cumsum(self._panels.integrals[::-1]))
 
     @lazy
     def log_integral(self) -> float:
@@ -65,21 +68,29 @@ class LineLaw:
         return float(self.ppf(np.array([0.5]))[0])
 
     def _moment(self, weight: Weight) -> float:
-        beyond = self._beyond_floats(weight, -1) + self._beyond_floats(weight, 1)
+        cells = self._cells[self._cells.hi > -np.inf]
+        if self._density.obstacle:  # further out an opaque pdf is subnormal, and then falsely zero
+            cells = cells[(cells.lo > _LOG_NORMAL) | (cells.hi > cells.hi.max() - 300)]
+        beyond = self._beyond(weight, cells.low[0, 0], -1) + self._beyond(
+            weight, cells.high[0, -1], 1
+        )
         if not math.isfinite(beyond):
             return beyond
-        panels = self._integrate(weight)
+        panels = self._integrate(weight, cells)
         return float(panels.integrals.sum() * np.exp(panels.log_unit - self.log_integral) + beyond)
 
-    def _beyond_floats(self, weight: Weight, side: int) -> float:
-        """The part of a moment that lies past the last cell on one side."""
-        far = self._space.high if side > 0 else self._space.low
-        last = self._cells[np.array([0 if side < 0 else -1])]
-        if math.isfinite(far) or last.log_mass + weight.log_highest(last) < self.log_integral - 800:
+    def _beyond(self, weight: Weight, edge: float, side: int) -> float:
+        """The part of a moment that lies past the last cell on one side. NaN if it is unknown."""
+        spread = np.ptp(self.ppf(np.array([0.001, 0.999]))) + self._space.discrete
+        is_far = side * edge > 1e12 * spread and abs(edge - weight.centre) > abs(edge) / 2
+        if math.isfinite(self._space.high if side > 0 else self._space.low) or not is_far:
             return 0.0
-        edge = (last.low if side < 0 else last.high)[0, 0]
-        log_mass = log_tail_mass(self._density, self._space, edge, weight.power)
-        return float(side**weight.power * np.exp(log_mass - self.log_integral))
+        shells = log_shells(self._density.log, self._space, edge, weight.power) - self.log_integral
+        log_mass, (fall, earlier_fall) = log_beyond(shells), np.diff(shells)
+        is_negligible = max(shells[0], log_mass) < weight.power * math.log(spread) - 30
+        if not (is_negligible or abs(fall - earlier_fall) < 1e-7):  # not a plain power law
+            log_mass = math.inf if fall < 0.5 else math.nan
+        return float(side**weight.power * np.exp(log_mass))
 
     def _mass_up_to(self, panel: np.ndarray, x: Floats) -> Floats:
         """The mass from the start of each panel to a point in it."""
@@ -117,6 +128,11 @@ class LineLaw:
             wanted *= 1 - 1e-14  # a level that the cdf equals on paper may be a rounding above it
         panel = np.clip(self._running.searchsorted(wanted) - 1, 0, len(panels.low) - 1)
         wanted = wanted - self._running[panel]
+        if not self._space.discrete:  # near 1, count from the other end to keep the precision
+            from_top, above = (1 - p) * self._running[-1], self._running_down
+            upper = np.clip(len(above) - 1 - above.searchsorted(from_top), 0, len(panels.low) - 1)
+            rest = above[len(above) - 1 - upper] - from_top
+            panel, wanted = np.where(p > 0.9, upper, panel), np.where(p > 0.9, rest, wanted)
         low, high = panels.low[panel], panels.high[panel]
         if self._space.discrete:
             return self._bisect(panel, wanted, low, high)

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..density.base import Density, Floats
+from ..density.base import Density, Floats, Watched
 from ..envelope.cells import Cells, log_sum
 from ..envelope.refine import MOST_PIECES, refine
 from ..envelope.space import Counts, Space
+from ..progress import Progress
 
 _HIDDEN = 1e-10  # the most mass that a cell's bounds may leave room for, unseen by the rule
 _TOLERANCE = 1e-13  # for one panel, as a share of the whole
@@ -96,7 +97,8 @@ class _Resolution:
 def integrate(density: Density, space: Space, cells: Cells, weight: Weight) -> Panels:
     """Integrate the weighted density. The caller switches floating-point warnings off."""
     # A costly density is nearly always a smooth sum over data, in which little can hide.
-    hidden = min(_HIDDEN * max(density.bound_cost / 300, 1) ** 2, 1e-5)
+    # The bounds of an opaque one know nothing that its probes did not see.
+    hidden = 1e-5 if density.obstacle else min(_HIDDEN * max(density.cost / 100, 1) ** 2, 1e-5)
     cells = refine(density, [space], _Resolution(weight, hidden), cells)
     cells = cells[cells.hi > -np.inf]
     middles = cells.low[0] / 2 + cells.high[0] / 2
@@ -107,7 +109,9 @@ def integrate(density: Density, space: Space, cells: Cells, weight: Weight) -> P
     level, rest = cells[cells.lo == cells.hi], cells[cells.lo != cells.hi]
     middles = np.mean(space.closed(level.low[0], level.high[0]), axis=0)
     exact = np.exp(level.log_mass + weight.log(middles) - log_unit) * weight.sign(middles)
-    parts, error = _halve(density, space, rest.low[0], rest.high[0], weight, log_unit)
+    with Progress(None, None, unit="points") as progress:
+        watched = Watched(density, progress)
+        parts, error = _halve(watched, space, rest.low[0], rest.high[0], weight, log_unit)
     parts.append(np.array([level.low[0], level.high[0], exact, np.ones(len(level))]))
     table = np.concatenate(parts, axis=1)
     table = table[:, (table[0] < table[1]) | (table[3] > 0)]

@@ -32,13 +32,15 @@ class Report:
     acceptance
         The share of proposals that are accepted.
     tightness
-        The share of proposals that are accepted without evaluating the density.
+        The share of proposals that are decided without evaluating the density.
     cells
         The number of pieces in the hat, if it is piecewise.
     slivers
         Stretches on which the density has no proven bound.
     log_k
         The logarithm of `k`.
+    log_integral, log_integral_error
+        With several axes: the logarithm of the integral (the evidence), and its standard error.
     """
 
     guarantee: str
@@ -50,6 +52,8 @@ class Report:
     cells: int | None = None
     slivers: tuple[Sliver, ...] = ()
     log_k: float | None = None
+    log_integral: float | None = None
+    log_integral_error: float | None = None
 
     @property
     def k(self) -> float | None:
@@ -83,6 +87,10 @@ class Report:
             ("evaluated", f"{100 * (1 - self.tightness):.3g}% of proposals"),
             *(("sliver", _describe(sliver)) for sliver in self.slivers[:_MOST_SLIVERS_SHOWN]),
         ]
+        if self.log_integral is not None:
+            rows.append(
+                ("log integral", f"{self.log_integral:.10g} ± {self.log_integral_error:.1g}")
+            )
         if len(self.slivers) > _MOST_SLIVERS_SHOWN:
             rows.append(("sliver", f"and {len(self.slivers) - _MOST_SLIVERS_SHOWN} more"))
         return [(label, text) for label, text in rows if text]

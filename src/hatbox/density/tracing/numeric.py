@@ -357,6 +357,16 @@ def _matmul(a: Any, b: Any) -> Traced:
     a, b = lift(a), lift(b)
     if not (a.ndim and b.ndim) or a.shape[-1] != b.shape[-min(b.ndim, 2)]:
         raise ValueError(f"the shapes {a.shape} and {b.shape} do not fit in a matrix product")
+    for vector, matrix in (a, b.T), (b, a):
+        real = vector.imaginary is None and matrix.imaginary is None
+        if (
+            real
+            and vector.ndim == 1
+            and matrix.ndim == 2
+            and matrix.is_known
+            and not vector.is_known
+        ):
+            return Traced(apply("linear", vector.whole().node, detail=np.array(matrix.node.value)))
     if b.ndim == 1:
         return np.sum(a * b, -1)
     columns = b.swapaxes(-1, -2)

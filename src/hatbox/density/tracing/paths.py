@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ...errors import HatboxError
 from ...graph import Node, apply, constant
 from .run import Run, Stop, current_run, is_users, located
 from .substitute import Substitution
@@ -46,6 +47,11 @@ def trace(call: Callable[[Substitution], Any], domain: Sequence[tuple[float, flo
     while True:
         run = Run(script, domain)
         paths.append((run.branches, _result(call, run)))
+        if run.drew_at_random and _result(call, Run(script, domain)) is not paths[-1][1]:
+            raise HatboxError(
+                "The density is not deterministic: it draws random numbers. Draw them once, outside "
+                "the function."
+            )
         script = [answer for _, answer in run.branches]
         while script and not script[-1]:
             script.pop()

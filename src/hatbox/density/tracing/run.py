@@ -30,6 +30,8 @@ class Run:
     ----------
     branches
         The tests that could go either way, and how each went.
+    drew_at_random
+        Whether a source of random numbers was called.
     failure
         What stopped the run. It is kept here because a bare `except:` can swallow `Stop`.
     """
@@ -37,6 +39,7 @@ class Run:
     def __init__(self, script: Sequence[bool], domain: Sequence[tuple[float, float]]):
         self.branches: list[tuple[Node, bool]] = []
         self.failure: Stop | None = None
+        self.drew_at_random = False
         self._script = script
         self._box = np.array(domain, float)
         self._answers: dict[Node, bool] = {}

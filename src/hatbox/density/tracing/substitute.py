@@ -22,6 +22,7 @@ import numpy as np
 
 from . import table
 from .numeric import vectorized
+from .run import current_run
 from .traced import Traced, is_traced
 
 _LIBRARIES = {"numpy", "scipy", *sys.stdlib_module_names} - {"statistics", "test", "code"}
@@ -150,7 +151,15 @@ class Substitution:
         options = {name: unwrapped(value) for name, value in options.items()}
         if stand_in and (table.is_eager(stand_in) or is_traced([*args, *options.values()])):
             return stand_in(*owner, *args, **options)
+        if _is_random(real):
+            current_run.get().drew_at_random = True
         return self(real(*args, **options))
+
+
+def _is_random(function: Any) -> bool:
+    owner = type(getattr(function, "__self__", None))
+    modules = f"{getattr(function, '__module__', '')} {owner.__module__}"
+    return "random" in modules or getattr(function, "__name__", "") == "rvs"
 
 
 def _from_library(thing: Any) -> bool:

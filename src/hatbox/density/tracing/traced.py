@@ -52,6 +52,8 @@ def lift(value: Any) -> Traced:
             return lift(value.item())
         return assembled(list(value), np.stack)
     array = np.asarray(value)
+    if hasattr(value, "filled") and np.ma.is_masked(value):
+        stop("it computes with a masked array; use its `compressed()`")
     if array.dtype.kind == "c":
         return Traced(constant(array.real), constant(array.imag))
     if array.dtype.kind not in "biuf" and not all(isinstance(x, numbers.Real) for x in array.flat):
@@ -81,11 +83,14 @@ def elementwise(name: str, *operands: Any) -> Traced:
     boolean = all(value.boolean for value in values)
     if boolean:
         name = _LOGICAL.get(name, name)
-    if name == "conjugate" or any(value.imaginary is not None for value in values):
+    parts = {value.imaginary for value in values} - {None}
+    if name == "conjugate" or parts - {ZERO} or (parts and name in COMPLEX_RULES):
         if name not in COMPLEX_RULES:
             stop(f"{name} of a complex number has no interval rule")
         real, imaginary = COMPLEX_RULES[name](*(value.pair for value in values))
-        result = Traced(real, None if imaginary is ZERO else imaginary)
+        result = Traced(
+            real, imaginary if parts and name not in ("absolute", "real", "imag") else None
+        )
     elif name in OPERATIONS:
         result = Traced(apply(name, *(value.node for value in values)))
         result.boolean = name in _TESTS or OPERATIONS[name].mask

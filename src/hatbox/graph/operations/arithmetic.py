@@ -54,12 +54,13 @@ def _divide(a: Node, b: Node) -> Node | None:
     return a if b is ONE else _exactly(operator.truediv, a, b)
 
 
-# 1 + f(a) or 1 - f(a), in a form that does not cancel in the tail.
+# 1 + f(a) or 1 - f(a), in a form that does not cancel.
 _COMPLEMENTS: dict[tuple[int, str], Callable[[Node], Node]] = {
     (1, "erf"): lambda a: apply("erfc", -a),
     (-1, "erf"): lambda a: apply("erfc", a),
     (1, "tanh"): lambda a: 2 * apply("expit", 2 * a),
     (-1, "tanh"): lambda a: 2 * apply("expit", -2 * a),
+    (-1, "cos"): lambda a: 2 * apply("sin", a / 2) ** 2,
     (-1, "ndtr"): lambda a: apply("ndtr", -a),
     (-1, "expit"): lambda a: apply("expit", -a),
 }

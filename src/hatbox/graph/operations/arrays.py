@@ -14,16 +14,17 @@ import numpy as np
 from .. import interval
 from ..interval import (
     EPSILON,
+    HUGE,
     LIBRARY_ULPS,
     NO_FLAGS,
+    TINY,
     Array,
     Interval,
 )
 from ..logspace import Rewriter
 from ..node import ONE, ZERO, Node, Shape, Signed, apply, constant, define
 
-# Terms are capped on their safe side, so that a sum of them overflows only outward.
-_LARGEST_TERM = 1e290
+_LARGEST_ENTRY = 1e290  # of a vector, above which a matrix product may overflow
 
 _DEEPEST_PICK = 14  # picking recurses, and visits a shared argument once for each path to it
 
@@ -147,7 +148,9 @@ def _summing_ulps(terms: Array) -> float:
 
 
 def _sum_bounds(a: Interval) -> Interval:
-    lo, hi = np.minimum(a.lo, _LARGEST_TERM), np.maximum(a.hi, -_LARGEST_TERM)
+    # Terms are capped on their safe side, so that their sum overflows only outward.
+    cap = HUGE / 2 / a.lo.shape[-1]
+    lo, hi = np.minimum(a.lo, cap), np.maximum(a.hi, -cap)
     error = _summing_ulps(lo) * EPSILON
     return Interval(_total(lo) - error * _total(abs(lo)), _total(hi) + error * _total(abs(hi)))
 
@@ -237,4 +240,33 @@ _define_reduction(
     in_logs=_prod_in_logs,
     stable=_stable_prod,
     exponential=True,
+)
+
+
+def _linear_bounds(a: Interval, matrix: np.ndarray) -> Interval:
+    """By the centre and the radius, which takes two matrix products."""
+    reach = np.maximum(abs(a.lo), abs(a.hi))
+    wild = ~(reach < _LARGEST_ENTRY)
+    centre = np.where(wild, 0.0, a.lo / 2 + a.hi / 2)
+    error = reach * ((matrix.shape[1] + 4) * EPSILON) + 2 * TINY
+    radius = np.where(wild, 0.0, a.hi / 2 - a.lo / 2 + error) @ abs(matrix).T
+    radius = radius * (1 + (matrix.shape[1] + 4) * EPSILON) + matrix.shape[1] * TINY
+    if np.count_nonzero(wild):
+        radius[wild @ (matrix != 0).T] = np.inf
+    middle = centre @ matrix.T
+    result = interval.measured(middle - radius, middle + radius, 1)
+    if a.flags is not NO_FLAGS:
+        result.flags = np.bitwise_or.reduce(np.broadcast_to(a.flags, a.lo.shape), 1, keepdims=True)
+    return result
+
+
+define(  # a constant matrix times a vector
+    "linear",
+    value=lambda a, matrix: a @ matrix.T,
+    bounds=_linear_bounds,
+    derivative=lambda node, change: apply(
+        "linear", spread(change, node.args[0].shape), detail=node.detail
+    ),
+    shape=lambda a, matrix: matrix.shape[:1],
+    public=False,
 )

@@ -33,6 +33,10 @@ def expect(microseconds: float) -> None:
     _allowance -= microseconds
 
 
+def is_compiling() -> bool:
+    return _allowance <= 0
+
+
 def inner(function: Function) -> Function:
     """Mark a function that kernels call."""
     _unregistered.append(function)
@@ -49,7 +53,7 @@ class kernel:
     def __call__(self, *args: Any) -> Any:
         if self._compiled is not None:
             return self._compiled(*args)
-        if _allowance > 0:
+        if not is_compiling():
             return self.interpreted(*args)
         return self.compiled(*args)
 

@@ -1,0 +1,1 @@
+"""Checked hats in many dimensions: a fitted mixture of Student-t proposals."""

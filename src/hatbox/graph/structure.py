@@ -1,0 +1,143 @@
+"""Find what lets a density of many variables be taken apart: independent factors, and mixtures."""
+
+from __future__ import annotations
+
+import functools
+import math
+from operator import itemgetter
+
+import numpy as np
+
+from .algebra import linear_terms
+from .node import (
+    LOG_OF_ZERO,
+    ONE,
+    ZERO,
+    Node,
+    apply,
+    combine,
+    constant,
+    replaced,
+    transform,
+    variable,
+)
+from .operations.arrays import positions, rearranged
+
+_JOINS = {"sum": "add", "prod": "multiply", "logsumexp": "logaddexp"}
+_MOST_TERMS = 64  # of a mixture, and of an array that is written out
+_DEEPEST, _MOST_COLUMNS = 150, 5
+
+
+def unrolled(root: Node, axes: int) -> Node:
+    """The graph with its short arrays written out, so that each term shows which axes it uses."""
+    if root.depth > _DEEPEST:
+        return root
+    longest = max(_MOST_TERMS, axes)
+
+    @functools.cache
+    def element(node: Node, place: int) -> Node:
+        name, args = node.op.name, node.args
+        if name == "constant":
+            return constant(np.ravel(node.value)[place])
+        if name == "take":
+            return element(args[0], int(node.detail.ravel()[place]))
+        if name == "concatenate":
+            for part in args:
+                if place < math.prod(part.shape):
+                    return element(part, place)
+                place -= math.prod(part.shape)
+        if name == "linear" and args[0].shape[0] <= longest:
+            row = node.detail[place]
+            return combine(
+                "add", [row[j] * element(args[0], j) for j in np.flatnonzero(row)] or [ZERO]
+            )
+        if name in _JOINS and (count := args[0].shape[-1]) <= longest and node.axes:
+            return combine(
+                _JOINS[name], [element(args[0], place * count + j) for j in range(count)]
+            )
+        if node.op.shape is not None:
+            return apply("take", transform(node, _by_columns), detail=np.array(place))
+        places = [np.broadcast_to(positions(arg.shape), node.shape).flat[place] for arg in args]
+        return node.with_args([element(arg, int(at)) for arg, at in zip(args, places, strict=True)])
+
+    return element(root, 0)
+
+
+def _by_columns(old: Node, node: Node) -> Node:
+    """A matrix times a short vector as a sum of columns, each of which intervals treat alone."""
+    if node.op.name != "linear" or node.args[0].shape[0] > _MOST_COLUMNS:
+        return node
+    entries = [rearranged(node.args[0], itemgetter(j)) for j in range(node.args[0].shape[0])]
+    return combine(
+        "add", [column * entry for column, entry in zip(node.detail.T, entries, strict=True)]
+    )
+
+
+def _conditions_and_body(root: Node) -> tuple[list[Node], Node]:
+    """A log-density as the tests that must all hold for it not to be zero, and its value then."""
+    waiting, conditions = [], []
+    while root.op.name == "where" and LOG_OF_ZERO in root.args[1:]:
+        test, yes, no = root.args
+        waiting.append(test if no is LOG_OF_ZERO else apply("logical_not", test))
+        root = yes if no is LOG_OF_ZERO else no
+    while waiting:
+        test = waiting.pop()
+        if test.op.name == "logical_and":
+            waiting += test.args
+        elif test.op.name == "logical_not" and test.args[0].op.name == "logical_or":
+            waiting += [apply("logical_not", part) for part in test.args[0].args]
+        else:
+            conditions.append(test)
+    return conditions, root
+
+
+def _guarded(conditions: list[Node], terms: list[Node]) -> Node:
+    body = combine("add", terms or [ZERO])
+    return (
+        apply("where", combine("logical_and", conditions), body, LOG_OF_ZERO)
+        if conditions
+        else body
+    )
+
+
+def factors(root: Node, axes: int) -> list[tuple[list[int], Node]]:
+    """Groups of axes that share no term, each with its log-density in variables numbered from 0."""
+    conditions, body = _conditions_and_body(root)
+    terms = [weight * term for term, weight in linear_terms(body).items()]
+    groups = [1 << axis for axis in range(axes)]
+    for used in {node.axes for node in conditions + terms} - {0}:
+        groups = [g for g in groups if not g & used] + [sum(g for g in groups if g & used)]
+    result = []
+    for index, group in enumerate(sorted(groups, key=lambda group: group & -group)):
+        members = [axis for axis in range(axes) if group >> axis & 1]
+        own = (
+            [n for n in nodes if n.axes & group or not (n.axes or index)]
+            for nodes in (conditions, terms)
+        )
+        renumbered = {variable(axis): variable(place) for place, axis in enumerate(members)}
+        result.append((members, replaced(_guarded(*own), renumbered)))
+    return result
+
+
+def components(root: Node) -> list[Node]:
+    """Log-densities whose densities add up to this one. There is one if it is no mixture."""
+    conditions, body = _conditions_and_body(root)
+    terms = linear_terms(body)
+    sums = [
+        t
+        for t, w in terms.items()
+        if t.op.name == "logaddexp" and w is ONE and t.axes.bit_count() > 1
+    ]
+    if len(sums) != 1:  # several are a likelihood, whose expansion has no end
+        return [root]
+    common = [weight * term for term, weight in terms.items() if term is not sums[0]]
+    waiting, parts = [sums[0]], []
+    while waiting:
+        part = waiting.pop()
+        if part.op.name == "logaddexp":
+            waiting += part.args
+        else:
+            parts.append(_guarded(conditions, [part, *common]))
+        if len(parts) + len(waiting) > _MOST_TERMS:
+            return [root]
+    return parts

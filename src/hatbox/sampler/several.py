@@ -1,0 +1,92 @@
+"""Choose a hat for a density of several variables."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..density.expression import Expression
+from ..envelope.boxes import BoxHat
+from ..envelope.composite import MixtureHat, ProductHat
+from ..envelope.fitted.fit import FittedHat
+from ..envelope.fitted.modes import NoFit
+from ..envelope.hat import Hat
+from ..envelope.line import LineHat
+from ..envelope.slivers import Unbounded, ZeroEverywhere
+from ..envelope.space import Reals, Space
+from ..graph import Node
+from ..graph.quadratic import complete_squares
+from ..graph.structure import components, factors, unrolled
+
+_MOST_COUPLED = 5  # axes, beyond which boxes accept too little
+_MOST_COST = 3000  # operations for one point, beyond which too few boxes are affordable
+_GOOD, _USABLE = 0.15, 1e-3  # acceptances of boxes: without a look at a fit, and if that fails
+
+
+def hat_over_graph(graph: Expression, tightness: float | None, draws: float) -> Hat:
+    """A proven hat where one pays, and otherwise a fitted one."""
+    spaces = _spaces(graph)
+    root = unrolled(graph.root, len(spaces))
+    proven, hints = None, None
+    try:
+        proven = _proven(graph, root, tightness, draws)
+        if proven.effort * _GOOD < 1 or tightness:
+            return proven
+        obstacle = f"proven boxes would accept only {proven.acceptance:.1g} of their proposals"
+        points, log_masses = proven.landmarks()
+        hints = points[:, (log_masses + graph.log(points)).argsort()[-16:]].T
+    except Unbounded as reason:
+        obstacle = str(reason)
+    parts = components(root)
+    terms = [graph.like(part) for part in parts] if len(parts) > 1 else []
+    usable = proven if proven is not None and proven.effort * _USABLE < 1 else None
+    try:
+        fitted = FittedHat(graph, spaces, obstacle, terms, hints)
+    except NoFit:
+        if usable is None:
+            raise
+        return usable
+    return usable if usable is not None and usable.effort < 5 * fitted.effort else fitted
+
+
+def _spaces(graph: Expression) -> Sequence[Space]:
+    return [Reals(*ends) for ends in graph.domain]
+
+
+def _proven(graph: Expression, root: Node, tightness: float | None, draws: float) -> Hat:
+    """Take a graph apart as far as it goes, and put cells on the parts. Raises `Unbounded`."""
+    spaces = _spaces(graph)
+    if len(spaces) == 1:
+        return LineHat(graph, spaces[0], tightness)
+    if len(groups := factors(root, len(spaces))) > 1:
+        share = tightness and tightness ** (1 / len(groups))
+        # The largest group is the likeliest to fail, so it goes first.
+        groups.sort(key=lambda group: -len(group[0]))
+        hats = [_proven(graph.like(node, axes), node, share, draws) for axes, node in groups]
+        return ProductHat(graph, spaces, hats, [axes for axes, _ in groups])
+    if len(parts := components(root)) > 1 and (
+        len(spaces) > 2 or _all_separate(parts, len(spaces))
+    ):
+        return _mixture(graph, parts, tightness, draws)
+    if len(spaces) > _MOST_COUPLED:
+        raise Unbounded(
+            f"{len(spaces)} axes are coupled, and boxes pay for at most {_MOST_COUPLED}"
+        )
+    squared = graph.like(complete_squares(root))
+    if squared.cost * len(spaces) ** 2 > 4 * _MOST_COST:
+        raise Unbounded("the density costs too much to bound on enough boxes")
+    return BoxHat(squared, spaces, tightness, draws)
+
+
+def _all_separate(parts: list[Node], axes: int) -> bool:
+    return all(len(factors(part, axes)) == axes for part in parts)
+
+
+def _mixture(graph: Expression, parts: list[Node], tightness: float | None, draws: float) -> Hat:
+    hats = []
+    for part in parts:
+        try:
+            hats.append(_proven(graph.like(part), part, tightness, draws / len(parts)))
+        except ZeroEverywhere:
+            if not hats and part is parts[-1]:
+                raise
+    return MixtureHat(graph, _spaces(graph), hats)

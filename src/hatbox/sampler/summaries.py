@@ -1,0 +1,140 @@
+"""The part of `Sampler` that describes its law, as a SciPy distribution does."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..envelope.hat import Hat
+from ..envelope.space import all_hold
+from ..errors import HatboxError
+from ..lazy import lazy
+from ..summary.law import Law, law_of
+from .arguments import as_floats
+
+
+class Summaries(ABC):
+    """Everything here is worked out on first use. Points of several axes are rows."""
+
+    @property
+    @abstractmethod
+    def _hat(self) -> Hat:
+        """The hat over one fixed law."""
+
+    @property
+    @abstractmethod
+    def discrete(self) -> bool:
+        """Whether the law is on the integers, or on a list of values."""
+
+    def _points(self, x: ArrayLike) -> tuple[NDArray[Any], tuple[int, ...]]:
+        """Points as a row for each axis, and the shape of one value for each."""
+        points, axes = as_floats(x, "x"), self._hat.axes
+        if self.discrete and np.asarray(x).dtype.kind == "i":  # floats would blur the largest
+            points = np.asarray(x, np.int64)
+        if axes > 1 and points.shape[-1:] != (axes,):
+            raise HatboxError(
+                f"`x` must have {axes} coordinates along its last axis, not {points.shape}."
+            )
+        return points.reshape(-1, axes).T, points.shape[: points.ndim - (axes > 1)]
+
+    @np.errstate(all="ignore")
+    def log_bounds(self, x: ArrayLike) -> tuple[Any, Any]:
+        """The logarithms of the squeeze and the hat at x, on the scale of the density as given."""
+        points, shape = self._points(x)
+        bounds = np.where(np.isnan(points).any(axis=0), np.nan, self._hat.log_bounds(points))
+        return bounds[0].reshape(shape)[()], bounds[1].reshape(shape)[()]
+
+    @lazy
+    def _law(self) -> Law:
+        return law_of(self._hat)
+
+    @property
+    @np.errstate(all="ignore")
+    def log_integral(self) -> float:
+        """The logarithm of the integral of the density as given."""
+        return self._law.log_integral
+
+    @property
+    @np.errstate(all="ignore")
+    def integral(self) -> float:
+        """The integral of the density as given, to a relative 1e-9 on one axis.
+
+        With several axes it is an estimate, whose error is in `report`.
+        """
+        return float(np.exp(self.log_integral))
+
+    def support(self) -> Any:
+        """The ends of the domain; with several axes, a list of those of each."""
+        ends = [(space.low, space.high) for space in self._hat.spaces]
+        return ends if len(ends) > 1 else ends[0]
+
+    @np.errstate(all="ignore")
+    def _normalised_log(self, x: ArrayLike, discrete: bool) -> Any:
+        if discrete != self.discrete:
+            kind, name = ("discrete", "pmf") if self.discrete else ("continuous", "pdf")
+            raise HatboxError(f"This law is {kind}. Use `{name}` and `log{name}`.")
+        hat, (points, shape) = self._hat, self._points(x)
+        inside = all_hold(hat.spaces, points)
+        logs = np.where(np.isnan(points).any(axis=0), np.nan, -np.inf)
+        logs[inside] = hat.density.log(points[:, inside]) - self.log_integral
+        if not discrete and np.count_nonzero(zero := inside & (logs == -np.inf)):
+            # At a 0/0 point, which lies in a sliver, take the limit.
+            zero[zero] = hat.automatic.log_bounds(points[:, zero])[1] == np.inf
+            ends = np.array([[space.high] for space in hat.spaces])
+            steps = (1e-100 + 1e-13 * abs(points[:, zero])) * np.where(
+                points[:, zero] < ends, 1, -1
+            )
+            logs[zero] = hat.density.log(points[:, zero] + steps) - self.log_integral
+        return logs.reshape(shape)[()]
+
+    def logpdf(self, x: ArrayLike) -> Any:
+        """The logarithm of the normalised density."""
+        return self._normalised_log(x, discrete=False)
+
+    @np.errstate(all="ignore")
+    def pdf(self, x: ArrayLike) -> Any:
+        """The normalised density."""
+        return np.exp(self.logpdf(x))
+
+    def logpmf(self, k: ArrayLike) -> Any:
+        """The logarithm of the probability of k, for a discrete law."""
+        return self._normalised_log(k, discrete=True)
+
+    @np.errstate(all="ignore")
+    def pmf(self, k: ArrayLike) -> Any:
+        """The probability of k, for a discrete law."""
+        return np.exp(self.logpmf(k))
+
+    @np.errstate(all="ignore")
+    def cdf(self, x: ArrayLike) -> Any:
+        """The probability of a draw no greater than x."""
+        points = as_floats(x, "x")
+        levels = self._law.cdf(points.ravel()).reshape(points.shape)
+        return np.where(np.isnan(points), np.nan, levels)[()]
+
+    @np.errstate(all="ignore")
+    def ppf(self, p: ArrayLike) -> Any:
+        """The inverse of `cdf`. As in SciPy, it is NaN outside [0, 1]."""
+        levels, (low, high) = as_floats(p, "p"), self.support()
+        x = np.select([levels == 0, levels == 1], [float(low), float(high)], np.nan)
+        inside = (levels > 0) & (levels < 1)
+        x[inside] = self._law.ppf(levels[inside])
+        return x[()]
+
+    @np.errstate(all="ignore")
+    def mean(self) -> float:
+        """The mean: infinite if it diverges on one side, and NaN if on both."""
+        return self._law.mean
+
+    @np.errstate(all="ignore")
+    def var(self) -> float:
+        """The variance: infinite if it diverges, and NaN if the mean is."""
+        return self._law.variance
+
+    def std(self) -> float:
+        """The standard deviation."""
+        return math.sqrt(self.var())
