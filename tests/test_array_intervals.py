@@ -89,3 +89,16 @@ def test_the_centred_form_is_sound_and_tighter():
     loose, tight = Program([plain, centred]).bounds(lo, hi)
     assert tight.lo[0] <= 1 and mp.exp((mp.mpf(1.01) - 1) ** 2) <= tight.hi[0]
     assert tight.hi[0] - tight.lo[0] < (loose.hi[0] - loose.lo[0]) / 50
+
+
+@pytest.mark.parametrize("row", [0, 1, 2])
+def test_a_matrix_times_a_vector(row):
+    matrix = np.array([[0.1, -0.3, 7.0], [0.0, 1e-9, 0.0], [-1e5, 1 / 3, 1e5]])
+    x = variable(0)
+    product = apply("linear", apply("concatenate", x, apply("sin", x), x / 3), detail=matrix)
+
+    def function(x):
+        return sum(float(a) * b for a, b in zip(matrix[row], [x, mp.sin(x), x / 3], strict=True))
+
+    points = [-3, -1e-300, TINY, 0.3, 1e4, 1e300, -HUGE]
+    check_function_of_x(apply("take", product, detail=np.array(row)), function, points, 1e-11)

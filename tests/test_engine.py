@@ -39,7 +39,7 @@ def test_each_lane_is_numpys_sfc64(run):
 
 @np.errstate(over="ignore")
 def test_the_single_stream_is_numpys_sfc64():
-    state = bits.single_stream(KEY, 3, 1, 0)
+    state = bits.single_stream(KEY, 3, 1)
     for expected in numpy_sfc64(state).random_raw(50):
         state, word = bits.next_word(state)
         assert word == expected

@@ -39,7 +39,7 @@ RIGHT = {
         "proven",
     ),
     "0/0 at pi": (grating, (1, 5), Tabulated(grating, 1, 5), None),
-    "cancelling 0/0": (versine, (-9, 9), Tabulated(versine, -9, 0, 9), "checked"),
+    "cancelling 0/0": (versine, (-9, 9), Tabulated(versine, -9, 0, 9), "proven"),
     "sphere": (sphere, (0, 20), Tabulated(sphere, 1e-4, 20), "checked"),
     "heavy tail": ("x^-1.1", (1, np.inf), stats.pareto(0.1), "proven"),
     "log-normal": ("exp(-ln(x)^2/800)/x", POSITIVE, stats.lognorm(20), "proven"),
@@ -104,7 +104,7 @@ def test_a_mode_behind_an_overflow_is_found():
         (lambda x: bell(x) + 1e20 * bell((x - 1) / 1e-20), None, "cannot resolve"),
         (lambda x: np.exp(1e20 - x * x), None, "cannot resolve|rounding|integrable"),
         ("x == 0.3", UNIT, "cannot resolve|zero"),
-        ("max(x,0)/max(x,0)", (-1, 1), "undefined|no finite bound"),
+        ("max(x,0)/max(x,0)", (-1, 1), "defined"),
     ],
 )
 def test_a_density_with_no_right_answer_in_floats_is_refused(density, domain, message):
@@ -162,3 +162,53 @@ def test_sufficient_statistics_are_summed_once(logpdf, domain, law):
     sampler = hb.Sampler(logpdf=logpdf, domain=domain)
     assert sampler._source.hat.density.cost < 30
     assert_follows(sampler.sample(100_000, rng=4), law)
+
+
+@pytest.mark.parametrize(
+    ("density", "domain", "law"),
+    [
+        (
+            "erf(x+3) - erf(x-3)",
+            None,
+            Tabulated(lambda x: math.erf(x + 3) - math.erf(x - 3), -9, 9),
+        ),
+        ("(sqrt(1+x) - 1)/x^1.9", (0, 1e-4), stats.beta(0.1, 1, 0, 1e-4)),
+        ("1 - tanh(x)^2", None, stats.logistic(0, 0.5)),
+        ("(1 - cos(x))/x^2.9", (0, 1e-6), stats.beta(0.1, 1, 0, 1e-6)),
+        (lambda x: [1, 3, 2][int(x)], (0, 3), Tabulated(lambda x: [1, 3, 2][int(x)], 0, 1, 2, 3)),
+    ],
+)
+def test_a_tail_or_an_end_that_floats_spoil_does_no_harm(density, domain, law):
+    assert_follows(hb.sample(density, 50_000, domain=domain, rng=5), law)
+
+
+@pytest.mark.parametrize(
+    ("density", "domain"),
+    [
+        ("sqrt(1+x^2) - x", (0, 1e10)),
+        ("(x - sin(x))/x^3 + 1e10 exp(-((x - 5e-9)/1e-10)^2)", (-9, 9)),
+    ],
+)
+def test_mass_that_is_lost_in_cancellation_is_refused(density, domain):
+    with pytest.raises(hb.HatboxError, match="cannot resolve"):
+        hb.Sampler(density, domain)
+
+
+def test_a_sliver_of_cancellation_is_reported_once_with_its_mass():
+    (sliver,) = hb.Sampler("(x - sin(x))/x^3", (-9, 9)).report.slivers
+    assert 1e-9 < sliver.share < 1e-6
+
+
+def test_a_logistic_regression_with_a_flat_prior():
+    doses, outcomes = np.array([-1.5, -0.3, 0.4, 2.0]), np.array([0, 1, 0, 1])
+
+    def logpdf(t):
+        return np.sum(outcomes * t * doses - np.logaddexp(0, t * doses))
+
+    sampler = hb.Sampler(logpdf=logpdf)
+    assert sampler.report.guarantee == "proven"
+    assert_follows(sampler.sample(50_000, rng=6), Tabulated(lambda t: np.exp(logpdf(t)), -20, 60))
+
+
+def test_plancks_law_in_si_units_is_proven():
+    assert hb.Sampler("x^3/(exp(x/1e11) - 1)", POSITIVE).report.guarantee == "proven"

@@ -49,7 +49,16 @@ CASES = [
     for name in oracle.ELEMENTWISE
     for args in CONSTANT_ARGUMENTS.get(name, [(X,) * OPERATIONS[name].arity])
 ]
-TESTED_APART = {"constant", "variable", "take", "concatenate", "spline", "centred", "unknown"}
+TESTED_APART = {
+    "constant",
+    "variable",
+    "take",
+    "concatenate",
+    "linear",
+    "spline",
+    "centred",
+    "unknown",
+}
 
 # Where the rule is sound but, by design, no bound at all.
 UNBOUNDED_BELOW = {"zeta": 1, "hurwitz_zeta": 0}

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from fit import Tabulated, assert_follows, assert_share, bell, opaque, quartic
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 import hatbox as hb
 
@@ -29,6 +29,7 @@ LAWS = {
     "heavy tail": (lambda x: x**-1.2, (1, np.inf), stats.pareto(0.2)),
     "NaN far out": (lambda x: np.exp(x) / (1 + np.exp(x)) ** 2, None, stats.logistic()),
     "raises far out": (planck, POSITIVE, Tabulated(planck, 0, 60)),
+    "steep edge": (lambda x: 1 / (np.exp((x - 1) / 1e-7) + 1), POSITIVE, stats.uniform()),
     "jumps": (lambda x: 1.0 * (abs(x - 2) < 0.5), None, stats.uniform(1.5, 1)),
     "guards its batch": (lambda x: 0 * x if np.any(x < 0) else np.exp(-x), None, stats.expon()),
     "sums its batch": (lambda x: np.exp(-np.sum(x**2) / 2), None, stats.norm()),
@@ -76,6 +77,12 @@ def test_a_function_that_loops_up_to_its_argument_does_not_hang():
         (opaque(lambda x: x / (1 + x * x)), POSITIVE, "not integrable"),
         (opaque(lambda x: np.exp(x * x)), None, "overflows"),
         (opaque(lambda x: np.exp(1e4 * np.cos(x))), (-3, 3), "overflows.*logpdf"),
+        (opaque(lambda x: x**19 / (1 + x**20.1)), POSITIVE, "overflows"),
+        (
+            opaque(lambda x: np.exp(5.2 * x - 400) / special.gamma(x)),
+            (1, 200),
+            "overflows at x = 171",
+        ),
         (opaque(bell), (38.3, 50), "underflows.*logpdf"),
         (
             opaque(lambda x: bell(x) * (1 + np.cosh(60 * x) * 1e-300 * 1e-300)),

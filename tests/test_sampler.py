@@ -173,7 +173,7 @@ BAD_DENSITIES = [
     ("exp(-x)", None, r"not integrable.*x = -inf"),
     ("2 + sin(x)", POSITIVE, r"not integrable.*x = \+inf"),
     ("1/(x-1)^2", (0, 3), "not integrable.*x = 1"),
-    ("x y", None, "variables x, y"),
+    ("x y", (0, 1), "variables x, y"),
     (lambda x, a: x, (0, 1), "args"),
     (lambda x: "high", (0, 1), "one real number"),
     (lambda x: [x, x], (0, 1), "one real number"),

@@ -89,3 +89,24 @@ def test_the_edges():
 def test_an_integral_that_misses_its_accuracy_says_so():
     with pytest.warns(hb.HatboxWarning, match="relative error"):
         assert hb.Sampler("(sin(x)/x)^2").integral == pytest.approx(math.pi, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("density", "domain", "moment"),
+    [
+        (opaque(lambda x: (2 + x * x) ** -1.5), None, "var"),
+        (opaque(lambda x: x**-1.1), (1, None), "mean"),
+        ("(2 + cos(x))/(1 + x^2)", POSITIVE, "mean"),
+        ("1/(x^2 ln(x))", (2, None), "mean"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::hatbox.HatboxWarning")
+def test_divergence_is_seen_through_ripples_logarithms_and_underflow(density, domain, moment):
+    assert getattr(hb.Sampler(density, domain), moment)() == math.inf
+
+
+def test_the_upper_tail_and_a_hole():
+    level = 1 - 1e-15
+    assert hb.Sampler(bell).ppf(level) == pytest.approx(stats.norm.isf(1 - level), rel=1e-7)
+    sampler = hb.Sampler("sin(x)^2/x^2", (-5, 5))
+    assert sampler.pdf(0) * sampler.integral == pytest.approx(1)

@@ -162,6 +162,7 @@ FUNCTIONS = {
     "interp": lambda x: np.interp(x, np.sort(data), data, left=0),
     "amplitude": lambda x: abs(np.sum(np.exp(1j * data * x)) / (x - 1 + 0.2j)) ** 2,
     "conjugate": lambda x: (cmath.exp(2j * x) + x) * np.conj(cmath.exp(2j * x) + x),
+    "complex root": lambda x: abs(np.sqrt(x - 1 + 0j) + 2),
     "angles": lambda x: np.arctan2(x, 1 - x) + np.sinc(x) ** 2 + np.cbrt(x),
 }
 
@@ -259,3 +260,20 @@ def test_too_many_branches_fall_back():
 def test_a_reachable_raise_is_a_refusal():
     with pytest.raises(hb.HatboxError, match="undefined at x = -"):
         hb.Sampler(guarded, (-1, 1))
+
+
+def test_a_handler_for_an_overflow_is_not_passed_over():
+    def pdf(x):
+        try:
+            return math.exp(x) / (1 + math.exp(x)) ** 2
+        except OverflowError:
+            return 1e-3
+
+    assert hb.Sampler(pdf, (-10, 500)).report.guarantee == "checked"
+
+
+def test_randomness_is_refused_wherever_it_acts_unless_it_is_seeded():
+    with pytest.raises(hb.HatboxError, match="random"):
+        hb.Sampler(lambda x: bell(x) + np.random.default_rng().random() * 1e-9 * bell(x - 30))
+    seeded = hb.Sampler(lambda x: bell(x - np.random.default_rng(0).random(5)).sum())
+    assert seeded.report.guarantee == "proven"

@@ -197,8 +197,12 @@ class Expression(Density):
                 self._refuse_if_invalid(self._between(low, high, 0.5)[:, missing])
         noise = _blocking_noise(middle, lo, hi)
         if np.count_nonzero(noisy := noise > 1):
-            # A centre can sit on a pole by chance, so take a second opinion.
-            other = self._between(low, high, _OFF_CENTRE)[:, noisy]
+            # A centre can sit on a pole by chance, or in a far end that overflows, so take a second opinion.
+            inner = np.sign(low) * abs(low) ** (1 - _OFF_CENTRE) * abs(high) ** _OFF_CENTRE
+            is_wide = (
+                (low * np.sign(high) > 0) & (abs(np.log(high / low)) > 10) & (not self.discrete)
+            )
+            other = np.where(is_wide, inner, self._between(low, high, _OFF_CENTRE))[:, noisy]
             _, (second,) = self.enclose(self._values, other, other, other)
             noise[noisy] = _blocking_noise(second, lo[noisy], hi[noisy])
         return Bounds(lo, hi, tilt, noise, doubtful)

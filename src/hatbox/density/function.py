@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
+import dataclasses
 import inspect
 import math
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,6 +16,8 @@ from ..graph import Node, variable
 from .base import Floats, place
 from .domain import Range
 from .tracing import Traced, Untraceable, trace
+from .tracing.run import Stop
+from .tracing.substitute import Substitution
 
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
@@ -131,15 +132,17 @@ class Function:
         return value if isinstance(value, float) else self._as_number(value, point)
 
     def overflows_at(self, point: Floats) -> bool:
-        """Whether NumPy or `scipy.special` meets an overflow on the way to a value."""
-        special = sys.modules.get("scipy.special")
-        watch = contextlib.nullcontext() if special is None else special.errstate(overflow="raise")
-        try:
-            with np.errstate(all="ignore", over="raise"), watch:
-                self._call(point)
-        except Exception as error:
-            return "overflow" in str(error)
-        return False
+        """Whether the function meets an overflow on the way to its value."""
+        substitute = Substitution()  # sees those that SciPy does not signal
+        for function in self.function, substitute(self.function):
+            try:
+                with np.errstate(all="ignore", over="raise"):
+                    dataclasses.replace(self, function=function)._call(point)
+            except FloatingPointError:
+                return True
+            except (Exception, Stop):
+                break
+        return substitute.saw_infinity
 
     def _works_on_a_row(self, point: Floats) -> bool:
         self.as_row = True

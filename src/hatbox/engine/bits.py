@@ -118,9 +118,9 @@ State = tuple[uint64, uint64, uint64, uint64]
 
 
 @inner
-def single_stream(key: Words, block: int, attempt: int, purpose: int) -> State:
+def single_stream(key: Words, block: int, attempt: int) -> State:
     """One more generator for a block, for draws that take a varying number of words."""
-    a, b, c = _seed(key, block, attempt, LANES + purpose)
+    a, b, c = _seed(key, block, attempt, LANES)
     return a, b, c, uint64(_WARM_UP + 1)
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import jit
 from ..errors import HatboxError
 from .bits import BLOCK, Streams, Words
 
@@ -80,6 +81,17 @@ class Envelope(ABC):
     @abstractmethod
     def throw(self, streams: Streams, out: NDArray[Any]) -> Undecided:
         """Write one dart to each row of `out`. Those not returned are accepted."""
+
+
+@jit.inner
+def with_room(queue: Indices, needed: int) -> Indices:
+    """A queue that holds this many. One as long as the output would cost more than the draws."""
+    if needed <= len(queue):
+        return queue
+    longer = np.empty(2 * needed, np.int64)
+    for index in range(len(queue)):
+        longer[index] = queue[index]
+    return longer
 
 
 def full_blocks(key: Words, first_block: int) -> Streams:

@@ -23,8 +23,7 @@ from .bits import (
     seed_lanes,
     single_stream,
 )
-from .loop import ALL_ACCEPTED, Envelope, Floats, Indices, Undecided
-from .pieces import with_room
+from .loop import ALL_ACCEPTED, Envelope, Floats, Indices, Undecided, with_room
 
 _HALF = uint64(32)
 _LOW_HALF = uint64((1 << 32) - 1)
@@ -159,7 +158,7 @@ def _throw(
     while done < len(draws):
         end = min(ends[block], len(draws))
         seed_lanes(lanes, key, first_block + block, attempt)
-        state = single_stream(key, first_block + block, attempt, 0)
+        state = single_stream(key, first_block + block, attempt)
         while done < end:
             part = draws[done : min(done + BUFFER // 2, end)]
             fill_words(lanes, words, 2 * len(part))

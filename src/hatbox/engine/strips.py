@@ -14,8 +14,9 @@ from numpy import uint64
 
 from .. import jit
 from .bits import BUFFER, Streams, Words, fill_words, new_lanes, seed_lanes
-from .loop import ALL_ACCEPTED, Envelope, Floats, Indices, Undecided
-from .pieces import Boxes, Pieces, with_room
+from .boxes import Boxes
+from .loop import ALL_ACCEPTED, Envelope, Floats, Indices, Undecided, with_room
+from .pieces import Pieces
 
 POSITION_BITS = 52
 SLOTS = 1 << 64 - POSITION_BITS

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..density.base import Density, Floats, place
+from ..engine.boxes import BoxTable
 from ..engine.loop import Envelope
-from ..engine.pieces import PieceTable
 from ..errors import HatboxError
 from ..graph.interval import HUGE
 from ..lazy import lazy
@@ -160,7 +160,7 @@ class BoxHat(Hat):
         return near - 2 * (far - near) if far - near > 1e-3 else math.inf
 
     def envelope(self, with_squeeze: bool) -> Envelope:
-        table = PieceTable(self.cells.boxes(with_squeeze))
+        table = BoxTable(self.cells.boxes(with_squeeze))
         table.acceptance = self.acceptance
         return table
 

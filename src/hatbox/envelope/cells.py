@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..density.base import Bounds, Floats
-from ..engine.pieces import Boxes, log_mean_height
+from ..engine.boxes import Boxes, log_mean_height
 from ..graph.interval import LOG_ZERO
 
 _SCALAR_ROWS = 7

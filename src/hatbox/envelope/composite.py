@@ -1,4 +1,4 @@
-"""Hats made of proven hats: a product over groups of axes, or a sum over terms."""
+"""Hats made of hats: a product over groups of axes, or a sum over terms."""
 
 from __future__ import annotations
 
@@ -26,8 +26,8 @@ class _Composite(Hat):
 
     def facts(self) -> dict[str, Any]:
         facts = [part.facts() for part in self.parts]
-        slivers = tuple(sliver for each in facts for sliver in each["slivers"])
-        return {"cells": sum(each["cells"] for each in facts), "slivers": slivers}
+        slivers = tuple(sliver for each in facts for sliver in each.get("slivers", ()))
+        return {"cells": sum(each.get("cells", 0) for each in facts), "slivers": slivers}
 
 
 def _part(hat: Hat, with_squeeze: bool) -> Part:

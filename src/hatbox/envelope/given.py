@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from ..density.base import Density, Floats, place
 from ..density.given import WithPoles
+from ..engine.boxes import Boxes
 from ..engine.loop import Envelope, Violations
-from ..engine.pieces import Boxes
 from ..engine.slices import SliceTable
 from ..errors import HatboxError
 from ..graph import Node, Program
@@ -114,9 +114,7 @@ class GivenHat(Hat):
         sliced = self._sliced
         cells = sliced.cells[sliced.firsts]
         low, high = closed_boxes(self.spaces[1:], cells.low[1:], cells.high[1:])
-        return np.where(high > low, sliced.slopes / (high - low), 0).T.copy(), (
-            low + (high - low) / 2
-        ).T.copy()
+        return np.where(high > low, sliced.slopes / (high - low), 0), (low + (high - low) / 2)
 
     def envelope(self, with_squeeze: bool) -> Envelope:
         sliced, cells = self._sliced, self._sliced.cells
@@ -158,9 +156,9 @@ class GivenHat(Hat):
             at, stop = np.where(passed, middle, at), np.where(passed, stop, middle)
         slopes, centres = self._slopes_and_centres()
         along = (x - cells.low[0, at]) / (cells.high[0, at] - cells.low[0, at]) - 0.5
-        rise = cells.tilt[0, at] * along + (slopes[owners] * (points[1:].T - centres[owners])).sum(
-            axis=1
-        )
+        rise = cells.tilt[0, at] * along + (
+            slopes[:, owners] * (points[1:] - centres[:, owners])
+        ).sum(axis=0)
         return sliced.lo[at] + rise, np.where(self.usable[owners], sliced.hi[at] + rise, np.inf)
 
     def landmarks(self) -> tuple[Floats, Floats]:

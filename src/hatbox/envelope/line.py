@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from ..density.base import Density, Floats, number
 from ..density.expression import Expression
+from ..engine.boxes import BoxTable
 from ..engine.loop import Envelope, Violations
-from ..engine.pieces import PieceTable
 from ..engine.runs import RunTable
 from ..engine.strips import StripTable
 from .cells import log_sum
@@ -85,7 +85,7 @@ class LineHat(Hat):
         elif with_squeeze and self.tightness > 0.05:
             table = StripTable(boxes, cells.high[0])
         else:
-            table = PieceTable(boxes)
+            table = BoxTable(boxes)
         table.acceptance, table.undecided = self.acceptance, 1 - self.tightness
         return table
 

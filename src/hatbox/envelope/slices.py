@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..density.base import Density, Floats
-from ..engine.pieces import log_mean_height
+from ..engine.boxes import log_mean_height
 from ..engine.slices import Tree
 from .boxes import at_the_far_end
 from .cells import Cells

@@ -99,7 +99,8 @@ def close_gaps(density: Density, space: Space, cells: Cells) -> Cover:
             if blind[last] and stretches:
                 first, final_cell = stretches.pop(0 if side < 0 else -1)
                 edge = cells.high[0, final_cell] if side < 0 else cells.low[0, first]
-            rising = cells.hi[last] > 1e100 and cells.lo[last] > 0
+            rising = bool(blind[last]) and cells.log_squeeze_mass[last] > log_total + 10
+            rising |= cells.hi[last] > 1e100 and cells.lo[last] > 0
             cover = _with_tail(density, space, cover, side, edge, rising, log_total)
     if len(stretches) > (0 if space.discrete else _MOST_SLIVERS) or np.count_nonzero(
         cover.cells.hi == np.inf
@@ -156,6 +157,7 @@ def log_shells(
     span = min(span, math.log(abs(edge) / nearest) / 3)
     log_sizes = math.log(abs(edge)) - span * (np.arange(3 * 128) + 0.5) / 128
     logs = log(space.inside(np.copysign(np.exp(log_sizes), edge))[None]) + (1 + power) * log_sizes
+    logs[logs < LOG_ZERO] = -np.inf
     return np.array([log_sum(shell) + math.log(span / 128) for shell in logs.reshape(3, -1)])
 
 
@@ -185,10 +187,11 @@ def _with_tail(
         log_mass = math.inf
     elif at_last_floats or density.obstacle:
         log_mass = log_beyond(log_shells(density.log, space, edge))
-    else:  # the values are about to drown in rounding, so take their upper bounds, close by
-        shells = (
-            log_shells(lambda x: density.bounds(x, x).hi, space, edge, span=s) for s in (0.05, 1.0)
-        )
+    else:  # read the fall of the tail just before its values drown in rounding
+        x = space.inside(edge * np.exp(-np.linspace(0, 12, 2400)))[None]
+        lo, hi, *_ = density.bounds(x, x)
+        last_clear = x[0, ((hi - lo < 0.1) | (hi < LOG_ZERO)).argmax()]
+        shells = (log_shells(density.log, space, last_clear, span=span) for span in (0.05, 1.0))
         log_mass = min(map(log_beyond, shells))
     share = 1 / (1 + np.exp(log_total - log_mass))
     if not (rising or at_last_floats or density.obstacle or share <= _MOST_HIDDEN):
@@ -248,7 +251,7 @@ def _fit(density: Density, point: float, reach: float, width: float, room: float
     errors = abs(np.diff(log_masses)) + abs(np.diff(exponents)) / exponents[:, :1] ** 2
     errors = np.nan_to_num(errors[:, 0] + noise, nan=np.inf, posinf=np.inf)
     best = errors.argmin()
-    if not noise[best] < 0.01:
+    if not (noise[best] < 0.01 or exponents[best, 0] < -10 * noise[best] or logs[0, 0] > 1e100):
         raise _unresolved(density, point)
     if not exponents[best, 0] > 1e-6:
         raise HatboxError(
@@ -262,7 +265,7 @@ def _fit(density: Density, point: float, reach: float, width: float, room: float
 def _unresolved(density: Density, point: float) -> HatboxError:
     return HatboxError(
         f"Floats cannot resolve the mass next to {place(density.names, [point])}, if the density is "
-        "integrable there at all. Narrow `domain` to leave that place out, change the variable, or "
+        "defined and integrable there at all. Narrow `domain` to leave that place out, change the variable, or "
         "write the density so that fewer terms cancel."
     )
 
@@ -333,6 +336,22 @@ def _cells_of(law: _PowerLaw, point: float, room: float) -> Cells:
     level, none = log_masses - log_volume, np.zeros(len(near))
     bounds = Bounds(level, level, none[None], none + TINY, none > 0)
     return Cells.of(np.minimum(near, far)[None], np.maximum(near, far)[None], log_volume, bounds)
+
+
+def refuse_rounding_noise(density: Density, space: Space, log_total: float) -> None:
+    """Refuse if the values at points, which probes would have to trust, are lost in rounding."""
+    edges, count = space.first_edges(), int(np.clip(1e5 / density.cost, 2, 32))
+    shares = np.tile(np.arange(count) / count, len(edges) - 1)
+    cuts = np.append(
+        space.cut(edges[:-1].repeat(count), edges[1:].repeat(count), shares), edges[-1]
+    )
+    points = space.landmarks(cuts[:-1], cuts[1:])[None]
+    lo, hi, *_ = density.bounds(points, points)
+    log_doubts = np.where(
+        hi < np.inf, hi + np.log(-np.expm1(lo - hi)) + np.log(np.diff(cuts)), -np.inf
+    )
+    if log_sum(np.fmax(log_doubts, -np.inf)) > log_total + math.log(_MOST_ERROR):
+        raise _unresolved(density, points[0, np.nanargmax(log_doubts)])
 
 
 def _refuse_unresolved(density: Density, space: Space, cells: Cells) -> None:

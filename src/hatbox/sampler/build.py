@@ -19,7 +19,7 @@ from ..density.verify import compare, verify
 from ..envelope.fitted.fit import FittedHat
 from ..envelope.hat import Hat
 from ..envelope.line import LineHat
-from ..envelope.slivers import Unbounded
+from ..envelope.slivers import Unbounded, refuse_rounding_noise
 from ..envelope.space import Integers, Reals, Space
 from ..errors import HatboxError
 from .several import hat_over_graph
@@ -79,20 +79,23 @@ def _on_a_line(problem: Problem, space: Space, tightness: float | None) -> Hat:
         graph = problem.graph()
         return verified(problem, graph, lambda graph: LineHat(graph, space, tightness))
     except Untraceable as reason:
-        function, obstacle = problem.source, untraced(reason)
+        assert isinstance(problem.source, Function)
+        return LineHat(Opaque(problem.source, ends, untraced(reason)), space, tightness)
     except Unbounded as reason:
         if problem.discrete and max(map(abs, ends)) > EXACT_INTEGERS:
             raise  # probes of the graph could not tell one integer from the next
+        obstacle = str(reason)
 
-        def log_density(x: Floats) -> Floats:
-            return graph.raw_log(np.reshape(x, (1, -1)))
+    def log_density(x: Floats) -> Floats:
+        return graph.raw_log(np.reshape(x, (1, -1)))
 
-        function, obstacle = (
-            Function(log_density, True, problem.names, discrete=problem.discrete),
-            str(reason),
-        )
-    assert isinstance(function, Function)
-    return LineHat(Opaque(function, ends, obstacle), space, tightness)
+    def probed(graph: Expression) -> LineHat:
+        function = Function(log_density, True, problem.names, discrete=problem.discrete)
+        hat = LineHat(Opaque(function, ends, obstacle), space, tightness)
+        refuse_rounding_noise(graph, space, hat.log_mass)
+        return hat
+
+    return verified(problem, graph, probed)
 
 
 def verified(

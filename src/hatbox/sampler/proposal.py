@@ -157,15 +157,14 @@ def _on_several_axes(
     peak, obstacle = None, "k is proven on several axes only for a finite domain of a few"
     target, graph = graph_of(density), graph_of(proposal)
     corners = np.array([space.extent for space in spaces]).T[..., None]
-    if target and graph and len(spaces) <= 4 and abs(corners).max() < 1e300:
-        if graph.rough_bounds(*corners)[0] > LOG_ZERO:  # so the proposal covers the domain
-            ratio = target.like(
-                complete_squares(unrolled(ratio_graph(target, graph).root, len(spaces)))
-            )
-            peak = proven_peak_in_a_box(ratio, spaces, log_k)
-            obstacle = (
-                _TOO_LOOSE if peak.bound > max(peak.reached + _LOOSEST, log_k or -np.inf) else ""
-            )
+    is_small = len(spaces) <= 4 and abs(corners).max() < 1e300
+    # A proposal that is nowhere zero covers the domain.
+    if target and graph and is_small and graph.rough_bounds(*corners)[0] > LOG_ZERO:
+        ratio = target.like(
+            complete_squares(unrolled(ratio_graph(target, graph).root, len(spaces)))
+        )
+        peak = proven_peak_in_a_box(ratio, spaces, log_k)
+        obstacle = _TOO_LOOSE if peak.bound > max(peak.reached + _LOOSEST, log_k or -np.inf) else ""
     known = (
         density,
         spaces,

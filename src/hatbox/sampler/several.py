@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..density.base import Floats
 from ..density.expression import Expression
+from ..engine.bits import Streams
+from ..engine.loop import ALL_ACCEPTED, Envelope, Undecided
 from ..envelope.boxes import BoxHat
 from ..envelope.composite import MixtureHat, ProductHat
 from ..envelope.fitted.fit import FittedHat
@@ -16,6 +19,7 @@ from ..envelope.space import Reals, Space
 from ..graph import Node
 from ..graph.quadratic import complete_squares
 from ..graph.structure import components, factors, unrolled
+from .source import Source
 
 _MOST_COUPLED = 5  # axes, beyond which boxes accept too little
 _MOST_COST = 3000  # operations for one point, beyond which too few boxes are affordable
@@ -25,7 +29,14 @@ _GOOD, _USABLE = 0.15, 1e-3  # acceptances of boxes: without a look at a fit, an
 def hat_over_graph(graph: Expression, tightness: float | None, draws: float) -> Hat:
     """A proven hat where one pays, and otherwise a fitted one."""
     spaces = _spaces(graph)
+    if len(spaces) == 1:
+        return LineHat(graph, spaces[0], tightness)
     root = unrolled(graph.root, len(spaces))
+    if len(groups := factors(root, len(spaces))) > 1:
+        share = tightness and tightness ** (1 / len(groups))
+        hats = [hat_over_graph(graph.like(node, axes), share, draws) for axes, node in groups]
+        hats = [_Repairing(hat) if isinstance(hat, FittedHat) else hat for hat in hats]
+        return ProductHat(graph, spaces, hats, [axes for axes, _ in groups])
     proven, hints = None, None
     try:
         proven = _proven(graph, root, tightness, draws)
@@ -46,6 +57,25 @@ def hat_over_graph(graph: Expression, tightness: float | None, draws: float) -> 
             raise
         return usable
     return usable if usable is not None and usable.effort < 5 * fitted.effort else fitted
+
+
+class _Repairing(Hat, Envelope):
+    """A checked factor of a product. It draws for itself, and raises its own hat when it must."""
+
+    def __init__(self, hat: Hat):
+        self._source = Source(hat, None, None)
+        self.density, self.spaces, self.obstacle = hat.density, hat.spaces, hat.obstacle
+        self.method, self.log_mass, self.acceptance = hat.method, hat.log_mass, hat.acceptance
+
+    def envelope(self, with_squeeze: bool) -> Envelope:
+        return self if with_squeeze else self._source.hat.plain
+
+    def throw(self, streams: Streams, out: Floats) -> Undecided:
+        self._source.fill(streams.key, out, streams.first_block)
+        return ALL_ACCEPTED
+
+    def log_bounds(self, points: Floats) -> tuple[Floats, Floats]:
+        return self._source.hat.log_bounds(points)
 
 
 def _spaces(graph: Expression) -> Sequence[Space]:

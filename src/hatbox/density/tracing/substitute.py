@@ -12,6 +12,7 @@ import copy
 import enum
 import functools
 import inspect
+import math
 import operator
 import sys
 import types
@@ -44,10 +45,17 @@ class Namespace(dict[str, Any]):
 
 
 class Substitution:
-    """Maps each value to what the copied function should see in its place."""
+    """Maps each value to what the copied function should see in its place.
+
+    Attributes
+    ----------
+    saw_infinity
+        Whether a library's function returned one.
+    """
 
     def __init__(self) -> None:
         self._done: dict[int, tuple[Any, Any]] = {}  # holds the original, so its id is not reused
+        self.saw_infinity = False
         self._namespaces: dict[int, Namespace] = {}
         self.builtins = vars(builtins) | {"__import__": self._import, "super": self._super}
         for name in "complex", "float", "int", "isinstance", "max", "min", "sum":
@@ -151,9 +159,12 @@ class Substitution:
         options = {name: unwrapped(value) for name, value in options.items()}
         if stand_in and (table.is_eager(stand_in) or is_traced([*args, *options.values()])):
             return stand_in(*owner, *args, **options)
-        if _is_random(real):
-            current_run.get().drew_at_random = True
-        return self(real(*args, **options))
+        if _is_random(real) and (run := current_run.get(None)):
+            run.drew_at_random = True
+        result = real(*args, **options)
+        if isinstance(result, float | np.ndarray) and np.size(result) == 1:
+            self.saw_infinity |= bool(result == math.inf)
+        return self(result)
 
 
 def _is_random(function: Any) -> bool:

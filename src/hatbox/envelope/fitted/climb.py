@@ -42,7 +42,10 @@ def climb(objective: Objective, starts: Floats, spread: Floats | None = None) ->
     values, gradients = look(z, active)
     # The first step goes no further than the guess at the scale.
     first = np.einsum("ni,nij,nj->n", gradients, spreads, gradients)
-    lengths, fresh = 1 / np.sqrt(np.maximum(first, 1)), np.full(count, spread is None)
+    lengths, fresh = (
+        1 / np.sqrt(np.maximum(first, 1e-300 if spread is None else 1)),
+        np.full(count, spread is None),
+    )
     for _ in range(150 + 25 * axes):
         moves = np.einsum("nij,nj->ni", spreads[active], gradients[active]) * lengths[active, None]
         promised = (moves * gradients[active]).sum(axis=1)

@@ -82,7 +82,12 @@ def find_modes(
                 "to where it is not."
             )
         known, hints = len(means), hints[:0]
+        # Twice, because the curvature that is learned far away can stall a climb.
         summits = climb(target.with_gradient, starts)
+        again = climb(target.with_gradient, summits.points)
+        gained = again.values > summits.values + 1e-3
+        for mine, better in zip(summits, again, strict=True):
+            mine[gained] = better[gained]
         for at in np.argsort(-summits.values)[: np.count_nonzero(summits.values > -np.inf)]:
             point, height = summits.points[at], summits.values[at]
             if height == np.inf or abs(point).max() > 1e100:

@@ -1,0 +1,167 @@
+"""Darts under a hat made of log-linear boxes, in any number of dimensions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import uint64
+
+from .. import jit
+from . import alias
+from .bits import BUFFER, Streams, Words, as_uniform, fill_words, new_lanes, seed_lanes
+from .loop import ALL_ACCEPTED, Envelope, Floats, Indices, Undecided, with_room
+
+_LEAST_TILT = 2.0**-56  # stands for none, so that every box is inverted alike
+
+# A box's record: the share of its hat that is under the squeeze, then these for each axis.
+_GROWTH, _START, _WIDTH, _FLATNESS = range(1, 5)
+_PER_AXIS = 4
+
+
+def log_mean_height(tilt: Floats) -> Floats:
+    """The logarithm of a log-linear function's mean over a box, less that at its centre."""
+    half = np.maximum(abs(tilt) / 2, 1e-300)
+    return np.log(np.sinh(half) / half).sum(axis=0)
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """Boxes, each with a hat and a squeeze that are parallel planes in logs.
+
+    Attributes
+    ----------
+    start, width, tilt
+        Of shape (axes, boxes). The tilt is the rise of the logarithm across the box.
+    log_hat, log_squeeze
+        At the centre.
+    log_volume
+        Given apart, so that a box of no width can hold the mass at a pole.
+    """
+
+    start: Floats
+    width: Floats
+    tilt: Floats
+    log_hat: Floats
+    log_squeeze: Floats
+    log_volume: Floats
+
+    def log_masses(self) -> Floats:
+        return self.log_hat + self.log_volume + log_mean_height(self.tilt)
+
+
+class BoxTable(Envelope):
+    """Picks a box by an alias table, and a point in it by inversion along each axis.
+
+    Parameters
+    ----------
+    firsts
+        If the boxes are in groups, each with a table of its own: where each starts.
+    whole
+        Whether to round the points down to integers.
+    """
+
+    def __init__(self, boxes: Boxes, firsts: Indices | None = None, whole: bool = False):
+        firsts = np.zeros(1, np.int64) if firsts is None else firsts
+        log_masses, self._whole = boxes.log_masses(), whole
+        tops = np.maximum.reduceat(log_masses, firsts).repeat(
+            np.diff(firsts, append=len(log_masses))
+        )
+        self._table, starts, bits, self._kept = alias.many_tables(np.exp(log_masses - tops), firsts)
+        self._groups = np.stack([starts, bits, firsts], axis=1)
+        tilt = np.where(abs(boxes.tilt) < _LEAST_TILT, _LEAST_TILT, boxes.tilt)
+        self._records = np.empty((len(log_masses), 1 + _PER_AXIS * len(tilt)))
+        self._records[:, 0] = np.exp(boxes.log_squeeze - boxes.log_hat) * self._kept
+        for column, values in enumerate(
+            [np.expm1(tilt), boxes.start, boxes.width, 1 / tilt], _GROWTH
+        ):
+            self._records[:, column::_PER_AXIS] = values.T
+        self._log_hats = boxes.log_hat
+
+    def throw(self, streams: Streams, out: Floats) -> Undecided:
+        return self.throw_in(np.empty(0, np.int64), streams, out)
+
+    @np.errstate(all="ignore")
+    def throw_in(self, groups: Indices, streams: Streams, out: Floats) -> Undecided:
+        """`throw` with each row's group, if there are groups. Later columns are left alone."""
+        steps = np.empty((self._records.shape[1] // _PER_AXIS, len(out)))
+        jit.expect(20 * steps.size + 2000)
+        picks = np.empty(len(out), uint64)
+        queue = _pick(*streams, self._table, self._groups, self._records, groups, picks, steps)
+        # NumPy's logarithm is vectorised, and Numba's is not.
+        _place(self._records, picks, np.log1p(steps, out=steps), self._whole, out)
+        if not len(queue):
+            return ALL_ACCEPTED
+        rows, words = np.ascontiguousarray(queue.reshape(-1, 2).T)
+        boxes = picks.take(rows).view(np.int64)
+        log_hats = self._log_hats.take(boxes) + _rises(self._records, boxes, rows, out)
+        shares = (words + 0.5) * 2.0**-53 / self._kept.take(boxes)
+        return Undecided(rows, log_hats + np.log(shares), log_hats)
+
+
+@jit.kernel
+def _pick(
+    key: Words,
+    first_block: int,
+    attempt: int,
+    ends: Indices,
+    table: Words,
+    groups: Indices,
+    records: Floats,
+    owners: Indices,
+    picks: Words,
+    steps: Floats,
+) -> Indices:
+    """Give each row a box, and a step along each axis. Return the undecided rows and heights."""
+    queue, count = np.empty(2 * BUFFER, np.int64), 0
+    lanes, words = new_lanes(), np.empty(BUFFER, uint64)
+    done, block = 0, 0
+    while done < len(picks):
+        end = min(ends[block], len(picks))
+        seed_lanes(lanes, key, first_block + block, attempt)
+        while done < end:
+            # A pass for each stage lets the processor overlap the look-ups of many rows.
+            part, own = picks[done : min(done + BUFFER, end)], owners[done:]
+            fill_words(lanes, words, BUFFER)
+            for index in range(len(part)):
+                group = uint64(own[index] if len(owners) else 0)
+                pick = alias.pick(table, groups[group, 0], groups[group, 1], words[index])
+                part[index] = uint64(groups[group, 2]) + pick
+            fill_words(lanes, words, BUFFER)
+            queue = with_room(queue, count + 2 * len(part))
+            for index in range(len(part)):
+                queue[count], queue[count + 1] = done + index, words[index] >> uint64(11)
+                count += 2 * int(as_uniform(words[index]) >= records[part[index], 0])
+            for axis in range(len(steps)):
+                fill_words(lanes, words, BUFFER)
+                target, column = steps[axis, done:], uint64(_PER_AXIS * axis + _GROWTH)
+                for index in range(len(part)):
+                    target[index] = as_uniform(words[index]) * records[part[index], column]
+            done += len(part)
+        block += 1
+    return queue[:count]
+
+
+@jit.kernel
+def _place(records: Floats, picks: Words, logs: Floats, whole: bool, out: Floats) -> None:
+    for row in range(len(picks)):
+        for axis in range(len(logs)):
+            box, at = picks[row], _PER_AXIS * axis
+            position = min(logs[axis, row] * records[box, at + _FLATNESS], 1 - 2.0**-53)
+            offset = records[box, at + _WIDTH] * position
+            out[row, axis] = records[box, at + _START] + (np.floor(offset) if whole else offset)
+
+
+@jit.kernel
+def _rises(records: Floats, boxes: Indices, rows: Indices, out: Floats) -> Floats:
+    """The hat over that at its box's centre: at the rounded point, where the density is taken."""
+    rises = np.zeros(len(rows))
+    for index in range(len(rows)):
+        for axis in range(records.shape[1] // _PER_AXIS):
+            box, at = boxes[index], _PER_AXIS * axis
+            if records[box, at + _WIDTH] > 0:
+                position = (out[rows[index], axis] - records[box, at + _START]) / records[
+                    box, at + _WIDTH
+                ]
+                rises[index] += (position - 0.5) / records[box, at + _FLATNESS]
+    return rises
