@@ -88,7 +88,8 @@ def test_the_edges():
 
 def test_an_integral_that_misses_its_accuracy_says_so():
     with pytest.warns(hb.HatboxWarning, match="relative error"):
-        assert hb.Sampler("(sin(x)/x)^2").integral == pytest.approx(math.pi, rel=1e-4)
+        integral = hb.Sampler("(2 + cos(x^2))/(1 + |x|^1.5)").integral
+    assert integral > 4 * (2 * math.pi / 3) / math.sin(2 * math.pi / 3)
 
 
 @pytest.mark.parametrize(
