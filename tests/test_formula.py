@@ -106,6 +106,8 @@ def test_ambiguity_offers_both_spellings(text, one, other):
         ("exp(-x", r"Close the '\(' at character 4"),
         ("(x]", "unexpected ']'"),
         ("max(x)", "takes 2 arguments"),
+        ("eval_chebyt(0.5, x)", "character 1.*whole number"),
+        ("1 + betainc(x, 2, x)", "character 5.*must be a constant"),
         ("exp(-x), x>0", "domain"),
         ("sin(x) = 1", "unexpected '='"),
         ("1e999x", "range of floats"),

@@ -210,7 +210,12 @@ class _Parser:
             arguments, tail = [argument.node], None if self.behind.kind == "|" else argument
         else:
             raise self.unexpected(f"Put the argument of {name} in brackets, as in {name}(x)")
-        node = apply(function.text, *arguments)
+        try:
+            node = apply(function.text, *arguments)
+        except ValueError as error:
+            problem = f"has arguments that {name} cannot take"
+            remedy = f"Change them, or pass a Python function: {error}"
+            raise refusal(self.text, function.start, problem, remedy) from None
         return node if exponent is None else node**exponent, tail
 
     def operand(self) -> Node:
