@@ -18,7 +18,8 @@ MILLION = 10**6
 
 def describe_machine():
     packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "numba"))
-    return f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, {packages}"
+    machine = f"{platform.machine()}, {os.cpu_count()} cores"
+    return f"{machine}, Python {platform.python_version()}, {packages}"
 
 
 def seconds(work, budget=0.25):
@@ -63,7 +64,7 @@ def table(title, header, rows):
 
 
 def scipy_sampler(method, domain, **options):
-    """One of SciPy's samplers, or None if it refuses. Options are `pdf` and the like, or its own."""
+    """One of SciPy's samplers, or None if it refuses. Options are `pdf` and such, or its own."""
     functions = {name: options.pop(name) for name in ("pdf", "logpdf", "dpdf") if name in options}
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")

@@ -171,7 +171,7 @@ BAD_DENSITIES = [
     ("x > 2", (0, 1), "zero everywhere"),
     ("exp(x^2)", None, "not integrable"),
     ("exp(-x)", None, r"not integrable.*x = -inf"),
-    ("2 + sin(x)", POSITIVE, r"not integrable.*x = \+inf"),
+    ("2 + sin(x)", POSITIVE, r"not integrable.*x = inf"),
     ("1/(x-1)^2", (0, 3), "not integrable.*x = 1"),
     ("x y", (0, 1), "variables x, y"),
     (lambda x, a: x, (0, 1), "args"),

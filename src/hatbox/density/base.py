@@ -155,8 +155,9 @@ def invalid(
         )
     else:
         symptom = "NaN" if cause is None else f"it raises {type(cause).__name__}: {cause}"
+        state = "negative or undefined" if negative is None else "undefined"
         error = Invalid(
-            f"The density is {'negative or ' * (negative is None)}undefined at {place(names, point)} ({symptom}). Narrow `domain` to "
+            f"The density is {state} at {place(names, point)} ({symptom}). Narrow `domain` to "
             "where it is defined, or make it zero there."
         )
     error.point = point

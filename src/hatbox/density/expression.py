@@ -197,7 +197,7 @@ class Expression(Density):
                 self._refuse_if_invalid(self._between(low, high, 0.5)[:, missing])
         noise = _blocking_noise(middle, lo, hi)
         if np.count_nonzero(noisy := noise > 1):
-            # A centre can sit on a pole by chance, or in a far end that overflows, so take a second opinion.
+            # A centre can sit on a pole, or in a far end that overflows, so try another point.
             inner = np.sign(low) * abs(low) ** (1 - _OFF_CENTRE) * abs(high) ** _OFF_CENTRE
             is_wide = (
                 (low * np.sign(high) > 0) & (abs(np.log(high / low)) > 10) & (not self.discrete)
@@ -210,13 +210,13 @@ class Expression(Density):
     def enclose(
         self, program: Program, low: Floats, high: Floats, centre: Floats
     ) -> tuple[list[Interval], list[Interval]]:
-        """The bounds of a program whose first output is the log-density: on boxes, and at points."""
+        """The bounds of a program whose first output is the log-density: on boxes, at points."""
         count = low.shape[1]
         low, high = np.array([low, centre]), np.array([high, centre])
         self.work += count * program.cost
         with _RangeErrors() as range_errors:
             batches = [
-                program.bounds(np.hstack(low[..., part]), np.hstack(high[..., part]))
+                program.bounds(np.hstack(list(low[..., part])), np.hstack(list(high[..., part])))
                 for part in self._batches(centre)
             ]
         value, *others = [_in_two_rows(outputs) for outputs in zip(*batches, strict=True)]

@@ -126,8 +126,8 @@ class Function:
             if isinstance(error, _NO_VALUE):
                 return error
             raise HatboxError(
-                f"The density raised {type(error).__name__} at {place(self.names, point)}: {error}. "
-                "Mend the function, check `args`, or narrow `domain`."
+                f"The density raised {type(error).__name__} at {place(self.names, point)}: "
+                f"{error}. Mend the function, check `args`, or narrow `domain`."
             ) from error
         return value if isinstance(value, float) else self._as_number(value, point)
 
@@ -169,8 +169,8 @@ class Function:
             ) from None
         if abs(number.imag) > 1e-9 * abs(number.real) + 1e-300:
             raise HatboxError(
-                f"The density is complex at {place(self.names, point)}: {number}. For an amplitude, "
-                "return abs(amplitude)**2."
+                f"The density is complex at {place(self.names, point)}: {number}. For an "
+                "amplitude, return abs(amplitude)**2."
             )
         return number.real
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..graph.interval import LOG_ZERO
+from ..graph.interval import LOG_ZERO, TINY
 from .base import Bounds, Density, Floats
 from .domain import Range
 from .function import Function
@@ -98,16 +98,18 @@ class WithPoles(Density):
         for pole in {pole for pole, _ in self.zones}:
             if np.count_nonzero(at := poles == pole):
                 corners = _corners(low[1:, at], high[1:, at])
-                means = self._log_mean(pole, np.hstack(corners)).reshape(len(corners), -1)
+                means = self._log_mean(pole, np.hstack(list(corners))).reshape(len(corners), -1)
                 bounds.lo[at], bounds.hi[at] = -np.inf, means.max(axis=0) + 0.05
                 bounds.tilt[:, at], bounds.noise[at] = 0, 0
-                changes = [
-                    np.nan_to_num(abs(means[0] - means[1 << p])) for p in range(len(low) - 1)
-                ]
-                bounds.axis[at] = np.where(
-                    np.max(changes, axis=0) > 0.1, 1 + np.argmax(changes[::-1], axis=0), 0
-                )  # type: ignore[index]
-                bounds.noise[at] = (bounds.axis[at] == 0) * 1e-9  # type: ignore[index]
+                # Corners that differ in one parameter lie a power of two apart, the last nearest.
+                changes = np.nan_to_num(
+                    [abs(means[0] - means[1 << p]) for p in range(len(low) - 1)]
+                )
+                is_level = changes.max(axis=0) < 0.1
+                np.asarray(bounds.axis)[at] = np.where(
+                    is_level, 0, 1 + changes[::-1].argmax(axis=0)
+                )
+                bounds.noise[at] = is_level * TINY
         return bounds
 
     def rough_bounds(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:

@@ -107,8 +107,8 @@ class Opaque(Density):
         alive = np.flatnonzero(np.isfinite(logs))
         for side, at in (-1, alive[:1]), (1, alive[-1:]):
             if len(at) and side * x[at[0]] > _FAR and math.isinf(probes.domain[side > 0]):
-                beyond = sorted((np.nextafter(x[at[0]], side * math.inf), side * math.inf))
-                (self._unknowns if weights[at[0]] > _NO_MASS else self._zeros).append(tuple(beyond))
+                start, stop = sorted((np.nextafter(x[at[0]], side * math.inf), side * math.inf))
+                (self._unknowns if weights[at[0]] > _NO_MASS else self._zeros).append((start, stop))
 
     def _refuse_false_zeros(self, x: Floats, logs: Floats, weights: Floats) -> None:
         """Refuse where real mass ends in a zero that is a finite number over an overflow."""

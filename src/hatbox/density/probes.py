@@ -72,7 +72,9 @@ class Probes:
 
     def add(self, x: Floats, progress: Progress | None = None) -> Floats:
         """Evaluate at those of these points that are new, and return the new values."""
-        x = np.unique(np.clip(np.floor(x) if self.integers else x, *self.reach) + 0.0)
+        x = np.unique(
+            np.clip(np.floor(x) if self.integers else x, self.reach[0], self.reach[1]) + 0.0
+        )
         places = self.x.searchsorted(x)
         if len(self.x):
             fresh = self.x.take(places, mode="clip") != x
@@ -143,7 +145,7 @@ class Probes:
             )
             faint = not np.any(self.function.logs_of(values) > np.nanmax(self.logs) - 200)
             if (failures > 8 and np.isfinite(self.logs).any()) or (slow and faint):
-                self.reach[side > 0] = float(np.clip(side * step[-1], *self.reach))
+                self.reach[side > 0] = float(np.clip(side * step[-1], self.reach[0], self.reach[1]))
                 kept = (self.reach[0] <= self.x) & (self.x <= self.reach[1])
                 self.x, self.values = self.x[kept], self.values[kept]
                 return

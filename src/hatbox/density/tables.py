@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -169,7 +170,7 @@ class Grid(Density):
 
 
 def log_bin_volumes(edges: Sequence[Floats]) -> Floats:
-    return sum(np.ix_(*(np.log(np.diff(axis)) for axis in edges)), np.float64(0))  # type: ignore[return-value]
+    return functools.reduce(np.add.outer, [np.log(np.diff(axis)) for axis in edges])
 
 
 class Weights(Density):

@@ -133,7 +133,7 @@ def next_word(state: State) -> tuple[State, uint64]:
 @inner
 def as_uniform(word: uint64) -> float:
     """A number in [0, 1) from the top 53 bits."""
-    return np.int64(word >> uint64(11)) * 2.0**-53  # type: ignore[return-value]
+    return np.int64(word >> uint64(11)) * 2.0**-53
 
 
 @inner

@@ -37,7 +37,7 @@ class Tree:
     below: Indices
 
     @lazy
-    def guide(self) -> tuple[Floats, Floats, Indices]:
+    def guide(self) -> tuple[Floats, float, Indices]:
         """A grid, and for each of its bins the deepest node that holds it: a head start."""
         bins = 1 << _GUIDE_BITS // len(self.low)
         steps = (self.high - self.low) / bins
@@ -55,7 +55,7 @@ class Tree:
         scales = np.where(steps > 1e-300, 1 / np.maximum(steps, 1e-300), 0.0)
         return (
             np.array([self.low, scales]),
-            np.float64(bins),
+            float(bins),
             nodes * bool(np.all((scales > 0) | (steps == 0))),
         )
 

@@ -19,14 +19,13 @@ from ..lazy import lazy
 from .cells import Cells, log_sum
 from .hat import Hat
 from .refine import refine
-from .slivers import NEGLIGIBLE, Sliver, Unbounded, ZeroEverywhere
+from .slivers import MOST_LEFT_OUT, NEGLIGIBLE, Sliver, Unbounded, ZeroEverywhere, unresolved
 from .space import Counts, Space, steps_across
 
 # Nanoseconds, roughly. Only their ratios matter: they weigh more boxes against faster draws.
 _DART, _OPERATION, _INTERVAL_OPERATION, _BOX = 25.0, 2.0, 12.0, 1500.0
 
 _TIGHTEST = 0.98
-_MOST_LEFT_OUT = 1e-6  # of the mass, next to a pole that floats cannot resolve
 _THIN = 1 << 12  # floats across a sliver
 _FAN = 8  # boxes under one entry of the index
 
@@ -123,11 +122,8 @@ class BoxHat(Hat):
         if not thin.any(axis=0).all() or log_squeeze == -math.inf:
             raise Unbounded(f"intervals give no finite bound near {where}")
         share = math.exp(min(self._log_mass_in(slivers, thin) - log_squeeze, 0))
-        if not share < _MOST_LEFT_OUT:
-            raise HatboxError(
-                f"Floats cannot resolve the mass next to {where}, if the density is integrable "
-                "there at all. Narrow `domain` to leave that place out, or change the variables."
-            )
+        if not share < MOST_LEFT_OUT:
+            raise unresolved(self.density, slivers.low[:, 0])
         if share > NEGLIGIBLE:
             self.obstacle = (
                 f"an estimated {share:.2g} of the mass, at a pole near {where}, is left out"

@@ -55,7 +55,7 @@ class ExactHat(Hat):
 
     @lazy
     @np.errstate(all="ignore")
-    def automatic(self) -> Hat:  # type: ignore[override]
+    def automatic(self) -> Hat:
         return _over_segments(self.density) if isinstance(self.density, Table) else self
 
 

@@ -90,8 +90,8 @@ class GivenHat(Hat):
             if shares.max() > 1e3 * NEGLIGIBLE:
                 self.obstacle = self.obstacle or (
                     f"up to {min(shares.max(), 1):.2g} of the mass lies closer to "
-                    f"{place(density.names[:1], [self._poles[shares.argmax()]])} than floats resolve, "
-                    "and is weighed by a fitted power law"
+                    f"{place(density.names[:1], [self._poles[shares.argmax()]])} than floats "
+                    "resolve, and is weighed by a fitted power law"
                 )
 
     @property

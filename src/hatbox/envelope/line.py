@@ -15,10 +15,11 @@ from ..engine.loop import Envelope, Violations
 from ..engine.runs import RunTable
 from ..engine.strips import StripTable
 from .cells import log_sum
+from .cover import close_gaps
 from .hat import Hat
 from .outline import COSTLY, outlined
 from .refine import Tightness, measure, refine
-from .slivers import Unbounded, close_gaps
+from .slivers import Unbounded
 from .space import Integers, Space
 
 # Here the evaluations that are left cost a few percent of a draw's time.

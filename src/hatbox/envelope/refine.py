@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -55,9 +56,10 @@ def _exact_on_single_integers(
     if np.count_nonzero(single):
         bounds.lo[single] = bounds.hi[single] = logs = density.log(first[:, single])
         if logs.max() == np.inf:
+            where = place(density.names, first[:, single][:, logs.argmax()])
             raise HatboxError(
-                f"The pmf is infinite at {place(density.names, first[:, single][:, logs.argmax()])}, "
-                "so it cannot be normalised. Narrow `domain` to leave that value out."
+                f"The pmf is infinite at {where}, so it cannot be normalised. "
+                "Narrow `domain` to leave that value out."
             )
     bounds.doubtful[single] = False
     # A few more cuts make a short run exact, and a test such as k % 2 is never truly blind.
@@ -175,14 +177,16 @@ def split(
     last = np.cumsum(counts) - 1
     shares = (np.arange(len(fresh)) - (last + 1 - counts).repeat(counts)) / counts.repeat(counts)
     low, high = result.low.take(fresh, axis=1), result.high.take(fresh, axis=1)
-    along = 0 if len(spaces) == 1 else (result.axis[fresh].astype(np.int64), np.arange(len(fresh)))
+    along: Any = (
+        0 if len(spaces) == 1 else (result.axis[fresh].astype(np.int64), np.arange(len(fresh)))
+    )
     starts, stops = low[along], high[along]
     if len(spaces) == 1:
         cuts = spaces[0].cut(starts, stops, shares)
     else:
         cuts = _cut_boxes(
             spaces, along[0], starts, stops, shares, _near_a_pole(result[fresh], stops - starts)
-        )  # type: ignore[index]
+        )
     ends = np.append(cuts[1:], 0.0)
     ends[last] = stops[last]
     low[along], high[along] = cuts, ends

@@ -115,8 +115,8 @@ class Slicer:
     def tree(self) -> Tree:
         below = self._below.copy()
         below[self._leaves] = ~np.arange(len(self._leaves))
-        ends = np.array([space.extent for space in self._spaces[1:]]).T
-        return Tree(*ends, self._axis, self._cut, below)
+        low, high = np.array([space.extent for space in self._spaces[1:]]).T
+        return Tree(low, high, self._axis, self._cut, below)
 
     def refine(self, tightness: float, most_cells: int) -> None:
         work_before = self._density.work

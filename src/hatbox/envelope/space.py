@@ -86,7 +86,7 @@ class Reals:
     def first_edges(self, sparseness: int = 1) -> Floats:
         """Edges that meet every scale, of which `sparseness` keeps one in so many."""
         low, high = self.extent
-        edges = [_SCALES[::sparseness], [low, high, 0.0, -TINY, TINY]]
+        edges: list[Any] = [_SCALES[::sparseness], [low, high, 0.0, -TINY, TINY]]
         if math.isfinite(self.low) and math.isfinite(self.high):
             shares = _EVEN_CUTS[::sparseness]
             edges.append(low * (1 - shares) + high * shares)
@@ -165,7 +165,7 @@ class Integers(Reals):
         return (self.ends[0] <= x) & (x <= self.ends[1]) & (x % 1 == 0)
 
     def inside(self, x: Floats) -> Floats:
-        return np.clip(np.floor(x), *map(float, self.ends))
+        return np.clip(np.floor(x), float(self.ends[0]), float(self.ends[1]))
 
     def closed(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         return self.inside(low), self.inside(np.maximum(high - 1, low))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 from .algebra import linear_terms
 from .calculus import Derivatives
@@ -11,6 +12,7 @@ from .node import ZERO, Node, apply, combine, in_order, replaced, variable
 
 X = variable(0)
 _MOST_CANDIDATES = 12
+_WITHIN = "greater_equal", "less_equal"
 
 
 def without_normalisers(root: Node, is_finite: Callable[[Node], bool]) -> Node:
@@ -54,8 +56,16 @@ def _offset(u: Node) -> Node:
     return ZERO if u.op.name != "add" and ZERO in offsets else u.with_args(offsets)
 
 
-def standardised(root: Node) -> tuple[Node, Node] | None:
-    """If x enters only as some u = a * x + b: the graph in terms of u, and x in terms of u.
+class Standard(NamedTuple):
+    """A log-density in terms of u = a * x + b, which takes the place of x as axis 0."""
+
+    log_density: Node
+    x: Node
+    moves_the_ends: bool
+
+
+def standardised(root: Node, ends: tuple[float, float]) -> Standard | None:
+    """The form in u, if x enters only so.
 
     For a location and a scale, that leaves one law for all values of the parameters.
     """
@@ -69,5 +79,11 @@ def standardised(root: Node) -> tuple[Node, Node] | None:
     for u in [node for node in reversed(affine) if node.axes != X.axes][:_MOST_CANDIDATES]:
         rest = replaced(root, {u: marker})
         if not rest.axes & X.axes:
-            return replaced(rest, {marker: X}), (X - _offset(u)) / Derivatives(0)(u)
+            x, root = (X - _offset(u)) / Derivatives(0)(u), replaced(rest, {marker: X})
+            finite = [
+                (test, end) for test, end in zip(_WITHIN, ends, strict=True) if math.isfinite(end)
+            ]
+            for test, end in finite:
+                root = apply("where", apply(test, x, end), root, -math.inf)
+            return Standard(root, x, any(end or _offset(u) is not ZERO for _, end in finite))
     return None

@@ -17,10 +17,13 @@ Shape = tuple[int, ...]
 _SMALL = 1 << 28  # bytes, which any machine can spare
 
 
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
 def as_count(value: Any, what: str, least: int = 0) -> int:
     """A whole number, which may be written as 1e6."""
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (is_number and least <= value < 2**63 and value % 1 == 0):
+    if not (_is_number(value) and least <= value < 2**63 and value % 1 == 0):
         raise HatboxError(
             f"`{what}` must be a whole number from {least} to 2**63 - 1, not {value!r:.80}."
         )
@@ -36,7 +39,7 @@ def as_shape(size: Any) -> Shape:
 
 
 def as_tightness(tightness: Any) -> float | None:
-    if tightness is not None and not (isinstance(tightness, numbers.Real) and 0 < tightness < 1):
+    if tightness is not None and not (_is_number(tightness) and 0 < tightness < 1):
         raise HatboxError(
             f"`tightness` is the share of the hat that the squeeze should fill, so it must lie "
             f"between 0 and 1, such as 0.99, not {tightness!r:.80}."
@@ -49,18 +52,18 @@ def as_log_k(k: Any, log_k: Any, proposal: Any) -> float | None:
         return None
     if proposal is None or not (k is None or log_k is None):
         raise HatboxError("`k` scales a `proposal`. Give a proposal, and one of `k` and `log_k`.")
-    if isinstance(k, numbers.Real) and 0 < k < math.inf:
+    if _is_number(k) and 0 < k < math.inf:
         return math.log(k)
-    if isinstance(log_k, numbers.Real) and math.isfinite(log_k):
+    if _is_number(log_k) and math.isfinite(log_k):
         return float(log_k)
     raise HatboxError(
-        f"`k` must be positive and finite, and `log_k` finite, not {log_k if k is None else k!r:.80}. "
-        "Leave it out, and the smallest valid one is found."
+        "`k` must be positive and finite, and `log_k` finite, not "
+        f"{log_k if k is None else k!r:.80}. Leave it out, and the smallest valid one is found."
     )
 
 
 def as_budget(limit: Any) -> float | None:
-    if limit is not None and not (isinstance(limit, numbers.Real) and limit >= 1):
+    if limit is not None and not (_is_number(limit) and limit >= 1):
         raise HatboxError(f"`max_proposals` must be a number such as 1e12, not {limit!r:.80}.")
     return limit and float(limit)
 

@@ -73,7 +73,7 @@ def _compare(name: str, values: Floats, edges: Floats, levels: Floats, count: fl
     if surprise.max() > math.log(2 * len(p) / _FALSE_ALARM):
         worst, ends = surprise.argmax(), np.r_[-np.inf, edges, np.inf]
         raise HatboxError(
-            f"The proposal's draws do not follow its pdf: {p[worst]:.3%} of those in the domain have "
-            f"{name} between {number(ends[starts[worst]])} and {number(ends[stops[worst]])}, where "
-            f"the pdf has {q[worst]:.3%}. Check that `draw` and `pdf` have the same parameters."
+            f"The proposal's draws do not follow its pdf: {p[worst]:.3%} of those in the domain "
+            f"have {name} between {number(ends[starts[worst]])} and {number(ends[stops[worst]])}, "
+            f"where the pdf has {q[worst]:.3%}. Check that `draw` and `pdf` match."
         )

@@ -16,10 +16,11 @@ from ..density.opaque import Opaque
 from ..density.problem import Problem
 from ..density.tracing import Untraceable
 from ..density.verify import compare, verify
+from ..envelope.cover import refuse_rounding_noise
 from ..envelope.fitted.fit import FittedHat
 from ..envelope.hat import Hat
 from ..envelope.line import LineHat
-from ..envelope.slivers import Unbounded, refuse_rounding_noise
+from ..envelope.slivers import Unbounded
 from ..envelope.space import Integers, Reals, Space
 from ..errors import HatboxError
 from .several import hat_over_graph

@@ -41,7 +41,7 @@ def _is_number(value: Any) -> bool:
 def _numbers(given: Any, name: str, ndim: int | None = 1, signed: bool = False) -> Floats:
     """A copy of a list, an array or a column, all finite."""
     if isinstance(given, np.ma.MaskedArray):
-        given = given.astype(float).filled(np.nan)
+        given = np.ma.filled(given.astype(float), np.nan)
     try:
         if np.iscomplexobj(given):
             raise TypeError
@@ -114,7 +114,8 @@ def _widths(x: Floats, name: str) -> Floats:
 def table_hat(x: Any, y: Any, interpolation: str) -> Hat:
     if not isinstance(interpolation, str) or interpolation not in INTERPOLATIONS:
         raise HatboxError(
-            f"`interpolation` must be one of {', '.join(INTERPOLATIONS)}, not {interpolation!r:.40}."
+            f"`interpolation` must be one of {', '.join(INTERPOLATIONS)}, "
+            f"not {interpolation!r:.40}."
         )
     x, y = _numbers(x, "x", signed=True), _numbers(y, "y")
     if len(x) != len(y):
@@ -132,7 +133,7 @@ def table_hat(x: Any, y: Any, interpolation: str) -> Hat:
     alive = y[:-1] > 0 if interpolation == "step" else (y[:-1] > 0) | (y[1:] > 0)
     if not np.count_nonzero(alive & (widths > 0)):
         raise HatboxError(
-            "The table encloses zero area. It needs two different x with a positive y between them."
+            "The table encloses zero area. It needs two different x with a positive y between."
         )
     return over_table(
         Steps(x, np.log(y[:-1])) if interpolation == "step" else Table(x, y, interpolation)

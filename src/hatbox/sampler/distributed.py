@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.bits import BLOCK, Words
+from ..envelope.hat import Hat
 from ..errors import HatboxError
 from .arguments import Shape, as_count
 from .source import Source
@@ -25,11 +26,15 @@ def _chunk(source: Source, key: Words, start: int, stop: int, size: int) -> NDAr
     return draws if (first, end) == (start, stop) else draws[start - first : stop - first].copy()
 
 
-def as_dask(source: Source, key: Words, shape: Shape, chunks: Any) -> Any:
+def as_dask(hat: Hat, key: Words, shape: Shape, chunks: Any) -> Any:
     try:
         import dask.array
     except ImportError:
         raise HatboxError("`to_dask` needs Dask. Install the extra `dask` of hatbox.") from None
+    source, _ = (
+        Source(hat, None, math.inf),
+        hat.fast,
+    )  # the table is built here, and not by each worker
     row = math.prod(shape[1:])
     if chunks is None or isinstance(chunks, str):
         chunks = dask.array.core.normalize_chunks(chunks or "auto", (shape[0] * row,), dtype=float)[

@@ -51,12 +51,12 @@ class Labelled(Sampler):
         return self.labels
 
     @lazy
-    def _law(self) -> WeightsLaw:  # type: ignore[override]
+    def _law(self) -> WeightsLaw:
         masses = self.indices.pmf(np.arange(len(self.labels)))
         return WeightsLaw(self._numbers().astype(float), masses, self.indices.log_integral)
 
     @property
-    def report(self) -> Report:  # type: ignore[override]
+    def report(self) -> Report:
         return self.indices.report
 
     def to_dask(self, *args: Any, **options: Any) -> Any:

@@ -195,10 +195,9 @@ def _as_proposal(given: Any, problem: Problem, spaces: Sequence[Space]) -> Propo
             f"{given!r:.80}."
         )
     if (distribution.discrete, distribution.axes) != (problem.discrete, len(spaces)):
+        axes = f"{len(spaces)} axes" if len(spaces) > 1 else "one axis"
         kind = "discrete" if problem.discrete else "continuous"
-        raise HatboxError(
-            f"The proposal must be {kind}, with {len(spaces)} {'axes' if len(spaces) > 1 else 'axis'}, as the density is."
-        )
+        raise HatboxError(f"The proposal must be {kind} and have {axes}, as the density does.")
     return Proposal(distribution.draw, logpdf=distribution.log_density)
 
 

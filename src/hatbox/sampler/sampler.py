@@ -1,4 +1,4 @@
-"""`Sampler` and `sample`."""
+"""`Sampler`."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from ..errors import HatboxError
 from ..lazy import lazy
 from ..progress import Progress
 from ..summary.report import Report
+from ..summary.several import SeveralLaw
 from .arguments import (
     as_budget,
     as_count,
@@ -28,7 +29,9 @@ from .arguments import (
 from .build import build
 from .data import histogram_hat, table_hat, weights_hat
 from .distributed import as_dask
-from .given import Conditional, ranges_of
+from .given import fill_given
+from .given_hats import Family
+from .given_values import checked_values
 from .proposal import under_proposal
 from .source import Source
 from .summaries import Summaries
@@ -114,7 +117,7 @@ class Sampler(Summaries):
     """
 
     labels: NDArray[Any] | None = None
-    _conditional: Conditional | None = None
+    _family: Family | None = None
 
     def __init__(
         self,
@@ -148,15 +151,15 @@ class Sampler(Summaries):
         if proposal is not None:
             hat = under_proposal(problem, proposal, log_k)
         elif problem.parameters:
-            self._conditional = Conditional(problem, tightness, draws)
-            hat = self._conditional.hat
+            self._family = Family(problem, tightness, draws)
+            hat = self._family.hat
         else:
             hat = build(problem, tightness, draws)
         self._source = Source(hat, generator, budget)
 
     @property
     def _hat(self) -> Hat:
-        if self._conditional is not None:
+        if self._family is not None:
             raise HatboxError(
                 "With `params` there is a law for each value, so only `sample(given=...)` and "
                 "`report` apply. For one value, build a Sampler with `args`."
@@ -261,16 +264,16 @@ class Sampler(Summaries):
                 source.reserve.append(draws[count:])
                 return draws[0] if size is None else draws[:count].copy()
 
-        hat, conditional = source.hat, self._conditional
+        hat, family = source.hat, self._family
         shape = (size,) if type(size) is int and size >= 0 else as_shape(size)
         if threads is not None:
             threads = as_count(threads, "threads", least=1)
         if out is not None:
             check_out(out, None if size is None else shape, source.point_shape, hat.dtype)
             shape = out.shape[: out.ndim - len(source.point_shape)]
-        if conditional is not None:
-            arrays, shape = conditional.shape_for(
-                given, None if size is None and out is None else shape
+        if family is not None:
+            arrays, shape = checked_values(
+                family.problem, given, None if size is None and out is None else shape
             )
         elif given is not None:
             raise HatboxError("`given` needs a Sampler that was built with `params`, their ranges.")
@@ -279,14 +282,14 @@ class Sampler(Summaries):
         in_place = out is not None and out.flags.carray
         draws = np.asarray(out) if in_place else new_array(shape + source.point_shape, hat.dtype)
         key = source.key(rng)
-        if conditional is None and not progress and count * hat.density.cost * hat.effort < _QUICK:
+        if family is None and not progress and count * hat.density.cost * hat.effort < _QUICK:
             source.fill(key, draws, 0, threads)
         else:
             with Progress(count, progress) as bar:
-                if conditional is None:
+                if family is None:
                     source.fill(key, draws, 0, threads, bar.advance)
                 else:
-                    conditional.fill(key, arrays, draws, threads, bar.advance)
+                    fill_given(family, key, arrays, draws, threads, bar.advance)
         if out is None:
             return draws if draws.ndim else draws[()]
         if not in_place:
@@ -321,8 +324,7 @@ class Sampler(Summaries):
         """
         shape = as_shape(1 if size is None else size)
         self._source.check_cost(math.prod(shape))
-        self._hat.fast  # noqa: B018  (builds the table now, so that every worker has the same)
-        return as_dask(self._source, self._source.key(rng), shape, chunks)
+        return as_dask(self._hat, self._source.key(rng), shape, chunks)
 
     def proposals(self, n: int, *, rng: Any = None) -> Proposals:
         """Throw `n` darts as the textbook does, and judge each against the density."""
@@ -355,7 +357,7 @@ class Sampler(Summaries):
     @property
     def names(self) -> tuple[str, ...]:
         """The name of each axis."""
-        return self._source.hat.density.names[: None if self._conditional is None else 1]
+        return self._source.hat.density.names[: None if self._family is None else 1]
 
     @property
     def discrete(self) -> bool:
@@ -371,12 +373,9 @@ class Sampler(Summaries):
         """What is guaranteed, how the draws are made and what they cost."""
         hat = self._source.hat
         acceptance, facts = hat.acceptance, hat.facts()
-        if len(self.names) > 1:
-            facts["log_integral"], facts["log_integral_error"] = (
-                self.log_integral,
-                self._law.estimate[1],
-            )  # type: ignore[attr-defined]
-        if hat.tightness < 0.99 and "log_k" not in facts and self._conditional is None:
+        if len(self.names) > 1 and isinstance(law := self._law, SeveralLaw):
+            facts["log_integral"], facts["log_integral_error"] = self.log_integral, law.estimate[1]
+        if hat.tightness < 0.99 and "log_k" not in facts and self._family is None:
             acceptance = float(self.proposals(_PILOT, rng=0).accepted.mean())
         domain = {
             name: (s.low, s.high) for name, s in zip(hat.density.names, hat.spaces, strict=True)
@@ -394,31 +393,3 @@ class Sampler(Summaries):
 
 def _generator(rng: Any) -> np.random.Generator | None:
     return None if rng is None else as_generator(rng)
-
-
-def sample(
-    pdf: DensityLike = None,
-    size: Size = None,
-    *,
-    rng: Any = None,
-    given: Mapping[str, ArrayLike] | None = None,
-    threads: int | None = None,
-    out: NDArray[Any] | None = None,
-    progress: bool | None = None,
-    **options: Any,
-) -> Any:
-    """Build a `Sampler` from `pdf` and the other options, and draw from it once.
-
-    The set-up fits the size of the request, and the ranges of `params` default to those of `given`.
-
-    Examples
-    --------
-    >>> sample("x^2", 1000, domain=(0, 1), rng=0).shape
-    (1000,)
-    """
-    count = math.prod(as_shape(size)) if out is None else np.size(out)
-    if given is not None:
-        options["params"] = options.get("params") or ranges_of(given)
-        count = max([count, *map(np.size, given.values())])
-    sampler = Sampler(pdf, _draws=count, **options)
-    return sampler.sample(size, rng=rng, given=given, threads=threads, out=out, progress=progress)

@@ -81,8 +81,8 @@ class Source:
             budget = _DEFAULT_BUDGET / max(hat.density.cost / 30, 1)
         if count * hat.effort > budget:
             raise HatboxError(
-                f"Only about {1 / hat.effort:.2g} of the proposals are accepted, so {count:,} draws "
-                f"would take about {count * hat.effort:.2g} of them, more than the budget of "
+                f"Only about {1 / hat.effort:.2g} of the proposals are accepted, so {count:,} "
+                f"draws would take about {count * hat.effort:.2g} of them, more than the budget of "
                 f"{budget:.2g}. Use a proposal that is closer to the density, or none, and hatbox "
                 "builds one; or use importance sampling or MCMC. To wait, raise `max_proposals`."
             )

@@ -9,7 +9,7 @@ import numpy as np
 from ..density.base import Floats
 from ..envelope.cells import Cells
 from ..envelope.line import LineHat
-from ..envelope.slivers import log_beyond, log_shells
+from ..envelope.tails import log_beyond, log_shells
 from ..errors import warn
 from ..lazy import lazy
 from .quadrature import Panels, Weight, gauss, integrate

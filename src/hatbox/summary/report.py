@@ -8,6 +8,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ..density.base import as_factor, number
 from ..envelope.slivers import Sliver
 
@@ -106,9 +108,16 @@ class Report:
         return f"<table>{''.join(rows)}</table>"
 
 
+def _stretch(low: float, high: float) -> str:
+    digits = 17 if high - low < 1e-3 * abs(low) < math.inf else 3
+    return f"[{low:.{digits}g}, {high:.{digits}g}]"
+
+
 def _describe(sliver: Sliver) -> str:
     fate = "drawn from a power law" if sliver.sampled else "left out"
-    return f"[{sliver.low!r}, {sliver.high!r}], about {sliver.share:.1g} of the mass, {fate}"
+    corners = (np.atleast_1d(corner).tolist() for corner in (sliver.low, sliver.high))
+    box = " × ".join(map(_stretch, *corners))
+    return f"{box}, about {sliver.share:.1g} of the mass, {fate}"
 
 
 def _plain(value: Any) -> Any:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import builtins
 import functools
 import math
-import numbers
 import string
 from collections.abc import Callable, Iterable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -215,7 +215,7 @@ stands_in("numpy.diff")(lambda x: lift(x)[..., 1:] - lift(x)[..., :-1])
 
 
 @stands_in("numpy.broadcast_arrays")
-def _broadcast_arrays(*arrays: Any) -> list[Traced]:
+def _broadcast_arrays(*arrays: Any) -> list[Any]:
     shape = np.broadcast_shapes(*(lift(array).shape for array in arrays))
     return [np.broadcast_to(lift(array), shape) for array in arrays]
 
@@ -237,9 +237,7 @@ def vectorized(function: Callable[..., Any], *types: Any, **options: Any) -> Cal
 # Reductions
 
 
-def reduced(
-    x: Any, axis: Axes, keepdims: bool, reduce: Callable[[Node], Node], unit: float
-) -> Traced:
+def reduced(x: Any, axis: Axes, keepdims: bool, reduce: Callable[[Node], Node], unit: float) -> Any:
     """Reduce some axes with a function of the last one. `unit` is its result for no elements."""
     x = lift(x)
     if x.selection is not None:
@@ -259,7 +257,7 @@ def _by_halves(name: str) -> Callable[[Node], Node]:
     def reduce(node: Node) -> Node:
         while (count := node.shape[-1]) > 1:
             halves = slice((count + 1) // 2), slice(count // 2, None)
-            node = apply(name, *(rearranged(node, lambda i, h=h: i[..., h]) for h in halves))  # type: ignore[misc]
+            node = apply(name, *(rearranged(node, itemgetter((..., half))) for half in halves))
         return rearranged(node, lambda index: index[..., 0])
 
     return reduce
@@ -283,13 +281,15 @@ def _reduce(
     if name not in _REDUCTIONS or (x.imaginary is not None and name != "add"):
         stop(f"{name}.reduce has no interval rule")
     logical = name.startswith("logical")
-    result = reduced(x != 0 if logical else x, axis, keepdims, *_REDUCTIONS[name][:2])
+    result = reduced(
+        x != 0 if logical else x, axis, keepdims, _REDUCTIONS[name][0], _REDUCTIONS[name][1]
+    )
     result.boolean = logical
     return result
 
 
-for _name, (_, _, _functions) in _REDUCTIONS.items():
-    stands_in(*(f"numpy.{function}" for function in _functions))(functools.partial(_reduce, _name))
+for _name, _entry in _REDUCTIONS.items():
+    stands_in(*(f"numpy.{function}" for function in _entry[2]))(functools.partial(_reduce, _name))
 stands_in("numpy.ufunc.reduce")(lambda f, x, axis=0, **more: _reduce(f.__name__, x, axis, **more))
 stands_in("numpy.nansum")(lambda x, *args, **options: np.sum(_nan_to_num(x), *args, **options))
 
@@ -318,7 +318,7 @@ def _average(x: Any, axis: Axes = None, weights: Any = None) -> Traced:
 
 @stands_in("numpy.trapezoid", "numpy.trapz", "scipy.trapezoid")
 def _trapezoid(y: Any, x: Any = None, dx: float = 1.0, axis: int = -1) -> Traced:
-    y = np.moveaxis(lift(y), axis, -1)
+    y = lift(y).rearranged(lambda index: np.moveaxis(index, axis, -1))
     return np.sum((y[..., 1:] + y[..., :-1]) * (dx if x is None else np.diff(x)), -1) / 2
 
 
@@ -346,8 +346,8 @@ _define_extreme("min", "minimum")
 
 
 @stands_in("builtins.sum")
-def _builtin_sum(values: Iterable[Any], start: numbers.Number = 0) -> Any:  # type: ignore[assignment]
-    return np.sum(values, 0) + start if isinstance(values, Traced) else sum(values, start)  # type: ignore[call-overload]
+def _builtin_sum(values: Iterable[Any], start: Any = 0) -> Any:
+    return _reduce("add", values, 0) + start if isinstance(values, Traced) else sum(values, start)
 
 
 # Linear algebra

@@ -41,7 +41,7 @@ def _interp(
         x, xp, fp = x % period, [xp[-1] - period, *xp, xp[0] + period], [fp[-1], *fp, fp[0]]
     sides = [end if given is None else given for given, end in ((left, fp[0]), (right, fp[-1]))]
     finite_sides = [side if np.isfinite(side) else 0.0 for side in sides]
-    result = on_spline(x, linear_spline(xp, fp, *finite_sides))
+    result: Any = on_spline(x, linear_spline(xp, fp, *finite_sides))
     for side, outside in zip(sides, (x < xp[0], x > xp[-1]), strict=True):
         result = result if np.isfinite(side) else np.where(outside, side, result)
     return result

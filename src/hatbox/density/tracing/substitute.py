@@ -236,6 +236,6 @@ def _forward(name: str, operation: Callable[..., Any]) -> None:
 for _name in ["add", "sub", "mul", "truediv", "pow", "neg", "matmul", "getitem", "contains", "or_"]:
     _forward(f"__{_name.rstrip('_')}__", getattr(operator, _name))
 for _name in "enter", "exit", "next", "radd", "rsub", "rmul", "rtruediv":
-    _forward(f"__{_name}__", lambda real, *args, name=f"__{_name}__": getattr(real, name)(*args))  # type: ignore[misc]
+    _forward(f"__{_name}__", lambda real, *args, name=f"__{_name}__": getattr(real, name)(*args))
 for _function in len, iter, bool, repr:
     _forward(f"__{_function.__name__}__", _function)

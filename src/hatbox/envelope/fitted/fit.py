@@ -156,7 +156,7 @@ def _guard(students: Students) -> Students:
     centre = students.weights @ students.means
     offsets = (students.means - centre) * np.sqrt(students.weights)[:, None]
     columns = np.hstack([offsets.T, *(students.roots * np.sqrt(students.weights)[:, None, None])])
-    root = 1.5 * np.linalg.qr(columns.T, mode="r").T
+    root = 1.5 * np.linalg.qr(columns.T).R.T
     return Students(np.ones(1), centre[None], root[None], np.array([_GUARD_FREEDOM]))
 
 
@@ -251,12 +251,13 @@ def _refuse_if_doubtful(
 ) -> None:
     if not proposal.distances(peak[None]).min() < _FAR:
         raise beyond_rejection(
-            f"no finite k was found: its tail is too heavy, or not integrable, towards {where(target, peak)}"
+            "no finite k was found: its tail is too heavy, or not integrable, towards "
+            + where(target, peak)
         )
     if not log_acceptance > math.log(_LEAST_ACCEPTANCE):
         raise beyond_rejection(
-            f"no proposal was found that fits it. The best would accept {math.exp(log_acceptance):.1g} "
-            f"of its draws, and is too low near {where(target, peak)}, where mass may be missed"
+            f"no proposal fits it. The best would accept {math.exp(log_acceptance):.1g} of its "
+            f"draws, and is too low near {where(target, peak)}, where mass may be missed"
         )
     shares = np.exp(pilot.log_weights - log_sum(pilot.log_weights))
     at_edge = ~target.chart.is_inside(target.chart.to_domain(pilot.z * 1.1)) & (

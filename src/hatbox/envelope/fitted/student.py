@@ -42,7 +42,7 @@ class Students:
 
     @lazy
     def _inverses(self) -> Floats:
-        return np.linalg.inv(self.roots)
+        return np.asarray(np.linalg.inv(self.roots), float)
 
     @lazy
     def _log_constants(self) -> Floats:

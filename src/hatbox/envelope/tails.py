@@ -1,0 +1,103 @@
+"""Estimate the mass beyond the last cell from the shells within it, as that of a power law."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ..density.base import Density, Floats, place
+from ..errors import HatboxError
+from ..graph.interval import LOG_ZERO
+from .cells import Cells, log_sum
+from .slivers import (
+    LAST_FLOATS,
+    MOST_LEFT_OUT,
+    NEGLIGIBLE,
+    Cover,
+    Sliver,
+)
+from .space import Space
+
+# The widths of the shells, in log |x|: enough to average out ripples, where there is room.
+_SHELL, _SHELL_ON_INTEGERS = 11.0, 0.35
+
+
+def log_shells(
+    log: Callable[[Floats], Floats],
+    space: Space,
+    edge: float,
+    power: float = 0,
+    span: float | None = None,
+) -> Floats:
+    """The log of the integral of f(x) |x|**power over three shells, inward from `edge`."""
+    nearest = max(space.low if edge > 0 else -space.high, 1e-300 * abs(edge))
+    span = span or (_SHELL_ON_INTEGERS if space.discrete else _SHELL)
+    span = min(span, math.log(abs(edge) / nearest) / 3)
+    log_sizes = math.log(abs(edge)) - span * (np.arange(3 * 128) + 0.5) / 128
+    logs = log(space.inside(np.copysign(np.exp(log_sizes), edge))[None]) + (1 + power) * log_sizes
+    logs[logs < LOG_ZERO] = -np.inf
+    return np.array([log_sum(shell) + math.log(span / 128) for shell in logs.reshape(3, -1)])
+
+
+def log_beyond(shells: Floats) -> float:
+    """The mass beyond the shells, if further ones make a geometric series."""
+    outer, inner = shells[:2]
+    if outer == -math.inf:
+        return outer
+    return (
+        outer - math.log(math.expm1(min(inner - outer, 700))) if inner - outer > 1e-8 else math.inf
+    )
+
+
+def not_integrable(density: Density, space: Space, side: int) -> HatboxError:
+    return HatboxError(
+        f"The density is not {'summable' if space.discrete else 'integrable'}: it does not fall "
+        f"faster than 1/|{density.names[0]}| towards {place(density.names, [side * math.inf])}. "
+        "Check its signs and exponents, or give a finite `domain`."
+    )
+
+
+def _log_mass_behind_noise(density: Density, space: Space, edge: float) -> float:
+    """Read the fall of a tail just before its values drown in rounding."""
+    x = space.inside(edge * np.exp(-np.linspace(0, 12, 2400)))[None]
+    lo, hi, *_ = density.bounds(x, x)
+    last_clear = x[0, ((hi - lo < 0.1) | (hi < LOG_ZERO)).argmax()]
+    return min(log_beyond(log_shells(density.log, space, last_clear, span=s)) for s in (0.05, 1.0))
+
+
+def with_tail(
+    density: Density, space: Space, cover: Cover, side: int, dropped: Cells, log_total: float
+) -> Cover:
+    """Leave out a tail, with the cells that were `dropped` at its start, or refuse."""
+    edge = space.extent[side > 0]
+    if len(dropped):
+        edge = dropped.high[0, -1] if side < 0 else dropped.low[0, 0]
+    at_last_floats = abs(edge) > LAST_FLOATS or edge in space.extent
+    is_noise = not (at_last_floats or density.obstacle)
+    if side * edge <= max(space.low if side > 0 else -space.high, 0):
+        log_mass = math.inf
+    elif is_noise:
+        log_mass = _log_mass_behind_noise(density, space, edge)
+    else:
+        log_mass = log_beyond(log_shells(density.log, space, edge))
+    share = 1 / (1 + np.exp(log_total - max(log_mass, log_sum(dropped.log_squeeze_mass))))
+    hidden = f"hides the density beyond {place(density.names, [edge])}"
+    if is_noise and not share <= MOST_LEFT_OUT:
+        raise HatboxError(
+            f"Rounding {hidden}, where terms cancel, and there may be mass there. Give a finite "
+            "`domain`, or write it so that fewer terms cancel."
+        )
+    if log_mass == math.inf:
+        raise not_integrable(density, space, side)
+    if not share <= (NEGLIGIBLE if at_last_floats else MOST_LEFT_OUT):
+        limit = "int64 ends" if space.discrete else "floats give out"
+        raise HatboxError(
+            f"The tail is too heavy: an estimated {share:.2g} of the mass lies beyond "
+            f"{place(density.names, [edge])}, where {limit}, if the whole is finite at all. Give a "
+            "finite `domain`."
+        )
+    low, high = sorted((float(edge), side * math.inf))
+    obstacle = cover.obstacle or (None if at_last_floats else f"rounding {hidden}")
+    return Cover(cover.cells, [*cover.slivers, Sliver(low, high, float(share), False)], obstacle)

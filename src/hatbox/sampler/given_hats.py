@@ -1,0 +1,161 @@
+"""Hats for a density with parameters: over their whole range, part of it, or one value."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..density.base import Floats, Invalid, place
+from ..density.domain import EXACT_INTEGERS, WHOLE_LINE, Range
+from ..density.expression import Expression
+from ..density.function import Function
+from ..density.given import Probed
+from ..density.problem import Problem
+from ..density.tracing import Untraceable
+from ..envelope.given import GivenHat
+from ..envelope.hat import Hat
+from ..envelope.space import Count, Integers, Parameter, Reals, Space
+from ..errors import HatboxError
+from ..graph import Node, constant, variable
+from ..graph.logspace import Rewriter
+from ..graph.node import replaced
+from ..graph.parameters import standardised, without_normalisers
+from .build import build, untraced, verified
+
+_FEWEST_CELLS, _MOST_CELLS = 4000, 150_000
+
+
+def _with_counts(problem: Problem) -> Problem:
+    """Find the parameters for which the function has values at whole numbers alone."""
+    function, points = problem.source, problem.everyday_points()
+    countable = [
+        axis for axis, ends in enumerate(problem.domain) if axis and not any(np.mod(ends, 1))
+    ]
+    if not isinstance(function, Function):
+        return problem
+    points[countable] = np.rint(points[countable])
+    has_value = ~np.isnan(function.one_by_one(points))
+    whole = set(problem.whole)
+    for axis in countable if has_value.any() else ():
+        between = points[:, has_value]
+        between[axis] += np.where(between[axis] < problem.domain[axis][1], 0.5, -0.5)
+        if np.isnan(function.one_by_one(between)).all():
+            whole.add(axis)
+    return dataclasses.replace(problem, whole=tuple(sorted(whole)))
+
+
+class Family:
+    """A density with parameters, traced once.
+
+    Attributes
+    ----------
+    hat
+        Over the whole range of the parameters.
+    """
+
+    @np.errstate(all="ignore")
+    def __init__(self, problem: Problem, tightness: float | None, draws: float):
+        # Integers are drawn as floats, beside their parameters.
+        is_vast = any(EXACT_INTEGERS < abs(end) < math.inf for end in problem.domain[0])
+        if problem.discrete and is_vast:
+            raise HatboxError(
+                "With `params`, a discrete `domain` must lie within ±2**53. Narrow it."
+            )
+        problem, self._tightness = _with_counts(problem), tightness
+        try:
+            graph = problem.graph()
+            self.problem = dataclasses.replace(problem, source=graph.written)
+            self.hat = verified(problem, graph, lambda graph: self._over_graph(graph, draws))
+        except Untraceable as reason:
+            self.problem, self._obstacle = problem, untraced(reason)
+            self.hat = self._over_function(problem.domain)
+        if not self.hat.usable.any():
+            self.at(problem.everyday_points()[1:, 3], "for ")
+
+    @np.errstate(all="ignore")
+    def around(self, values: Floats) -> GivenHat:
+        """A hat over just the range of these rows of values."""
+        domain = (self.problem.domain[0], *zip(values.min(axis=0), values.max(axis=0), strict=True))
+        if isinstance(self.problem.source, Function):
+            return self._over_function(domain)
+        graph = dataclasses.replace(self.problem, domain=domain).graph()
+        return self._over_graph(graph, 1000 * len(values))
+
+    def at(self, values: Floats, context: str) -> Hat:
+        """The hat for one value of the parameters, or its refusal."""
+        problem, (x, *names) = self.problem, self.problem.names
+        source: Node | Function
+        if isinstance(problem.source, Function):
+            named = {**problem.source.named, **dict(zip(names, values, strict=True))}
+            source = dataclasses.replace(problem.source, names=(x,), named=named, parameters=0)
+        else:
+            fixed = {variable(axis): constant(value) for axis, value in enumerate(values, 1)}
+            source = replaced(problem.source, fixed)
+        single = Problem(source, problem.is_log, (x,), problem.domain[:1], problem.discrete)
+        try:
+            return build(single, tightness=0.9, draws=1)
+        except HatboxError as error:
+            where = f"{context}{place(names, values)}"
+            raise HatboxError(f"No draw can be made {where}. {error}") from error
+
+    def _spaces(self, domain: Sequence[Range]) -> list[Space]:
+        ends, *ranges = domain
+        line = Integers(*ends, limit=int(EXACT_INTEGERS)) if self.problem.discrete else Reals(*ends)
+        kinds = [Count if axis in self.problem.whole else Parameter for axis in range(len(domain))]
+        return [line, *(kind(*ends) for kind, ends in zip(kinds[1:], ranges, strict=True))]
+
+    def _over_graph(self, graph: Expression, draws: float) -> GivenHat:
+        """A hat over x, or over a standardised x if that serves more of the parameters."""
+        most_cells = int(np.clip(draws / 10, _FEWEST_CELLS, _MOST_CELLS))
+
+        def over(log_density: Node, ends: Range) -> GivenHat:
+            domain = (ends, *graph.domain[1:])
+            root = without_normalisers(log_density, Rewriter(domain).is_finite)
+            spaces, density = self._spaces(domain), graph.like(root, domain=domain)
+            return GivenHat(density, spaces, self._tightness, most_cells, spaces[0].few_edges())
+
+        ends = graph.domain[0]
+        standard = None if graph.discrete else standardised(graph.root, ends)
+        if standard is None:
+            return over(graph.root, ends)
+        plain = over(graph.root, ends) if standard.moves_the_ends else None
+        if plain is not None and plain.coverage > 0.99:
+            return plain
+        try:
+            hat = over(standard.log_density, WHOLE_LINE)
+        except Invalid:  # which would name a point of the wrong variable
+            return plain or over(graph.root, ends)
+        hat.in_terms_of(standard.x, Reals(*ends))
+        return plain if plain is not None and plain.coverage >= hat.coverage else hat
+
+    def _over_function(self, domain: Sequence[Range]) -> GivenHat:
+        """Search some slices in full: a few to place the first cells, and others to test them."""
+        spaces = self._spaces(domain)
+        shares = [0.02, 0.5, 0.98, *np.random.default_rng(0).random((5, len(domain) - 1))]
+        searched = [self._where_the_mass_is(spaces[1:], share) for share in shares]
+        levels = np.linspace(0, 1, 12)
+        seeds = [np.quantile(points[0], levels, method="lower") for points in searched[:3]]
+        edges = np.union1d(spaces[0].first_edges(sparseness=4), np.concatenate(seeds))
+        witnesses = np.hstack([points[:, :: points.shape[1] // 2 + 1] for points in searched])
+        assert isinstance(self.problem.source, Function)
+        density = Probed(self.problem.source, witnesses, self._obstacle)
+        hat, tested = (
+            GivenHat(density, spaces, self._tightness, _MOST_CELLS, edges),
+            np.hstack(searched),
+        )
+        if np.count_nonzero(above := density.log(tested) > hat.log_bounds(tested)[1]):
+            raise hat.too_low(tested[:, above.argmax()])
+        return hat
+
+    def _where_the_mass_is(self, spaces: Sequence[Space], share: Floats | float) -> Floats:
+        """Points of the slice that lies that share of the way along each parameter."""
+        low, high = np.array([(space.low, space.high) for space in spaces]).T
+        values = np.array(
+            [s.inside(v) for s, v in zip(spaces, low + (high - low) * share, strict=True)]
+        )
+        x, log_masses = self.at(values, "for ").landmarks()
+        x = x[:, log_masses > log_masses.max() - 12]
+        return np.vstack([x, np.tile(values[:, None], x.shape[1])])
