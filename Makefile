@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench validate
 
 demo: $(VENV)/installed
 	mkdir -p build
@@ -21,6 +21,9 @@ lint: $(VENV)/installed-lint
 
 bench: $(VENV)/installed-bench
 	$(BIN)/python -m benchmarks
+
+validate: $(VENV)/installed-validate
+	$(BIN)/python -m validation
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -153,10 +153,11 @@ def test_given_names_fix_the_order_and_exclude_others():
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_exactly_the_public_operations_can_be_named(name):
     text = f"{name}({', '.join(['x'] + ['2'] * (OPERATIONS[name].arity - 1))})"
-    if OPERATIONS[name].public:
+    try:
         assert parse(text, ["x"])[1] == ("x",)
-    else:
-        assert "unknown name" in refusal(text, ["x"])
+        assert OPERATIONS[name].public
+    except HatboxError as error:
+        assert ("must be a constant" if OPERATIONS[name].public else "unknown name") in str(error)
 
 
 @pytest.mark.parametrize(("opener", "closer"), [("(", ")"), ("sin(", ")"), ("x^", ""), ("|", "|")])

@@ -1,0 +1,1 @@
+"""Long checks of exactness and robustness, whose results are in docs/evidence.md."""

@@ -1,0 +1,43 @@
+"""`python -m validation [PART ...]`."""
+
+import shutil
+from importlib import import_module
+from importlib.util import find_spec
+
+import click
+
+from .draws import FULL_RUN, KINDS
+
+PARTS = "draws", "independence", "peers", "fuzz", "dieharder"
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.option("--draws", type=click.FloatRange(1e5), default=FULL_RUN, help="For each hat.")
+@click.option("--kind", "kinds", multiple=True, type=click.Choice(list(KINDS)), help="Only these.")
+@click.option("--fuzz-seconds", default=600.0, help="For each target.")
+@click.option("--dieharder-seconds", default=float("inf"), help="Stop the battery early.")
+def main(parts, draws, kinds, fuzz_seconds, dieharder_seconds):
+    """Run the long checks: all of them by default."""
+    parts = parts or PARTS
+    if "dieharder" in parts and not shutil.which("dieharder"):
+        raise click.ClickException(
+            "dieharder is not installed. On Debian or Ubuntu, run: sudo apt install dieharder"
+        )
+    if "fuzz" in parts and not find_spec("atheris"):
+        raise click.ClickException("atheris is not installed. Run: pip install atheris")
+    arguments = {
+        "draws": (int(draws), kinds or list(KINDS)),
+        "fuzz": (fuzz_seconds,),
+        "dieharder": (dieharder_seconds,),
+    }
+    failed = []
+    for part in parts:
+        print(f"\n## {part}\n", flush=True)
+        if not import_module(f".{part}", __package__).run(*arguments.get(part, ())):
+            failed.append(part)
+    if failed:
+        raise click.ClickException(f"These parts failed: {', '.join(failed)}.")
+
+
+main()
