@@ -3,7 +3,18 @@ import sys
 
 from .harness import describe_machine
 
-SUITES = ["line", "written", "proposal", "animation", "dice", "discrete", "several", "workloads"]
+SUITES = [
+    "line",
+    "written",
+    "proposal",
+    "animation",
+    "dice",
+    "discrete",
+    "several",
+    "workloads",
+    "generators",
+    "everything",
+]
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(SUITES):

@@ -44,7 +44,15 @@ def test_the_weights_are_a_snapshot():
 
 
 def test_labels_keep_their_types():
-    for labels in ["a", "b"], [1, "b"], [(0, 1), (2, 3)], [None, 2.5], pd.Series(["a", "b"]):
+    for labels in (
+        ["a", "b"],
+        [1, "b"],
+        [(0, 1), (2, 3)],
+        [None, 2.5],
+        [1, 2**63 + 1],
+        [2, True],
+        pd.Series(["a", "b"]),
+    ):
         sampler = Sampler.from_weights([0, 1], labels)
         assert sampler.sample() == list(labels)[1]
         assert sampler.sample((2, 3), rng=0).tolist() == [[list(labels)[1]] * 3] * 2
@@ -156,6 +164,10 @@ def test_a_histogram_in_three_dimensions():
         (lambda: Sampler.from_table([0, 1], [1, 2], "log-log"), r"x\[0\].*no logarithm"),
         (lambda: Sampler.from_table([0, 1], [1, 0], "log-linear"), r"y\[1\].*no logarithm"),
         (lambda: Sampler.from_table([0, 1], [1, 2], "cubic"), "must be one of"),
+        (lambda: Sampler.from_histogram(*np.histogram([1, 2])), "exactly one"),
+        (lambda: Sampler.from_table(pd.date_range("2020", periods=2), [1, 2]), "dates"),
+        (lambda: Sampler.from_weights([1, 2], {3, 4}), "list of labels"),
+        (lambda: Sampler.from_weights([1, 2], [2**60, 2**60 + 1]).mean(), r"2\*\*53"),
         (lambda: Sampler.from_histogram([0, 1]), "exactly one"),
         (lambda: Sampler.from_histogram([0, 1], counts=[1], heights=[1]), "exactly one"),
         (lambda: Sampler.from_histogram([0, 1], counts=[1, 2]), "one more edge"),

@@ -32,6 +32,7 @@ LAWS = {
     "formula": ({"pmf": "3^k/k!"}, NATURAL, stats.poisson(3)),
     "logs": ({"logpmf": lambda k: -k / 1e12}, (1, np.inf), stats.geom(-math.expm1(-1e-12))),
     "wide": ({"pdf": stats.poisson(1e7)}, None, stats.poisson(1e7)),
+    "rare events": ({"pdf": stats.binom(10**14, 1e-13)}, None, stats.poisson(10)),
     "truncated": ({"pmf": stats.geom(0.5)}, (2000, None), stats.geom(0.5, loc=1999)),
     "both signs": ({"pmf": "exp(-0.3|k|)"}, None, stats.dlaplace(0.3)),
     "range": ({"pmf": "k^2"}, range(-3, 3), listed([9, 4, 1, 0, 1, 4], -3)),
@@ -128,6 +129,11 @@ def test_the_exact_k_of_a_discrete_proposal():
         ("k > 9", (0, 9), "zero everywhere"),
         (lambda k: k % 2, (2**60, 2**61), "cannot resolve"),
         (lambda k: k % 2 == 0, (2**60, 2**61), "cannot resolve"),
+        (
+            "exp(k ln(1e-13) - lgamma(k+1) - lgamma(1e14-k) + lgamma(1e14))",
+            (0, 99),
+            "cannot resolve",
+        ),
         ("k", (0.5, 3), "whole numbers"),
         ("k", (3, 2), "empty"),
         ("k", (0, 2**63), "int64"),
@@ -145,3 +151,12 @@ def test_pdf_and_pmf_are_not_mixed_up():
         hb.Sampler(pmf="k", domain=(1, 3)).pdf(1)
     with pytest.raises(hb.HatboxError, match="Use `pdf`"):
         hb.Sampler("x", (1, 3)).pmf(1)
+
+
+def test_what_floats_would_blur_beyond_their_integers_is_refused():
+    sampler = hb.Sampler(pmf="1", domain=(10**17, 10**17 + 9))
+    assert sampler.pmf([10**17 - 1, 10**17 + 9]).tolist() == pytest.approx([0, 0.1])
+    with pytest.raises(hb.HatboxError, match="offset"):
+        sampler.var()
+    with pytest.raises(hb.HatboxError, match="skips"):
+        hb.Sampler(pmf="exp(-k/5e16)", domain=(1, None), proposal=stats.geom(1e-17))

@@ -238,3 +238,26 @@ def test_the_guide_finds_the_slice_that_the_tree_does():
         while tree.below[node] >= 0:
             node = tree.below[node] + (row[tree.axis[node]] >= tree.cut[node])
         assert found == ~tree.below[node]
+
+
+def test_an_opaque_function_is_searched_at_the_values_that_are_given():
+    def pdf(x, m):
+        return opaque(np.exp)(-x) + 50 * bell((m - 3.3) / 0.02) * opaque(bell)((x - 30) / 0.05)
+
+    with pytest.raises(hb.HatboxError, match="too narrow"):
+        hb.Sampler(pdf, POSITIVE, params={"m": (0, 10)}).sample(1000, given={"m": 3.3})
+    with pytest.raises(hb.HatboxError, match="negative"):
+        hb.Sampler(lambda x, a: 1 + a * opaque(np.sin)(x), (-2, 2), params={"a": (0, 1.02)})
+
+
+def test_a_parameter_may_come_first_or_be_an_index_but_not_be_masked():
+    centres = np.array([0, 50, 100])
+    draws = hb.sample(lambda i, x: bell(x - centres[i]), given={"i": [2, 0, 1]}, rng=7)
+    np.testing.assert_allclose(draws, [100, 0, 50], atol=6)
+    with pytest.raises(hb.HatboxError, match=r"\[1\] = nan"):
+        hb.sample("exp(-(x-m)^2)", given={"m": np.ma.array([1, -999.0], mask=[0, 1])})
+
+
+def test_a_steep_end_is_no_pole():
+    sampler = hb.Sampler("(1 + g^2 - 2g m)^-1.5", {"m": (-1, 1)}, params={"g": (-0.99, 0.99)})
+    assert sampler.report.obstacle is None

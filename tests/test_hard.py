@@ -172,7 +172,6 @@ def test_sufficient_statistics_are_summed_once(logpdf, domain, law):
             None,
             Tabulated(lambda x: math.erf(x + 3) - math.erf(x - 3), -9, 9),
         ),
-        ("(sqrt(1+x) - 1)/x^1.9", (0, 1e-4), stats.beta(0.1, 1, 0, 1e-4)),
         ("1 - tanh(x)^2", None, stats.logistic(0, 0.5)),
         ("(1 - cos(x))/x^2.9", (0, 1e-6), stats.beta(0.1, 1, 0, 1e-6)),
         (lambda x: [1, 3, 2][int(x)], (0, 3), Tabulated(lambda x: [1, 3, 2][int(x)], 0, 1, 2, 3)),
@@ -186,6 +185,7 @@ def test_a_tail_or_an_end_that_floats_spoil_does_no_harm(density, domain, law):
     ("density", "domain"),
     [
         ("sqrt(1+x^2) - x", (0, 1e10)),
+        ("(sqrt(1+x) - 1)/x^1.9", (0, 1e-4)),
         ("(x - sin(x))/x^3 + 1e10 exp(-((x - 5e-9)/1e-10)^2)", (-9, 9)),
     ],
 )

@@ -171,7 +171,7 @@ def bounded_cells(density, low, high):
                 yield from bounded_cells(density, low[:, half], high[:, half])
         return
     for at in range(low.shape[1]):
-        yield low[:, at], high[:, at], type(bounds)(*(field[..., at][()] for field in bounds))
+        yield low[:, at], high[:, at], type(bounds)(*(f[..., at][()] for f in bounds[:5]))
 
 
 @np.errstate(all="ignore")
@@ -217,8 +217,13 @@ def test_planes_bracket_the_exact_log_density(first_seed):
     ],
 )
 def test_spoiled_planes_are_found(spoil, monkeypatch):
-    planes = expression_module.tightest_planes
-    monkeypatch.setattr(expression_module, "tightest_planes", lambda *args: spoil(*planes(*args)))
+    or_level = expression_module.or_level
+
+    def spoiled(*args):
+        *planes, blame = or_level(*args)
+        return *spoil(*planes), blame
+
+    monkeypatch.setattr(expression_module, "or_level", spoiled)
     assert any(examine(seed)[0] for seed in range(100))
 
 

@@ -346,3 +346,68 @@ def test_planes_bracket_random_densities_on_random_boxes():
         lo, hi, tilt, *_ = plain.like(complete_squares(plain.root)).bounds(low, low + width)
         logs = plain.log(low + width * position) - (tilt * (position - 0.5)).sum(axis=0)
         assert np.all((lo <= logs) & (logs <= hi)), formula
+
+
+times = np.linspace(0, 100, 1000)
+spectrum = 4 * np.exp(-((times - 20) ** 2) / 0.02) + 4 * np.exp(-((times - 80) ** 2) / 0.02)
+
+
+def line_fit(v):
+    return -2 * np.sum((spectrum - v[0] * np.exp(-((times - v[1]) ** 2) / 0.02) - v[2]) ** 2)
+
+
+def twin(v):
+    return v - 30 * np.arange(6)
+
+
+@pytest.mark.parametrize(
+    ("options", "divide"),
+    [
+        ({"logpdf": line_fit, "domain": [(0, 10), (0, 100), (-1, 1)]}, 50),
+        ({"logpdf": lambda v: np.maximum(-v @ v, -twin(v) @ twin(v)), "domain": [LINE] * 6}, 15),
+        (
+            {
+                "logpdf": lambda v: 0.9 * np.logaddexp(-v @ v, -twin(v) @ twin(v)),
+                "domain": [LINE] * 6,
+            },
+            15,
+        ),
+        (
+            {
+                "pdf": lambda v: (
+                    bell(v * 2).prod() * (v @ v < 9)
+                    + bell(twin(v) * 2).prod() * (twin(v) @ twin(v) < 9)
+                ),
+                "domain": [LINE] * 6,
+            },
+            15,
+        ),
+    ],
+)
+def test_a_fit_finds_a_twin_mode_that_no_slope_leads_to(options, divide):
+    assert_share(hb.sample(size=5000, rng=9, **options)[:, 1] > divide, 0.5)
+
+
+def test_ordered_coordinates():
+    sampler = hb.Sampler(
+        logpdf=lambda v: -v @ v / 2 if np.all(np.diff(v) > 0) else -np.inf, domain=[LINE] * 6
+    )
+    assert_follows(NORMAL.cdf(sampler.sample(10_000, rng=10)[:, 0]), stats.beta(1, 6))
+
+
+def test_an_orbital_with_nodes_is_proven():
+    sampler = hb.Sampler("((2z^2 - x^2 - y^2) exp(-sqrt(x^2+y^2+z^2)/3))^2")
+    assert sampler.report.obstacle is None
+    assert_follows(radius(sampler.sample(50_000, rng=11)), stats.gamma(7, scale=1.5))
+
+
+def test_the_evidence_follows_a_raised_hat_and_dask_refuses_one():
+    sampler = hb.Sampler(correlated(6, 0.5))
+    hat = sampler._source.hat
+    hat.log_k -= 0.7
+    assert sampler.log_integral == pytest.approx(0.7, abs=0.01)  # as wrong as the hat's record is
+    hat.log_mass -= 0.7
+    with pytest.raises(hb.HatboxError, match="cannot be mended"):
+        sampler.to_dask(5000, rng=12).compute()
+    sampler.sample(5000, rng=12)
+    assert sampler.log_integral == pytest.approx(0, abs=0.01)

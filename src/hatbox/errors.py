@@ -10,6 +10,16 @@ class HatboxError(ValueError):
     """A refusal. The message names the cause, the place and the remedy."""
 
 
+class Blurred(HatboxError):
+    """A summary, being a float, cannot tell a law's integers apart."""
+
+    def __init__(self, *_: object) -> None:
+        super().__init__(
+            "Summaries are floats, which cannot tell these integers beyond 2**53 apart. The draws "
+            "and `pmf` are exact; subtract an offset for the rest."
+        )
+
+
 class HatboxWarning(UserWarning):
     """Earlier draws came from a checked hat that proved too low, or a sum missed its accuracy."""
 

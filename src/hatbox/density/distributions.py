@@ -14,6 +14,9 @@ from numpy.typing import NDArray
 from ..errors import HatboxError
 from .domain import WHOLE_LINE, Range
 
+# Their logpmf subtracts log-gammas, and is off by 0.2 with 1e14 trials.
+_PRECISE_ONLY_AS_PMF = {"binom", "nbinom", "hypergeom"}
+
 
 @dataclass(frozen=True)
 class Distribution:
@@ -82,6 +85,8 @@ def _classic(distribution: Any, family: Any) -> Distribution:
 
 def _log_density(distribution: Any, family: Any, name: str) -> Callable[..., Any]:
     """A subclass that redefines only the plain density inherits a logarithm that is not its own."""
+    if _is_scipys(type(family)) and family.name in _PRECISE_ONLY_AS_PMF:
+        return functools.partial(_logarithm, distribution.pmf)
     for cls in type(family).__mro__:
         defined = {attribute.lstrip("_") for attribute in vars(cls)}
         if _is_scipys(cls) or f"log{name}" in defined:

@@ -110,6 +110,12 @@ class Expression(Density):
         """The log-density in a form that holds where its own terms overflow."""
         return Program([Rewriter(self.domain, everything_in_logs=True).rewrite(self.root)])
 
+    @lazy
+    def _terms_in_logs(self) -> Program:
+        return Program(
+            [Rewriter(self.domain, everything_in_logs=True, plain_sums=True).rewrite(self.root)]
+        )
+
     def log(self, points: NDArray[Any]) -> Floats:
         logs = self.raw_log(points)
         if np.count_nonzero(missing := np.isnan(logs)):
@@ -234,13 +240,20 @@ class Expression(Density):
         loose &= (abs(high) > TINY).any(axis=1)
         if not np.count_nonzero(loose):
             return value
-        low, high = low.swapaxes(0, 1)[:, loose], high.swapaxes(0, 1)[:, loose]
-        self.work += low.shape[1] * self._in_logs.cost * 2
-        safer = [self._in_logs.bounds(low[:, at], high[:, at])[0] for at in self._batches(low)]
         value = Interval(value.lo.copy(), value.hi.copy(), value.flags)
-        value.lo[loose] = np.maximum(value.lo[loose], np.concatenate([part.lo for part in safer]))
-        value.hi[loose] = np.minimum(value.hi[loose], np.concatenate([part.hi for part in safer]))
+        self._tighten(value, self._in_logs, low, high, loose)
+        if np.count_nonzero(loose := loose & (value.hi > _SATURATED)):
+            self._tighten(value, self._terms_in_logs, low, high, loose)
         return value
+
+    def _tighten(
+        self, value: Interval, program: Program, low: Floats, high: Floats, chosen: np.ndarray
+    ) -> None:
+        low, high = low.swapaxes(0, 1)[:, chosen], high.swapaxes(0, 1)[:, chosen]
+        self.work += low.shape[1] * program.cost * 2
+        safer = [program.bounds(low[:, at], high[:, at])[0] for at in self._batches(low)]
+        value.lo[chosen] = np.maximum(value.lo[chosen], np.concatenate([part.lo for part in safer]))
+        value.hi[chosen] = np.minimum(value.hi[chosen], np.concatenate([part.hi for part in safer]))
 
     def _batches(self, points: Floats) -> list[slice]:
         starts = range(0, points.shape[1], self.batch_size)

@@ -45,6 +45,10 @@ class Function:
     ----------
     parameters
         How many of the last coordinates are passed by name.
+    whole
+        The coordinates that are counts, and so are passed as integers.
+    x_by_name
+        Whether x is passed by name too, since a parameter comes before it.
     as_integers
         Whether integers are passed as such. Floats come first, because 400**k does not wrap round
         in them, and k**-2 is allowed.
@@ -61,6 +65,8 @@ class Function:
     named: Mapping[str, Any] = field(default_factory=dict)
     discrete: bool = False
     parameters: int = 0
+    whole: tuple[int, ...] = ()
+    x_by_name: bool = False
     as_integers: bool = False
     as_row: bool = False
     takes_batches: bool = False
@@ -90,10 +96,9 @@ class Function:
 
     def _by_name(self, point: list[Any]) -> tuple[list[Any], dict[str, Any]]:
         """The positional arguments, and the named ones with the parameters among them."""
-        if not self.parameters:
-            return point, dict(self.named)
-        given = zip(self.names[-self.parameters :], point[-self.parameters :], strict=True)
-        return point[: -self.parameters], {**self.named, **dict(given)}
+        split = 0 if self.x_by_name else len(point) - self.parameters
+        names = self.names[len(self.names) - len(point) + split :]
+        return point[:split], {**self.named, **dict(zip(names, point[split:], strict=True))}
 
     def _call(self, points: Floats) -> Any:
         """Call on one point, or on a column for each of many."""
@@ -102,8 +107,8 @@ class Function:
         point = list(points)
         if self.as_row and (drawn > 1 or points.ndim == 1):
             point = [np.ascontiguousarray(points[:drawn].T), *point[drawn:]]
-        if self.as_integers:
-            point[0] = point[0].astype(np.int64) if np.ndim(point[0]) else int(point[0])
+        for axis in (*self.whole, *[0] * self.as_integers):
+            point[axis] = point[axis].astype(np.int64) if np.ndim(point[axis]) else int(point[axis])
         point, named = self._by_name(point)
         return self.function(*point, *self.args, **named)
 

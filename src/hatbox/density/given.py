@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..graph.interval import LOG_ZERO, TINY
-from .base import Bounds, Density, Floats
+from .base import Bounds, Density, Floats, invalid
 from .domain import Range
 from .function import Function
 
@@ -89,14 +89,14 @@ class WithPoles(Density):
     def log(self, points: NDArray[Any]) -> Floats:
         logs = self.inner.log(points)
         for pole in {pole for pole, _ in self.zones}:
-            if np.count_nonzero(at := points[0] == pole):
+            if np.count_nonzero(at := (points[0] == pole) & ~np.isfinite(logs)):
                 logs[at] = self._log_mean(pole, points[1:, at])
         return logs
 
     def bounds(self, low: Floats, high: Floats) -> Bounds:
         bounds, poles = self.inner.bounds(low, high), self.poles_of(low[0], high[0])
         for pole in {pole for pole, _ in self.zones}:
-            if np.count_nonzero(at := poles == pole):
+            if np.count_nonzero(at := (poles == pole) & ~np.isfinite(bounds.hi - bounds.lo)):
                 corners = _corners(low[1:, at], high[1:, at])
                 means = self._log_mean(pole, np.hstack(list(corners))).reshape(len(corners), -1)
                 bounds.lo[at], bounds.hi[at] = -np.inf, means.max(axis=0) + 0.05
@@ -134,8 +134,15 @@ class Probed(Density):
 
     @np.errstate(all="ignore")
     def log(self, points: NDArray[Any]) -> Floats:
+        values = self.function.values(points)
+        least = -math.inf if self.function.is_log else -1e-12 * np.nanmax(self._witnesses[1])
+        if np.count_nonzero(negative := values < least):
+            raise invalid(self.names, points[:, negative.argmax()], negative=True)
+        return self._logs_of(values)
+
+    def _logs_of(self, values: Floats) -> Floats:
         """Zero where the function has no value. Single slices were searched for real errors."""
-        return np.fmax(self.function.logs_of(self.function.values(points)), -np.inf)
+        return np.fmax(self.function.logs_of(values), -np.inf)
 
     def rough_bounds(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         along = low[0] * (1 - self._ALONG_X) + high[0] * self._ALONG_X
@@ -146,7 +153,7 @@ class Probed(Density):
         self.work += points.shape[1] * self.cost / 5
         with warnings.catch_warnings():  # the probes go where the function was never meant to
             warnings.simplefilter("ignore")
-            logs = self.log(points).reshape(-1, low.shape[1])
+            logs = self._logs_of(self.function.values(points)).reshape(-1, low.shape[1])
         return logs.min(axis=0), logs.max(axis=0)
 
     def bounds(self, low: Floats, high: Floats) -> Bounds:

@@ -106,6 +106,7 @@ def pose(
             discrete,
             len(parameters),
             as_row=as_row,
+            x_by_name=bool(parameters and free and free_arguments(source, 0, {})[0] != free[0]),
         )
     else:
         raise HatboxError(

@@ -24,6 +24,10 @@ class _Composite(Hat):
         self.density, self.spaces, self.parts = density, spaces, parts
         self.obstacle = next((part.obstacle for part in parts if part.obstacle), None)
 
+    @property
+    def state(self) -> object:
+        return [part.state for part in self.parts]
+
     def facts(self) -> dict[str, Any]:
         facts = [part.facts() for part in self.parts]
         slivers = tuple(sliver for each in facts for sliver in each.get("slivers", ()))

@@ -25,6 +25,8 @@ from .space import Space
 from .tails import not_integrable, with_tail
 
 _MOST_SLIVERS = 2000
+# Of the mass. The bounds on a rounding error are tens of times the error, so they count a fifth.
+_MOST_NOISE = 1e-3
 _NOTHING_FOUND = (
     "The density is zero everywhere that it was probed. Check it; if it has a narrow peak, narrow "
     "`domain` around that, or pass its logarithm as `logpdf`."
@@ -117,10 +119,10 @@ def _refuse_unresolved(density: Density, space: Space, cells: Cells) -> None:
     jumpy = (one_step & (cells.gap + abs(cells.tilt[0]) > 0.5)) | (cells.noise > 0.5)
     if space.discrete and len(cells) < 1000:  # a loose hat has not been cut that far
         jumpy &= settled(cells, space)
-    if log_sum(cells.log_mass[jumpy]) > log_total + math.log(1e-3):
-        worst = cells[jumpy]
+    doubts = np.exp(cells.log_mass - log_total) * np.where(jumpy, 1.0, cells.noise / 5)
+    if doubts.sum() > _MOST_NOISE:
         raise HatboxError(
             f"Floats cannot resolve the density near "
-            f"{place(density.names, worst.low[:, worst.log_mass.argmax()])}: it is too narrow "
+            f"{place(density.names, cells.low[:, doubts.argmax()])}: it is too narrow "
             "there, or lost in rounding. Shift or rescale the variable, and drop large constants."
         )

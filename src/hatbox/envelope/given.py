@@ -84,8 +84,9 @@ class GivenHat(Hat):
         )
         self._poles = np.full(len(cells), np.nan)
         if isinstance(self.density, WithPoles):
-            self._poles = self.density.poles_of(cells.low[0], cells.high[0])
-            # A zone that has a squeeze is no pole, though it is too narrow to matter either way.
+            # A zone that has a squeeze is an ordinary cell.
+            zones = self.density.poles_of(cells.low[0], cells.high[0])
+            self._poles = np.where(cells.lo == -np.inf, zones, np.nan)
             shares = np.where(np.isnan(self._poles) | ~self.usable[sliced.owners], 0, sliced.hats)
             if shares.max() > 1e3 * NEGLIGIBLE:
                 self.obstacle = self.obstacle or (

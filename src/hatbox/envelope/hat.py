@@ -61,6 +61,11 @@ class Hat(ABC):
         return self.spaces[0].dtype
 
     @property
+    def state(self) -> object:
+        """Changes whenever this hat, or a part of it, has been replaced by a higher one."""
+        return self
+
+    @property
     def effort(self) -> float:
         """The proposals that one draw takes."""
         return 1 / max(self.acceptance, 1e-300)

@@ -23,6 +23,7 @@ from .space import Space
 
 _FEW_FLOATS = 1 << 12
 _SMALLEST_SHELL = 1e-300  # clear of the subnormals, where arithmetic is coarse
+_SPARE_SHELL = 1e-200  # for special functions, whose bounds lose hold before that
 _STEPS_PER_BINADE = 64
 
 
@@ -41,6 +42,7 @@ class _PowerLaw(NamedTuple):
 def _fit(density: Density, point: float, reach: float, width: float, room: float) -> _PowerLaw:
     """The power law on one side of a point, from the shells at which it is steadiest."""
     radii = np.maximum(width * np.array([2.0**20, 2.0**10, 2.0**5, 2.0]), _SMALLEST_SHELL)
+    radii = np.append(radii, max(radii[0], _SPARE_SHELL))
     radii = radii[16 * radii <= abs(room)]
     if not len(radii):
         raise unresolved(density, [point])
@@ -58,6 +60,7 @@ def _fit(density: Density, point: float, reach: float, width: float, room: float
     # A drifting exponent, as in 1/(x log(x)**2), goes on drifting all the way in.
     errors = abs(np.diff(log_masses)) + abs(np.diff(exponents)) / exponents[:, :1] ** 2
     errors = np.nan_to_num(errors[:, 0] + noise, nan=np.inf, posinf=np.inf)
+    errors[radii == _SPARE_SHELL] += 0.01
     best = errors.argmin()
     if not (noise[best] < 0.01 or exponents[best, 0] < -10 * noise[best] or logs[0, 0] > 1e100):
         raise unresolved(density, [point])

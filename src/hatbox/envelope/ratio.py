@@ -93,23 +93,39 @@ def core_of(hat: LineHat) -> Space:
     return hat.space.between(hat.cells.low[0, first], hat.cells.high[0, -1 - last])
 
 
+def _without_last_steps(density: Density, space: Space, cells: Cells) -> Cells:
+    """Drop the few floats at a shared zero, a 0/0 point or a jump; refuse a pole of the ratio."""
+    reached = _reached(cells)
+    loose = settled(cells, space) & ((_tops(cells) > reached.max() + HEADROOM) | (cells.noise > 1))
+    if not np.count_nonzero(loose):
+        return cells
+    marks, x = cells.low[0, loose], cells.low[0]
+    after = marks.searchsorted(x).clip(max=len(marks) - 1)
+    distance = np.minimum(abs(marks[after] - x), abs(marks[np.maximum(after - 1, 0)] - x))
+    is_small = cells.log_volume < np.log(distance + 1e-290) + 8
+    near = loose | (is_small & (distance < np.maximum(1e-9 * abs(x), 1e-290)))
+    if reached[near].max() > reached[~near].max(initial=-np.inf) + 0.02:
+        raise no_finite_k(density, cells.low[:, near][:, reached[near].argmax()])
+    return cells[~loose]
+
+
 def proven_peak(ratio: Expression, hat: LineHat, log_k: float | None) -> Peak:
     """By branch and bound where the mass is, and by one look at the far tails."""
     core = core_of(hat)
     goal = _Highest(HEADROOM) if log_k is None else _Highest(_PRECISE, log_k + ROUNDING)
     cells = refine(ratio, [core], goal)
-    # Where either density ends or has a pole, the last step between floats has no bound.
-    cells = cells[~(settled(cells, core) & ((cells.hi == np.inf) | (cells.noise > 1)))]
+    cells = _without_last_steps(hat.density, core, cells)
     edges = np.unique(np.concatenate([hat.space.first_edges(), core.first_edges()]))
     points = hat.space.inside(np.concatenate([edges, cells.low[0], cells.high[0]]))[None]
     points = np.unique(points)[None]
+    if not core.discrete:  # a single point has no mass, as where a step begins at the very end
+        owners = np.maximum(cells.low[0].searchsorted(points[0], side="right") - 1, 0)
+        in_a_cell = (cells.low[0, owners] <= points[0]) & (points[0] <= cells.high[0, owners])
+        points = points[:, in_a_cell | ~core.holds(points[0])]
     known = ratio.bounds(points, points).lo
     known = np.where(known > LOG_ZERO, known, -np.inf)
     best = _plainest_peak(points, known)
     reached = max(known[best], _reached(cells).max())
-    worst = _tops(cells).argmax()
-    if _tops(cells)[worst] > _reached(cells).max() + 0.01 and settled(cells, core)[worst]:
-        raise no_finite_k(hat.density, cells.low[:, worst])
     _refuse_if_unbounded(hat, reached, points[:, best], _tops(cells).max())
     bound = max(_tops(cells).max(), reached + (HEADROOM if log_k is None else 0))
     all_cells = measure(ratio, [hat.space], edges[None, :-1], edges[None, 1:])
@@ -172,11 +188,13 @@ def _refuse_if_unbounded(hat: LineHat, reached: float, point: Floats, in_core: f
 
 
 def no_finite_k(density: Density, point: Floats) -> HatboxError:
-    point = np.where(abs(point) > 1e15, np.copysign(np.inf, point), point)
+    point = np.where(abs(point) > 1e15, np.copysign(np.inf, point), point * (abs(point) > 1e-290))
+    remedy = "The proposal is too low there, or its tails are too light. Use a higher one"
+    if np.isinf(point).any():
+        remedy = "The proposal's tails are too light. Use heavier ones, such as a Student t's"
     return HatboxError(
-        f"No finite k of any use exists: the density over the proposal grows without limit towards "
-        f"{place(density.names, point)}. The proposal's tails are too light, or it is too low "
-        "there. Use one with heavier tails, such as a Student t, or none, and hatbox builds a hat."
+        "No finite k of any use exists: the density over the proposal grows without limit towards "
+        f"{place(density.names, point)}. {remedy}; or use none, and hatbox builds a hat."
     )
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from ..density.base import Bounds, Density, Floats, place
 from ..density.domain import EXACT_INTEGERS
 from ..errors import HatboxError
-from ..graph.interval import TINY
+from ..graph.interval import LOG_ZERO, TINY
 from .cells import Cells, log_sum
 from .space import Counts, Reals, Space, closed_boxes, cut_along, steps_across
 
@@ -53,17 +53,19 @@ def _exact_on_single_integers(
     density: Density, bounds: Bounds, first: Floats, last: Floats
 ) -> Bounds:
     single = (first == last).all(axis=0) & (abs(first[0]) < EXACT_INTEGERS)
+    rounding = np.where(bounds.lo > LOG_ZERO, bounds.hi - bounds.lo, 0.0)[single]
     if np.count_nonzero(single):
         bounds.lo[single] = bounds.hi[single] = logs = density.log(first[:, single])
         if logs.max() == np.inf:
             where = place(density.names, first[:, single][:, logs.argmax()])
             raise HatboxError(
                 f"The pmf is infinite at {where}, so it cannot be normalised. "
-                "Narrow `domain` to leave that value out."
+                "Narrow `domain` to leave that value out; for counts, it is (0, inf)."
             )
     bounds.doubtful[single] = False
     # A few more cuts make a short run exact, and a test such as k % 2 is never truly blind.
     bounds.noise[(last[0] - first[0] < _FEW_INTEGERS) | (bounds.noise == np.inf)] = 0
+    bounds.noise[single] = np.minimum(rounding, 1)
     return bounds
 
 

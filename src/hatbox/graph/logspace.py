@@ -35,11 +35,18 @@ class Rewriter:
     everything_in_logs
         Send all arithmetic through logarithms. That form is less precise and slower, but it
         still holds where even the logarithm of the density has terms that overflow.
+    plain_sums
+        Even so, add as usual. A sum in logs has no upper bound if a term has no lower one.
     """
 
-    def __init__(self, domain: Sequence[tuple[float, float]], everything_in_logs: bool = False):
+    def __init__(
+        self,
+        domain: Sequence[tuple[float, float]],
+        everything_in_logs: bool = False,
+        plain_sums: bool = False,
+    ):
         self._domain = domain
-        self.everything_in_logs = everything_in_logs
+        self.everything_in_logs, self._plain_sums = everything_in_logs, plain_sums
         self._stable: dict[Node, Node] = {}
         self._signed: dict[Node, Signed] = {}
         self._ranges: dict[Node, Interval] = {}
@@ -78,12 +85,12 @@ class Rewriter:
 
     def through_logs(self, node: Node) -> Node | None:
         """The node rebuilt from its log form, if its arguments risk an overflow."""
-        if not self.everything_in_logs:
-            varying = [arg for arg in node.args if arg.axes]
-            if node.op.name == "add" or not any(map(self.is_exponential, node.args)):
-                return None
-            if len(varying) == 1 and node.op.name == "multiply":
-                return None
+        varying = [arg for arg in node.args if arg.axes]
+        is_linear = node.op.name == "add" or (node.op.name == "multiply" and len(varying) == 1)
+        if is_linear and (self._plain_sums or not self.everything_in_logs):
+            return None
+        if not any(map(self.is_exponential, node.args)):
+            return None
         value = self._signed.get(node) or self._by_rule(node)
         return None if value is None else value.sign * apply("exp", value.log)
 

@@ -17,6 +17,7 @@ from .node import (
     apply,
     combine,
     constant,
+    in_order,
     replaced,
     transform,
     variable,
@@ -128,16 +129,37 @@ def components(root: Node) -> list[Node]:
         for t, w in terms.items()
         if t.op.name == "logaddexp" and w is ONE and t.axes.bit_count() > 1
     ]
-    if len(sums) != 1:  # several are a likelihood, whose expansion has no end
+    # The other sums are expanded in turn, which for a likelihood over data would have no end.
+    if not sums or math.prod(len(_summands(each)) for each in sums) > _MOST_TERMS:
         return [root]
     common = [weight * term for term, weight in terms.items() if term is not sums[0]]
-    waiting, parts = [sums[0]], []
-    while waiting:
-        part = waiting.pop()
-        if part.op.name == "logaddexp":
-            waiting += part.args
-        else:
-            parts.append(_guarded(conditions, [part, *common]))
-        if len(parts) + len(waiting) > _MOST_TERMS:
-            return [root]
-    return parts
+    return [_guarded(conditions, [part, *common]) for part in _summands(sums[0])]
+
+
+def _summands(node: Node) -> list[Node]:
+    def is_sum(node: Node) -> bool:
+        return node.op.name == "logaddexp"
+
+    return [
+        arg
+        for part in in_order([node], is_sum)
+        if is_sum(part)
+        for arg in part.args
+        if not is_sum(arg)
+    ]
+
+
+def landmarks(root: Node) -> list[Node]:
+    """Expressions whose highest points may lie in a mode that nothing else leads to.
+
+    They are the alternatives of each sum, maximum or choice, and the insides of each test.
+    """
+    found: dict[Node, None] = {}
+    for node in reversed(in_order([root])):
+        if node.op.name == "logaddexp":
+            found |= dict.fromkeys(_summands(node))
+        elif node.op.name in ("maximum", "where"):
+            found |= dict.fromkeys(node.args[-2:])
+        elif node.op.name in ("less", "less_equal"):
+            found[apply("minimum", node.args[1] - node.args[0], 0)] = None
+    return [node for node in found if not node.shape and node.axes.bit_count() > 1][:_MOST_TERMS]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from .framing import LEVELS, widened
 from .style import VERMILION, ink, open_frame
-from .subject import quantile_function, unlabelled, view_of, write_labels
+from .subject import outruns_floats, quantile_function, unlabelled, view_of, write_labels
 from .view import Floats, PlainNumbers, Stretch, View
 
 _CURVE_POINTS = 1200
@@ -154,10 +154,7 @@ class Scene:
         return 10**low, 10 ** min(low + (high - low) * _HEADROOM, 270)
 
     def _range(self, whole_hat: bool) -> Stretch:
-        # The cdf at a bar's edge is that of the integer to its left.
-        below = self.sampler.cdf(self.view.values(self.edges - 0.5 * self.view.discrete))
-        tallest_bar = _highest(np.diff(below) / np.diff(self.edges))
-        top, hat = _highest(self._density), _highest(self._hat)
+        top, hat, tallest_bar = _highest(self._density), _highest(self._hat), self._tallest_bar()
         is_towering = top > 3 * tallest_bar > 0 and not self.view.shows_each_integer
         if is_towering and not (whole_hat and self._is_bounded_above(hat)):
             top, self.is_clipped = 1.1 * tallest_bar, True
@@ -169,6 +166,13 @@ class Scene:
         elif top:
             self.notes.append(f"the hat rises out of view, to {hat / top:,.3g} times the peak")
         return 0, _HEADROOM * top or 1
+
+    def _tallest_bar(self) -> float:
+        if outruns_floats(self.sampler):
+            return 0.0
+        # The cdf at a bar's edge is that of the integer to its left.
+        below = self.sampler.cdf(self.view.values(self.edges - 0.5 * self.view.discrete))
+        return _highest(np.diff(below) / np.diff(self.edges))
 
     def _is_bounded_above(self, highest: float) -> bool:
         """Whether the hat is about as high over much of the view, unlike one around a pole."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from ..errors import Blurred
 from .framing import LEVELS, Quantiles, frame, quantiles_of
 from .style import VERBATIM
 from .view import Stretch, View
@@ -26,7 +27,10 @@ def outruns_floats(sampler: Any) -> bool:
     """Whether a law is on integers so large and so close that `ppf`, in floats, blurs them."""
     if not sampler.discrete:
         return False
-    low, high = sampler.ppf(LEVELS[[0, -1]])
+    try:
+        low, high = sampler.ppf(LEVELS[[0, -1]])
+    except Blurred:
+        return True
     return abs(low) >= 2**53 and high - low < len(LEVELS) * np.spacing(abs(low))
 
 

@@ -8,7 +8,7 @@ import os
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ..errors import HatboxError
 
@@ -72,6 +72,8 @@ def as_floats(values: Any, what: str) -> NDArray[np.float64]:
     try:
         if np.iscomplexobj(values) or values is None:
             raise TypeError
+        if isinstance(values, np.ndarray) and hasattr(values, "filled"):  # masked is missing
+            return np.ma.filled(values.astype(float), np.nan)
         return np.asarray(values, float)
     except (TypeError, ValueError, OverflowError):
         raise HatboxError(f"`{what}` must be real numbers, not {values!r:.80}.") from None
@@ -94,11 +96,11 @@ def new_array(shape: Shape, dtype: type[np.generic]) -> NDArray[Any]:
     except (MemoryError, ValueError):
         raise HatboxError(
             f"Draws of size {shape} need {size / 1e9:,.1f} GB, which is more memory than there is. "
-            "Ask for fewer, or use `batches` to stream them or `to_dask` to spread them out."
+            "Ask for fewer at a time: `batches` streams them, and `to_dask` spreads them out."
         ) from None
 
 
-def check_out(out: Any, shape: Shape | None, point_shape: Shape, dtype: type[np.generic]) -> None:
+def check_out(out: Any, shape: Shape | None, point_shape: Shape, dtype: DTypeLike) -> None:
     fits = isinstance(out, np.ndarray) and out.dtype == dtype and out.flags.writeable
     if fits and shape is None:
         fits = out.shape[out.ndim - len(point_shape) :] == point_shape

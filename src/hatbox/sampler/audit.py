@@ -19,12 +19,15 @@ _LEVELS = np.r_[1e-5, 1e-4, 1e-3, np.arange(1, 100) / 100, 1 - 1e-3, 1 - 1e-4, 1
 _FALSE_ALARM = 1e-9  # for each quantity that is compared
 
 
-def audit_draws(draw: Draw, own: Hat) -> float:
+def audit_draws(draw: Draw, own: Hat, thoroughly: bool) -> float:
     """Refuse draws that do not follow the pdf under `own`. Return the log of its whole mass."""
     rng, law = np.random.default_rng(0), law_of(own)
-    first, second = (draw(rng, _DRAWS // 2) for _ in range(2))
+    count = _DRAWS if thoroughly else _DRAWS // 10
+    first, second = (draw(rng, count // 2) for _ in range(2))
     rows = np.vstack([first, second])
     rows = rows[all_hold(own.spaces, rows.T)]
+    if len(rows) < 100 and not thoroughly:
+        return 0.0
     if len(rows) < 100:
         raise HatboxError(
             "The proposal hardly ever draws in the domain. Move it, or widen `domain`."
@@ -42,8 +45,24 @@ def audit_draws(draw: Draw, own: Hat) -> float:
             "The proposal's draws are not independent: they repeat, or come in order. Make them "
             "with the `rng` that `draw` is given, and do not sort them."
         )
-    log_mass = law.log_integral - math.log(len(rows) / _DRAWS)
+    if not thoroughly:
+        return 0.0
+    if not own.spaces[0].discrete:
+        _refuse_ties(rows[:, 0], own)
+    log_mass = law.log_integral - math.log(len(rows) / count)
     return 0.0 if abs(log_mass) < 4 / math.sqrt(len(rows)) else log_mass
+
+
+def _refuse_ties(x: Floats, own: Hat) -> None:
+    """Refuse draws that were clipped, rounded or repeated. Those in single precision pass."""
+    if any(sliver.sampled for sliver in own.facts().get("slivers", ())):
+        return  # draws do pile up at such a pole
+    values, counts = np.unique(x, return_counts=True)
+    if counts.max() > 6 or len(values) < 0.9 * len(x):
+        raise HatboxError(
+            f"The proposal's draws do not follow its pdf: {counts.max()} of {len(x):,} are exactly "
+            f"{number(values[counts.argmax()])}. Do not clip, round or repeat them."
+        )
 
 
 def _compare_with_exact_draws(rows: Floats, own: Hat) -> None:

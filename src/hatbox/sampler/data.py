@@ -40,6 +40,10 @@ def _is_number(value: Any) -> bool:
 
 def _numbers(given: Any, name: str, ndim: int | None = 1, signed: bool = False) -> Floats:
     """A copy of a list, an array or a column, all finite."""
+    if getattr(getattr(given, "dtype", None), "kind", "") in ("M", "m"):
+        raise HatboxError(
+            f"`{name}` holds dates or durations. Turn them into numbers, such as days."
+        )
     if isinstance(given, np.ma.MaskedArray):
         given = np.ma.filled(given.astype(float), np.nan)
     try:
@@ -48,7 +52,7 @@ def _numbers(given: Any, name: str, ndim: int | None = 1, signed: bool = False) 
         values = np.array(given, float)
     except (TypeError, ValueError, OverflowError):
         values = np.empty(())
-        if isinstance(given, list | tuple) or hasattr(given, "__array__"):
+        if np.iterable(given) and (isinstance(given, list | tuple) or hasattr(given, "__array__")):
             items = np.fromiter(given, object)
             bad = ~np.vectorize(_is_number, otypes=[bool])(items)
             refuse_where(bad, items, name, "is not a real number that a float holds. Correct it")
@@ -93,13 +97,16 @@ def _labels(values: Any) -> NDArray[Any]:
     if hasattr(values, "__array__") and np.ndim(values):
         return np.array(values)
     try:
+        if isinstance(values, set | frozenset):  # has no order to pair by
+            raise TypeError
         items = list(values)
     except TypeError:
         raise HatboxError(f"`values` must be a list of labels, not {values!r:.80}.") from None
     # NumPy would turn [1, "a"] into text, and tuples into rows.
     kinds = {type(item) for item in items}
-    if kinds in ({str}, {bool}) or all(issubclass(kind, int | float | np.number) for kind in kinds):
-        return np.array(items)
+    numeric = bool not in kinds and all(issubclass(kind, int | float | np.number) for kind in kinds)
+    if (numeric or kinds in ({str}, {bool})) and (array := np.array(items)).tolist() == items:
+        return array
     return np.fromiter(items, object)
 
 
@@ -152,7 +159,11 @@ def histogram_hat(edges: Any, counts: Any, heights: Any) -> Hat:
     if edges is None and isinstance(given, tuple) and len(given) > 1:  # as NumPy returned it
         given, edges = given[0], given[1] if len(given) == 2 else given[1:]
     values = _numbers(given, name, ndim=None)
-    is_nested = isinstance(edges, list | tuple | np.ndarray) and len(edges) and np.ndim(edges[0])
+    is_nested = (
+        isinstance(edges, list | tuple | np.ndarray)
+        and np.iterable(edges)
+        and any(map(np.iterable, edges[:1]))
+    )
     axes = list(edges) if is_nested else [edges]
     if len(axes) != values.ndim:
         raise HatboxError(

@@ -20,7 +20,7 @@ from .source import Source
 
 _STEP = 4 * BLOCK  # rows that are laid out beside their parameters at once
 _FEW_VALUES, _PARTS = 6, 8
-_MOST_WORK = 20_000  # hats for single values that one call may build; one for a range counts as 50
+_MOST_WORK = 1200  # hats for single values that one call may build; one for a range counts as 20
 
 
 def fill_given(
@@ -43,6 +43,7 @@ def fill_given(
         rows = scratch[: len(draws) - start]
         for column, values in enumerate(columns, 1):
             rows[:, column] = values[start : start + _STEP]
+        family.spot_check(rows[:, 1:])
         left = _serve(hat, key, start // BLOCK, rows, threads, advance)
         if len(left):
             rows[left, 0] = rest.draws(rows[left], start + left)
@@ -98,7 +99,7 @@ class _Rest:
                 same = np.flatnonzero(which == index)
                 rows[same, 0] = self._one_value(value, places[same[0]], len(same))
             return rows[:, 0]
-        self._work += 50
+        self._work += 20
         left = _serve(
             self._family.around(rows[:, 1:]), new_key(self._rng), 0, rows, 1, self._advance
         )

@@ -26,6 +26,7 @@ from ..graph.parameters import standardised, without_normalisers
 from .build import build, untraced, verified
 
 _FEWEST_CELLS, _MOST_CELLS = 4000, 150_000
+_MOST_SPOT_CHECKS = 32
 
 
 def _with_counts(problem: Problem) -> Problem:
@@ -36,6 +37,7 @@ def _with_counts(problem: Problem) -> Problem:
     ]
     if not isinstance(function, Function):
         return problem
+    function.whole = problem.whole
     points[countable] = np.rint(points[countable])
     has_value = ~np.isnan(function.one_by_one(points))
     whole = set(problem.whole)
@@ -44,7 +46,13 @@ def _with_counts(problem: Problem) -> Problem:
         between[axis] += np.where(between[axis] < problem.domain[axis][1], 0.5, -0.5)
         if np.isnan(function.one_by_one(between)).all():
             whole.add(axis)
-    return dataclasses.replace(problem, whole=tuple(sorted(whole)))
+    function.whole = tuple(sorted(whole))
+    return dataclasses.replace(problem, whole=function.whole)
+
+
+def _test_at(hat: GivenHat, points: Floats) -> None:
+    if np.count_nonzero(above := hat.density.log(points) > hat.log_bounds(points)[1]):
+        raise hat.too_low(points[:, above.argmax()])
 
 
 class Family:
@@ -64,6 +72,7 @@ class Family:
             raise HatboxError(
                 "With `params`, a discrete `domain` must lie within ±2**53. Narrow it."
             )
+        self._spotted: set[tuple[float, ...]] = set()
         problem, self._tightness = _with_counts(problem), tightness
         try:
             graph = problem.graph()
@@ -89,8 +98,11 @@ class Family:
         problem, (x, *names) = self.problem, self.problem.names
         source: Node | Function
         if isinstance(problem.source, Function):
-            named = {**problem.source.named, **dict(zip(names, values, strict=True))}
-            source = dataclasses.replace(problem.source, names=(x,), named=named, parameters=0)
+            given = [int(v) if axis in problem.whole else v for axis, v in enumerate(values, 1)]
+            named = {**problem.source.named, **dict(zip(names, given, strict=True))}
+            source = dataclasses.replace(
+                problem.source, names=(x,), named=named, parameters=0, whole=()
+            )
         else:
             fixed = {variable(axis): constant(value) for axis, value in enumerate(values, 1)}
             source = replaced(problem.source, fixed)
@@ -134,28 +146,33 @@ class Family:
     def _over_function(self, domain: Sequence[Range]) -> GivenHat:
         """Search some slices in full: a few to place the first cells, and others to test them."""
         spaces = self._spaces(domain)
-        shares = [0.02, 0.5, 0.98, *np.random.default_rng(0).random((5, len(domain) - 1))]
-        searched = [self._where_the_mass_is(spaces[1:], share) for share in shares]
+        low, high = np.array(domain[1:]).T
+        shares = [0.001, 0.5, 0.999, *np.random.default_rng(0).random((5, len(low)))]
+        between = (zip(spaces[1:], low + (high - low) * share, strict=True) for share in shares)
+        searched = [
+            self._where_the_mass_is(np.array([s.inside(v) for s, v in each])) for each in between
+        ]
         levels = np.linspace(0, 1, 12)
         seeds = [np.quantile(points[0], levels, method="lower") for points in searched[:3]]
         edges = np.union1d(spaces[0].first_edges(sparseness=4), np.concatenate(seeds))
         witnesses = np.hstack([points[:, :: points.shape[1] // 2 + 1] for points in searched])
         assert isinstance(self.problem.source, Function)
         density = Probed(self.problem.source, witnesses, self._obstacle)
-        hat, tested = (
-            GivenHat(density, spaces, self._tightness, _MOST_CELLS, edges),
-            np.hstack(searched),
-        )
-        if np.count_nonzero(above := density.log(tested) > hat.log_bounds(tested)[1]):
-            raise hat.too_low(tested[:, above.argmax()])
+        hat = GivenHat(density, spaces, self._tightness, _MOST_CELLS, edges)
+        _test_at(hat, np.hstack(searched))
         return hat
 
-    def _where_the_mass_is(self, spaces: Sequence[Space], share: Floats | float) -> Floats:
-        """Points of the slice that lies that share of the way along each parameter."""
-        low, high = np.array([(space.low, space.high) for space in spaces]).T
-        values = np.array(
-            [s.inside(v) for s, v in zip(spaces, low + (high - low) * share, strict=True)]
-        )
+    @np.errstate(all="ignore")
+    def spot_check(self, values: Floats) -> None:
+        """For an opaque function, search a few of these rows of values in full, on early calls."""
+        if isinstance(self.problem.source, Function) and len(values):
+            for row in np.unique(values[np.linspace(0, len(values) - 1, 4).astype(int)], axis=0):
+                if len(self._spotted) < _MOST_SPOT_CHECKS and tuple(row) not in self._spotted:
+                    _test_at(self.hat, self._where_the_mass_is(row))
+                    self._spotted.add(tuple(row))
+
+    def _where_the_mass_is(self, values: Floats) -> Floats:
+        """Points of the slice at these values, from a full search of it."""
         x, log_masses = self.at(values, "for ").landmarks()
         x = x[:, log_masses > log_masses.max() - 12]
         return np.vstack([x, np.tile(values[:, None], x.shape[1])])

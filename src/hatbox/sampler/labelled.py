@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import HatboxError
+from ..density.domain import EXACT_INTEGERS
+from ..errors import Blurred, HatboxError
 from ..lazy import lazy
 from ..summary.report import Report
 from ..summary.weights import WeightsLaw
 from .arguments import as_shape, check_out
 from .sampler import Sampler, Size
+from .source import Source
 
 
 class Labelled(Sampler):
@@ -29,13 +31,17 @@ class Labelled(Sampler):
     labels: NDArray[Any]
 
     def __init__(self, indices: Sampler, labels: NDArray[Any]):
-        self.indices, self.labels, self._source = indices, labels, indices._source
+        self.indices, self.labels = indices, labels
+
+    @property
+    def _source(self) -> Source:  # type: ignore[override]
+        return self.indices._source
 
     def sample(self, size: Size = None, *, out: NDArray[Any] | None = None, **options: Any) -> Any:
         if out is None:
             return self.labels.take(self.indices.sample(size, **options), axis=0)
         shape = self.labels.shape[1:]
-        check_out(out, None if size is None else as_shape(size), shape, self.labels.dtype.type)
+        check_out(out, None if size is None else as_shape(size), shape, self.labels.dtype)
         out[...] = self.sample(out.shape[: out.ndim - len(shape)], **options)
         return out
 
@@ -48,10 +54,11 @@ class Labelled(Sampler):
                 "The values are not numbers, so they have no order and no moments. Use `pmf`, or "
                 "the summaries of `sampler.indices`."
             )
+        if self.labels.dtype.kind in "iu" and abs(self.labels.astype(float)).max() > EXACT_INTEGERS:
+            raise Blurred
         return self.labels
 
-    @lazy
-    def _law(self) -> WeightsLaw:
+    def _new_law(self) -> WeightsLaw:
         masses = self.indices.pmf(np.arange(len(self.labels)))
         return WeightsLaw(self._numbers().astype(float), masses, self.indices.log_integral)
 
@@ -75,7 +82,8 @@ class Labelled(Sampler):
         return self.indices.log_integral
 
     def support(self) -> tuple[float, float]:
-        return self._numbers().min().item(), self._numbers().max().item()
+        possible = self._numbers()[self.indices.pmf(np.arange(len(self.labels))) > 0]
+        return possible.min().item(), possible.max().item()
 
     @lazy
     def _masses(self) -> dict[Any, float]:
@@ -88,6 +96,8 @@ class Labelled(Sampler):
     @np.errstate(all="ignore")
     def logpmf(self, k: ArrayLike) -> Any:
         try:
+            if isinstance(k, tuple) and k in self._masses:
+                return np.log(self._masses[k])
             look_up = np.vectorize(lambda label: self._masses.get(label, 0.0), otypes=[float])
             return np.log(look_up(np.asarray(k, object)))[()]
         except TypeError:

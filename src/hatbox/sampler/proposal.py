@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ..density.base import Density, Floats
 from ..density.distributions import as_distribution
+from ..density.domain import EXACT_INTEGERS
 from ..density.function import Function, free_arguments
 from ..density.problem import Problem
 from ..envelope.cells import log_sum
@@ -95,11 +96,25 @@ def under_proposal(problem: Problem, given: Any, log_k: float | None) -> Hat:
         isinstance(given, Proposal),
     )
     within = Within(_bare(own), spaces, functools.partial(_beyond_the_domain, function))
-    log_mass = audit_draws(draw, own) if is_users else 0.0
+    log_mass = 0.0
+    # SciPy's draws are tested too, though with fewer: those of `vonmises` cover only one turn.
+    if is_users or (len(spaces) == 1 and not isinstance(given, str)):
+        log_mass = audit_draws(draw, own, is_users)
+    if problem.discrete and automatic is not None and not isinstance(given, str):
+        _refuse_inexact_integers(automatic)
     candidate = Candidate(draw, within, log_mass, own.thread_safe and not is_users)
     if isinstance(automatic, LineHat):
         return _on_a_line(automatic, own, candidate, log_k)
     return _on_several_axes(problem, automatic, own, candidate, log_k)
+
+
+def _refuse_inexact_integers(automatic: Hat) -> None:
+    (k,), log_masses = automatic.landmarks()
+    if log_sum(log_masses[abs(k) > EXACT_INTEGERS]) > automatic.log_mass + math.log(1e-6):
+        raise HatboxError(
+            "The pmf has mass beyond 2**53, where a proposal that draws through floats skips "
+            "integers. Leave `proposal` out, or use 'uniform'."
+        )
 
 
 def _bare(hat: Hat) -> Density:
@@ -232,6 +247,6 @@ def _checked_draws(
             raise ValueError("it returned NaN")
     except Exception as error:
         raise HatboxError(
-            f"The proposal's `draw(rng, n)` must return an array of n draws, but {error}."
+            f"The proposal must give n draws when asked, as `draw(rng, n)` does, but {error}."
         ) from error
     return rows

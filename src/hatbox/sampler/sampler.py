@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,7 +14,6 @@ from ..density.problem import pose
 from ..engine.bits import as_generator
 from ..envelope.hat import Hat
 from ..errors import HatboxError
-from ..lazy import lazy
 from ..progress import Progress
 from ..summary.report import Report
 from ..summary.several import SeveralLaw
@@ -159,12 +159,15 @@ class Sampler(Summaries):
 
     @property
     def _hat(self) -> Hat:
+        self._refuse_with_params()
+        return self._source.hat
+
+    def _refuse_with_params(self) -> None:
         if self._family is not None:
             raise HatboxError(
                 "With `params` there is a law for each value, so only `sample(given=...)` and "
                 "`report` apply. For one value, build a Sampler with `args`."
             )
-        return self._source.hat
 
     @classmethod
     def _over(cls, hat: Hat, rng: Any) -> Sampler:
@@ -176,7 +179,8 @@ class Sampler(Summaries):
     def from_weights(cls, w: Any, values: Any = None, *, rng: Any = None) -> Sampler:
         """Draw indices, or the `values` at them, in proportion to weights.
 
-        `w` may also be a dict from values to weights. A weight of zero is never drawn.
+        `w` may also be a dict from values to weights. A pandas Series gives positions, unless you
+        pass `values=w.index`. A weight of zero is never drawn.
 
         Examples
         --------
@@ -190,7 +194,12 @@ class Sampler(Summaries):
 
     @classmethod
     def from_histogram(
-        cls, edges: Any = None, *, counts: Any = None, heights: Any = None, rng: Any = None
+        cls,
+        edges: Any = None,
+        *unnamed: Any,
+        counts: Any = None,
+        heights: Any = None,
+        rng: Any = None,
     ) -> Sampler:
         """Draw from a histogram in any number of dimensions, uniformly within each bin.
 
@@ -202,7 +211,9 @@ class Sampler(Summaries):
             The mass in each bin, or the density on it. Give exactly one. Without `edges`, it is
             the whole result of `np.histogram`, `np.histogram2d` or `np.histogramdd`.
         """
-        return cls._over(histogram_hat(edges, counts, heights), rng)
+        return cls._over(
+            histogram_hat(edges, *((None, None) if unnamed else (counts, heights))), rng
+        )
 
     @classmethod
     def from_table(
@@ -219,6 +230,11 @@ class Sampler(Summaries):
             "log-linear" (log y is linear in x); or "linear-log" (y is linear in log x).
         """
         return cls._over(table_hat(x, y, interpolation), rng)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        import cloudpickle  # a hat may hold a user's lambda, which pickle alone refuses
+
+        return _restored, (type(self), cloudpickle.dumps(vars(self)))
 
     def __repr__(self) -> str:
         return f"<hatbox.Sampler: {self._source.hat.method}, {self._guarantee}>"
@@ -322,7 +338,7 @@ class Sampler(Summaries):
         `chunks` is the length of a chunk, or one for each axis of `size`. A multiple of 65,536
         wastes no work. The hat is built once, here, and goes to each worker once.
         """
-        shape = as_shape(1 if size is None else size)
+        shape = as_shape(size) or (as_count(size, "size"),)
         self._source.check_cost(math.prod(shape))
         return as_dask(self._hat, self._source.key(rng), shape, chunks)
 
@@ -343,6 +359,7 @@ class Sampler(Summaries):
         """
         from ..plot import plot
 
+        self._refuse_with_params()
         return plot(self, kind, **options)
 
     def animate(self, path: Any = None, **options: Any) -> Any:
@@ -352,6 +369,7 @@ class Sampler(Summaries):
         """
         from ..plot import animate
 
+        self._refuse_with_params()
         return animate(self, path, **options)
 
     @property
@@ -368,9 +386,12 @@ class Sampler(Summaries):
     def _guarantee(self) -> str:
         return "checked" if self._source.hat.obstacle else "proven"
 
-    @lazy
+    @property
     def report(self) -> Report:
         """What is guaranteed, how the draws are made and what they cost."""
+        return self._for_this_hat(self._source.hat, self._new_report)
+
+    def _new_report(self) -> Report:
         hat = self._source.hat
         acceptance, facts = hat.acceptance, hat.facts()
         if len(self.names) > 1 and isinstance(law := self._law, SeveralLaw):
@@ -389,6 +410,12 @@ class Sampler(Summaries):
             hat.tightness,
             **facts,
         )
+
+
+def _restored(cls: type[Sampler], state: bytes) -> Sampler:
+    sampler = cls.__new__(cls)
+    vars(sampler).update(pickle.loads(state))
+    return sampler
 
 
 def _generator(rng: Any) -> np.random.Generator | None:

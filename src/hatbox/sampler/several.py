@@ -18,7 +18,7 @@ from ..envelope.slivers import Unbounded, ZeroEverywhere
 from ..envelope.space import Reals, Space
 from ..graph import Node
 from ..graph.quadratic import complete_squares
-from ..graph.structure import components, factors, unrolled
+from ..graph.structure import components, factors, landmarks, unrolled
 from .source import Source
 
 _MOST_COUPLED = 5  # axes, beyond which boxes accept too little
@@ -47,8 +47,7 @@ def hat_over_graph(graph: Expression, tightness: float | None, draws: float) -> 
         hints = points[:, (log_masses + graph.log(points)).argsort()[-16:]].T
     except Unbounded as reason:
         obstacle = str(reason)
-    parts = components(root)
-    terms = [graph.like(part) for part in parts] if len(parts) > 1 else []
+    terms = [graph.like(part) for part in landmarks(root)]
     usable = proven if proven is not None and proven.effort * _USABLE < 1 else None
     try:
         fitted = FittedHat(graph, spaces, obstacle, terms, hints)
@@ -66,6 +65,14 @@ class _Repairing(Hat, Envelope):
         self._source = Source(hat, None, None)
         self.density, self.spaces, self.obstacle = hat.density, hat.spaces, hat.obstacle
         self.method, self.log_mass, self.acceptance = hat.method, hat.log_mass, hat.acceptance
+
+    @property
+    def automatic(self) -> Hat:
+        return self._source.hat
+
+    @property
+    def state(self) -> object:
+        return self._source.hat
 
     def envelope(self, with_squeeze: bool) -> Envelope:
         return self if with_squeeze else self._source.hat.plain

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import pickle
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -42,10 +41,6 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_reserves)
 
 
-def _restored(hat: bytes, generator: np.random.Generator | None, budget: float | None) -> Source:
-    return Source(pickle.loads(hat), generator, budget)
-
-
 class Source:
     """A hat, and the generator that serves calls which bring none.
 
@@ -68,9 +63,7 @@ class Source:
         self._raises = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        import cloudpickle  # a hat may hold a user's lambda, which pickle alone refuses
-
-        return _restored, (cloudpickle.dumps(self.hat), self.generator, self._budget)
+        return Source, (self.hat, self.generator, self._budget)
 
     def check_cost(self, count: int) -> None:
         """Refuse a request that would take hopelessly many proposals."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,9 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 from ..envelope.hat import Hat
 from ..envelope.space import all_hold
 from ..errors import HatboxError
-from ..lazy import lazy
 from ..summary.law import Law, law_of
 from .arguments import as_floats
+
+Kept = TypeVar("Kept")
 
 
 class Summaries(ABC):
@@ -48,9 +50,19 @@ class Summaries(ABC):
         bounds = np.where(np.isnan(points).any(axis=0), np.nan, self._hat.log_bounds(points))
         return bounds[0].reshape(shape)[()], bounds[1].reshape(shape)[()]
 
-    @lazy
-    def _law(self) -> Law:
+    def _for_this_hat(self, hat: Hat, make: Callable[[], Kept]) -> Kept:
+        """Keep what `make` gives until the hat is raised, which shows that it missed mass."""
+        kept = vars(self).setdefault("_kept", {})
+        if kept.get(make.__name__, (None,))[0] != hat.state:
+            kept[make.__name__] = hat.state, make()
+        return kept[make.__name__][1]
+
+    def _new_law(self) -> Law:
         return law_of(self._hat)
+
+    @property
+    def _law(self) -> Law:
+        return self._for_this_hat(self._hat, self._new_law)
 
     @property
     @np.errstate(all="ignore")

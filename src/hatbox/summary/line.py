@@ -7,10 +7,11 @@ import math
 import numpy as np
 
 from ..density.base import Floats
+from ..density.domain import EXACT_INTEGERS
 from ..envelope.cells import Cells
 from ..envelope.line import LineHat
 from ..envelope.tails import log_beyond, log_shells
-from ..errors import warn
+from ..errors import Blurred, warn
 from ..lazy import lazy
 from .quadrature import Panels, Weight, gauss, integrate
 
@@ -92,6 +93,13 @@ class LineLaw:
             log_mass = math.inf if fall < 0.5 else math.nan
         return float(side**weight.power * np.exp(log_mass))
 
+    def _refuse_if_blurred(self) -> None:
+        panels = self._panels
+        if self._space.discrete and max(-panels.low[0], panels.high[-1]) > EXACT_INTEGERS:
+            low, high = panels.low[0], panels.high[-1]
+            if high - low < 1e-6 * abs(high):
+                raise Blurred
+
     def _mass_up_to(self, panel: np.ndarray, x: Floats) -> Floats:
         """The mass from the start of each panel to a point in it."""
         panels = self._panels
@@ -104,6 +112,7 @@ class LineLaw:
         return np.clip(mass, 0, panels.integrals[panel])
 
     def cdf(self, x: Floats) -> Floats:
+        self._refuse_if_blurred()
         x = np.floor(x) + 1 if self._space.discrete else x
         panel = np.maximum(self._panels.low.searchsorted(x, side="right") - 1, 0)
         mass = self._running[panel] + self._mass_up_to(panel, x)
@@ -123,6 +132,7 @@ class LineLaw:
 
     def ppf(self, p: Floats) -> Floats:
         """Quantiles, for levels strictly between 0 and 1."""
+        self._refuse_if_blurred()
         panels, wanted = self._panels, p * self._running[-1]
         if self._space.discrete:
             wanted *= 1 - 1e-14  # a level that the cdf equals on paper may be a rounding above it

@@ -90,8 +90,9 @@ class Report:
             *(("sliver", _describe(sliver)) for sliver in self.slivers[:_MOST_SLIVERS_SHOWN]),
         ]
         if self.log_integral is not None:
+            found = ", over the modes that were found" if self.obstacle else ""
             rows.append(
-                ("log integral", f"{self.log_integral:.10g} ± {self.log_integral_error:.1g}")
+                ("log integral", f"{self.log_integral:.10g} ± {self.log_integral_error:.1g}{found}")
             )
         if len(self.slivers) > _MOST_SLIVERS_SHOWN:
             rows.append(("sliver", f"and {len(self.slivers) - _MOST_SLIVERS_SHOWN} more"))

@@ -21,6 +21,7 @@ _FEWEST_DARTS, _MOST_DARTS = 20_000, 250_000
 
 def _log_integral(hat: Hat) -> tuple[float, float]:
     """The logarithm, and its standard error."""
+    hat = hat.automatic
     if isinstance(hat, LineHat):
         return LineLaw(hat).log_integral, ACCURACY
     if isinstance(hat, ExactHat):

@@ -11,7 +11,8 @@ class WeightsLaw:
     """Masses on some values, which need not be in order or distinct."""
 
     def __init__(self, values: Floats, masses: Floats, log_integral: float):
-        order = np.argsort(values, kind="stable")
+        order = np.flatnonzero(masses)
+        order = order[np.argsort(values[order], kind="stable")]
         self._values, self._masses = values[order], masses[order] / masses.sum()
         self._running = np.append(0.0, np.cumsum(self._masses))
         self._running /= self._running[-1]

@@ -43,7 +43,8 @@ def _log1p_over(z: Any, c: Any) -> Any:
 
 
 def _log_choose(n: Any, k: Any) -> Any:
-    return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+    # By betaln, which stays accurate where gammaln(n + 1) and gammaln(n - k + 1) cancel.
+    return -np.log1p(n) - betaln(n - k + 1, k + 1)
 
 
 def _log_normal_mass(a: Any, b: Any) -> Any:
@@ -247,7 +248,7 @@ def _binomial(k: Any, n: Any, p: Any) -> Any:
 
 
 def _log_multisets(n: Any, k: Any) -> Any:
-    return gammaln(n + k) - gammaln(k + 1) - gammaln(n)
+    return -log(n + k) - betaln(n, k + 1)
 
 
 def _finite_zipf(k: Any, a: Any, n: Any) -> Any:

@@ -30,7 +30,7 @@ class Summits(NamedTuple):
 def climb(objective: Objective, starts: Floats, spread: Floats | None = None) -> Summits:
     """BFGS with backtracking. `spread` is a guess at the inverse curvature."""
     z, (count, axes) = starts.copy(), starts.shape
-    sizes = np.maximum(abs(z).max(axis=1), 1e-300)[:, None, None]
+    sizes = np.where(z.any(axis=1), abs(z).max(axis=1).clip(1e-150), 1)[:, None, None]
     spreads = np.eye(axes) * sizes**2 if spread is None else np.tile(spread, (count, 1, 1))
 
     def look(points: Floats, rows: np.ndarray) -> tuple[Floats, Floats]:

@@ -188,7 +188,7 @@ class FittedHat(ScaledHat):
     Parameters
     ----------
     terms
-        Densities that add up to this one, if it is known to be a sum.
+        Parts of the density that may each lead to a mode.
     hints
         Points of the domain to climb from, as rows.
     """

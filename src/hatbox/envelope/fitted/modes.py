@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
-from ...density.base import Floats, place
+from ...density.base import Floats, Invalid, place
 from ...errors import HatboxError
 from .chart import Charted
 from .climb import climb, reach_along
@@ -15,7 +18,8 @@ from .student import Students, floored
 FREEDOM = 5.0  # while fitting: heavy enough for importance sampling to be steady
 
 _SCATTERED, _STARTS, _STARTS_PER_TERM = 4000, 32, 4
-_MOST_MODES, _MOST_ROUNDS = 48, 5
+_MOST_MODES, _MOST_ROUNDS = 48, 6
+_SCANNING = 3e7  # operations, for the lines through one mode
 _FAINT = 25.0  # a mode this far below the heaviest in log mass needs no component
 
 
@@ -28,6 +32,24 @@ def beyond_rejection(cause: str) -> NoFit:
         f"Rejection sampling cannot be trusted with this density: {cause}. Use MCMC, such as emcee "
         "or PyMC; or change the variables, narrow `domain`, or pass your own `proposal`."
     )
+
+
+def not_integrable(cause: str) -> NoFit:
+    return NoFit(
+        f"The density is not integrable, or has a pole: {cause}. If it is improper, MCMC would "
+        "fail too; add a prior, or narrow `domain`."
+    )
+
+
+class _Mode(NamedTuple):
+    point: Floats
+    root: Floats
+    height: float
+    log_mass: float
+
+    def covers(self, point: Floats, height: float) -> bool:
+        distance = np.square(np.linalg.solve(self.root, point - self.point)).sum()
+        return bool(distance < 4 + 3 * len(point) and height < self.height + 0.5)
 
 
 def where(target: Charted, z: Floats) -> str:
@@ -66,64 +88,118 @@ def find_modes(
 ) -> Students:
     """Climb from scattered starts until a round finds nothing new.
 
-    Each of the `terms` of a sum is climbed alone, so that its mode is found however narrow.
+    Each of the `terms` is climbed alone, so that its mode is found however narrow. Each round
+    also starts from the peaks on lines through the best mode, where a shifted feature shows.
     """
     for term in terms:
-        if len(starts := _starts(term, rng, _STARTS_PER_TERM, patient=False)):
-            hints = np.vstack([hints, climb(term.with_gradient, starts).points])
-    means: list[Floats] = []
-    roots: list[Floats] = []
-    log_masses: list[float] = []
+        with contextlib.suppress(Invalid):  # a term may be undefined where its test is false
+            if len(starts := _starts(term, rng, _STARTS_PER_TERM, patient=False)):
+                hints = np.vstack([hints, climb(term.with_gradient, starts).points])
+    modes: list[_Mode] = []
     for round_number in range(_MOST_ROUNDS):
-        starts = np.vstack([hints, _starts(target, rng, _STARTS)])
+        starts = np.vstack([hints, _starts(target, rng, _STARTS // (1 + (len(modes) == 1)))])
         if not len(starts):
             raise HatboxError(
                 "The density is zero at every point that was tried. Check it, and narrow `domain` "
                 "to where it is not."
             )
-        known, hints = len(means), hints[:0]
-        # Twice, because the curvature that is learned far away can stall a climb.
-        summits = climb(target.with_gradient, starts)
-        again = climb(target.with_gradient, summits.points)
-        gained = again.values > summits.values + 1e-3
-        for mine, better in zip(summits, again, strict=True):
-            mine[gained] = better[gained]
-        for at in np.argsort(-summits.values)[: np.count_nonzero(summits.values > -np.inf)]:
-            point, height = summits.points[at], summits.values[at]
-            if height == np.inf or abs(point).max() > 1e100:
-                raise beyond_rejection(
-                    f"it is not integrable, or has a pole, towards {where(target, point)}"
-                )
-            if any(_is_near(point, *mode) for mode in zip(means, roots, strict=True)):
-                continue
-            # No mode is wide enough to make up for this, and a stalled climb is no mode.
-            if means and height < summits.values.max() - 60 * target.axes:
-                continue
-            root = _root(target, point, summits.spreads[at])
-            log_mass = height + np.linalg.slogdet(root)[1]
-            if log_mass > max(log_masses, default=-np.inf) - _FAINT:
-                means.append(point)
-                roots.append(root)
-                log_masses.append(log_mass)
-        if len(means) > _MOST_MODES:
+        new = _new_modes(target, starts, modes, rng)
+        if round_number and not new:
+            return _students(modes)
+        modes += new
+        if len(modes) > _MOST_MODES:
             break
-        if len(means) == known or (len(means) == 1 and not round_number):
-            masses = np.exp(np.array(log_masses) - max(log_masses))
-            kept = masses > np.exp(-_FAINT)
-            count = np.count_nonzero(kept)
-            return Students(
-                floored(masses[kept]),
-                np.array(means)[kept],
-                np.array(roots)[kept],
-                np.full(count, FREEDOM),
-            )
+        hints = _peaks_on_lines(target, max(new, key=attrgetter("log_mass"))) if new else starts[:0]
     raise beyond_rejection(
-        f"new starts keep finding new modes ({len(means)} so far), so some would be missed"
+        f"new starts keep finding new modes ({len(modes)} so far), so some would be missed; or it "
+        "has a long ridge, and may not be integrable"
     )
 
 
-def _is_near(point: Floats, mean: Floats, root: Floats) -> bool:
-    return bool(np.square(np.linalg.solve(root, point - mean)).sum() < 4 + 2 * len(point))
+def _students(modes: list[_Mode]) -> Students:
+    heaviest = max(mode.log_mass for mode in modes)
+    points, roots, _, logs = zip(*(m for m in modes if m.log_mass > heaviest - _FAINT), strict=True)
+    weights = floored(np.exp(np.array(logs) - heaviest))
+    return Students(weights, np.array(points), np.array(roots), np.full(len(logs), FREEDOM))
+
+
+def _new_modes(
+    target: Charted, starts: Floats, known: list[_Mode], rng: np.random.Generator
+) -> list[_Mode]:
+    # Twice, because the curvature that is learned far away can stall a climb.
+    summits = climb(target.with_gradient, starts)
+    again = climb(target.with_gradient, summits.points)
+    gained = again.values > summits.values + 1e-3
+    for mine, better in zip(summits, again, strict=True):
+        mine[gained] = better[gained]
+    modes = list(known)
+    for at in np.argsort(-summits.values)[: np.count_nonzero(summits.values > -np.inf)]:
+        point, height = summits.points[at], float(summits.values[at])
+        if height == np.inf or abs(point).max() > 1e100:
+            raise not_integrable(f"it rises without end towards {where(target, point)}")
+        # No mode is wide enough to make up for so low a height, and a stalled climb is no mode.
+        if any(
+            mode.covers(point, height) or height < mode.height - 60 * target.axes for mode in modes
+        ):
+            continue
+        root = _root(target, point, summits.spreads[at])
+        if not np.isfinite(target.log(point + np.vstack([root.T, -root.T]) / 8)).all():
+            point, root = _wander(target, point, starts, rng) or (point, root)
+        log_mass = height + np.linalg.slogdet(root)[1]
+        if log_mass > max((mode.log_mass for mode in modes), default=-np.inf) - _FAINT:
+            modes.append(_Mode(point, root, height, log_mass))
+    return modes[len(known) :]
+
+
+def _peaks_on_lines(target: Charted, mode: _Mode) -> Floats:
+    """The highest local maxima along each axis through a mode, across all scales."""
+    count = int(np.clip(_SCANNING / target.density.cost / target.axes, 100, 2000))
+    levels = np.linspace(-1, 1, 2 * count)
+    peaks, heights = [], []
+    for axis, width in enumerate(np.linalg.norm(mode.root, axis=1)):
+        near = mode.point[axis] + width * np.sinh(12 * levels)
+        line = np.tile(mode.point, (4 * count, 1))
+        line[:, axis] = np.sort(np.append(near, np.arctanh(levels * (1 - 1e-9))))
+        logs = target.log(line)
+        # A peak must stand out from rounding, and the mode itself is known.
+        is_peak = logs[1:-1] > np.maximum(logs[:-2], logs[2:]) + 1e-9 * (1 + abs(mode.height))
+        at = np.flatnonzero(is_peak & (abs(line[1:-1, axis] - mode.point[axis]) > 2 * width)) + 1
+        peaks.append(line[at])
+        heights.append(logs[at])
+    return np.vstack(peaks)[np.argsort(-np.concatenate(heights))[:_STARTS]]
+
+
+def _wander(
+    target: Charted, point: Floats, others: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats] | None:
+    """The centre and root of the mass behind a mode that is pressed against a constraint.
+
+    An ensemble of walkers spreads out from it by stretch moves (Goodman and Weare, 2010).
+    """
+    count = 8 * target.axes
+    walkers = point + 1e-3 * rng.random((40 * count, 1)) * (rng.choice(others, 40 * count) - point)
+    walkers += (
+        rng.normal(size=walkers.shape) * 1e-3 * abs(walkers - point).max(axis=1, keepdims=True)
+    )
+    logs = target.log(walkers)
+    best = np.argsort(-logs)[:count]
+    walkers, logs = walkers[best], logs[best]
+    if logs.min() == -np.inf:
+        return None
+    for step in range(200 + 60 * target.axes):
+        moving = slice(step % 2, None, 2)
+        partners = rng.choice(walkers[1 - step % 2 :: 2], count // 2)
+        stretch = (1 + rng.random(count // 2)) ** 2 / 2
+        trials = partners + stretch[:, None] * (walkers[moving] - partners)
+        log_volumes = (target.axes - 1) * np.log(stretch)
+        if step % 4 > 1:  # stretching alone never leaves the plane that the walkers start in
+            sizes = partners.std(axis=0) * 10 ** rng.uniform(-2, 0.3, (count // 2, 1))
+            trials, log_volumes = rng.normal(walkers[moving], sizes), np.zeros(count // 2)
+        values = target.log(trials)
+        taken = np.log(rng.random(count // 2)) < values - logs[moving] + log_volumes
+        walkers[moving][taken], logs[moving][taken] = trials[taken], values[taken]
+    centre = walkers.mean(axis=0)
+    return centre, np.linalg.qr(walkers - centre).R.T / np.sqrt(count)
 
 
 def _root(target: Charted, point: Floats, spread: Floats) -> Floats:
@@ -137,9 +213,7 @@ def _root(target: Charted, point: Floats, spread: Floats) -> Floats:
     ways = (sizes[:, None] * directions * np.sqrt(variances.clip(1e-12, None))).T
     reach = reach_along(target.log, point, ways)
     if not np.isfinite(reach).all():
-        raise beyond_rejection(
-            f"it is not integrable: it stays level along a line through {where(target, point)}"
-        )
+        raise not_integrable(f"it stays level along a line through {where(target, point)}")
     root = ways.T * reach
     # Where the mode is smooth, its curvature is the more precise.
     steps = np.vstack([root.T, -root.T]) / 8
