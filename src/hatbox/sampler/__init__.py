@@ -1,7 +1,8 @@
 """The facade: check arguments, choose a hat, hand out draws."""
 
+from .darts import Proposals
 from .one_call import sample
 from .proposal import Proposal
-from .sampler import Proposals, Sampler
+from .sampler import Sampler
 
 __all__ = ["Proposal", "Proposals", "Sampler", "sample"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -27,6 +27,7 @@ from .arguments import (
     new_array,
 )
 from .build import build
+from .darts import Proposals, throw
 from .data import histogram_hat, table_hat, weights_hat
 from .distributed import as_dask
 from .given import fill_given
@@ -42,27 +43,6 @@ DensityLike = Callable[..., Any] | str | Any
 _USUAL_DRAWS = 1e7  # what the set-up of a sampler with several axes should be worth
 _PILOT = 20_000  # darts that measure the acceptance to within 1%
 _QUICK = 1e7  # operations that end long before a progress bar or an interrupt is due
-
-
-class Proposals(NamedTuple):
-    """Darts thrown uniformly under the hat.
-
-    Attributes
-    ----------
-    x
-        Where each dart fell.
-    height
-        How high, on the scale of the density as given.
-    accepted
-        Whether that is under the density.
-    log_height
-        The logarithm of `height`, which holds where that overflows.
-    """
-
-    x: NDArray[Any]
-    height: NDArray[np.float64]
-    accepted: NDArray[np.bool_]
-    log_height: NDArray[np.float64]
 
 
 class Sampler(Summaries):
@@ -344,13 +324,8 @@ class Sampler(Summaries):
 
     def proposals(self, n: int, *, rng: Any = None) -> Proposals:
         """Throw `n` darts as the textbook does, and judge each against the density."""
-        hat, count = self._hat, as_count(n, "n")
-        new_array((count, hat.axes + 4), np.float64)
-        points, log_heights, _ = hat.darts(self._source.key(rng), count)
-        accepted = log_heights < hat.density.log(points.T)
-        with np.errstate(all="ignore"):
-            x = points.reshape(count, *self._source.point_shape)
-            return Proposals(x, np.exp(log_heights), accepted, log_heights)
+        self._refuse_with_params()
+        return throw(self._source, as_count(n, "n"), rng)
 
     def plot(self, kind: str | None = None, **options: Any) -> Any:
         """Draw a picture of the sampler, and return its Matplotlib Axes.
