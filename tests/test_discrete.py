@@ -160,3 +160,31 @@ def test_what_floats_would_blur_beyond_their_integers_is_refused():
         sampler.var()
     with pytest.raises(hb.HatboxError, match="skips"):
         hb.Sampler(pmf="exp(-k/5e16)", domain=(1, None), proposal=stats.geom(1e-17))
+
+
+@pytest.mark.parametrize(
+    "pmf",
+    [
+        lambda k: 2 if k % 2 == 0 else 1,
+        lambda k: 1 + k // 2,
+        lambda k: 1 + (abs(k - 3) <= 1),
+        lambda k: (2 * k + 1) * np.exp(-k * (k + 1) / 50) * np.where(k % 2 == 0, 1, 3),
+    ],
+)
+def test_a_step_at_an_integer_is_not_rounding_noise(pmf):
+    faces = np.arange(1, 7)
+    weights = np.array([pmf(face) for face in faces], float)
+    sampler = hb.Sampler(pmf=pmf, domain=(1, 6))
+    assert sampler.pmf(faces) == pytest.approx(weights / weights.sum())
+    assert_share(sampler.sample(20_000, rng=0) == 2, weights[1] / weights.sum())
+
+
+def test_a_function_of_python_integers_is_not_called_far_out():
+    seen = []
+
+    def poisson(k):
+        seen.append(k)
+        return 4**k / math.factorial(k)
+
+    hb.Sampler(pmf=poisson, domain=(0, np.inf))
+    assert max(k for k in seen if type(k) is int) < 1000

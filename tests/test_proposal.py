@@ -157,6 +157,11 @@ def normal_with(draw):
             "clip|follow",
         ),
         (bell, {"proposal": normal_with(lambda rng, n: rng.normal(0, 2, n).round(3))}, "round"),
+        (
+            bell,
+            {"proposal": normal_with(lambda rng, n: np.random.default_rng().normal(0, 2, n))},
+            "`rng`",
+        ),
         (bell, {"proposal": "uniform"}, "finite `domain`"),
         (bell, {"proposal": "normal"}, "must be a SciPy"),
         (bell, {"proposal": stats.poisson(3)}, "continuous"),

@@ -90,6 +90,8 @@ class FormulaCommand(click.Command):
                 values = list(islice(remaining, value_counts[word]))
                 if len(values) < value_counts[word]:
                     return super().parse_args(ctx, [word, *values])  # click names what is missing
+                if any(value in value_counts for value in values):
+                    ctx.fail(f"{word} lacks a value. It takes {len(values)}, each after a space.")
                 options += [word, *values]
             elif _OPTION.fullmatch(word):
                 if word.startswith("--") and (name := word.partition("=")[0]) not in value_counts:
@@ -99,5 +101,8 @@ class FormulaCommand(click.Command):
                 formulas.append(word)
         if len(formulas) > 1:
             found = ", ".join(map(repr, formulas))
-            ctx.fail(f"Expected one formula, but got {found}. Put the formula in quotes.")
+            ctx.fail(
+                f"Expected one formula, but got {found}. Put the formula in quotes, and check the "
+                "options against --help."
+            )
         return super().parse_args(ctx, [*options, "--", *formulas])

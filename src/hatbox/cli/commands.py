@@ -51,7 +51,15 @@ def main() -> None:
 def sample(
     size: int | None, seed: int | None, output: Path | None, plot: Path | None, **density: Any
 ) -> None:
-    """Draw from the density FORMULA or a table, which need not be normalised."""
+    """Draw from a formula or a table.
+
+    FORMULA is a density as on paper, and need not be normalised. It may hold + - * / ^, brackets,
+    pi, e, comparisons, and functions such as exp, ln, sqrt, sin, erf and gamma.
+
+    \b
+    hatbox sample "x^2 exp(-x)" --domain 0 inf -n 1e6 -o draws.npy
+    hatbox sample "3^k / k!" --discrete --domain 0 inf -n 10
+    """
     request = Request(**density)
     if output:
         _check_output(output, request.table)
@@ -96,7 +104,11 @@ def _write_draws(built: Built, size: int, seed: int | None, output: Path | None)
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @density_options
 def inspect(as_json: bool, **density: Any) -> None:
-    """Build the hat for the density FORMULA or a table, and print its report."""
+    """Build the hat, and print its report.
+
+    \b
+    hatbox inspect "x^2 exp(-x)" --domain 0 inf
+    """
     with clean_exit():
         report = Request(**density).build().sampler.report
         click.echo(json.dumps(report.as_dict(), indent=2) if as_json else str(report))
@@ -123,7 +135,11 @@ def animate(
     seed: int | None,
     **density: Any,
 ) -> None:
-    """Build the histogram of the density FORMULA or a table, dart by dart."""
+    """Build a histogram, dart by dart.
+
+    \b
+    hatbox animate "1 + cos(x)" --domain -pi pi --proposal uniform -o darts.gif
+    """
     options = {"n": darts, "frames": frames, "fps": None if fps is None else float(fps)}
     given = {name: value for name, value in options.items() if value is not None}
     with clean_exit(), writing(output):

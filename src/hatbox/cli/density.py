@@ -118,6 +118,8 @@ class Request:
                 raise click.UsageError(f"{option} does not apply to {source}. Leave it out.")
 
     def _from_formula(self, formula: str) -> Built:
+        if Path(formula).suffix.lower() in (".csv", ".tsv", ".txt", ".dat"):
+            raise click.UsageError(f"{formula!r} looks like a file. Put --table before it.")
         kind = ("log" if self.log else "") + ("pmf" if self.discrete else "pdf")
         as_end = _as_integer_end if self.discrete else float
         ranges = [(as_end(low), as_end(high)) for low, high in self.domain]

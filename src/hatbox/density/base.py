@@ -15,6 +15,8 @@ from ..progress import Progress
 
 Floats = NDArray[np.float64]
 
+SMALLEST_SHELL = 1e-300  # around a pole; clear of the subnormals, where arithmetic is coarse
+
 
 class Bounds(NamedTuple):
     """Two parallel planes around the log-density on each of some boxes.

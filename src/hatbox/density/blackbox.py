@@ -8,24 +8,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .base import Density, Floats, invalid
+from .base import Floats, invalid
 from .function import Function
+from .witnessed import ROUNDING, Witnessed
 
 _WITNESSES = 13
-_ROUNDING = 1e-12  # a negative value this small beside the witnesses' is zero
 
 
-class BlackBox(Density):
+class BlackBox(Witnessed):
     """Far from its mass a function may overflow, so only near it is a missing value an error."""
 
-    thread_safe = False
-
     def __init__(self, function: Function, start: Floats, obstacle: str, vectorized: bool):
-        self.function, self.names, self.obstacle = function, function.names, obstacle
+        super().__init__(function, obstacle)
         self._near: tuple[Floats, Floats] | None = None
         self._may_batch = vectorized or not function.as_row
         self._witness(start)
-        self.cost, self.batch_size = (30, 4096) if function.takes_batches else (1000, 64)
+        self._guess_cost()
 
     def _witness(self, points: Floats) -> None:
         function = self.function
@@ -42,10 +40,6 @@ class BlackBox(Density):
         )
         self.log(np.random.default_rng(0).uniform(*self._near, (len(self.names), 1000)))
 
-    def confirm(self) -> None:
-        points, values = self._witnesses
-        self.function.refuse_if_changed(points[:, 2::4], values[2::4])
-
     @np.errstate(all="ignore")
     def log(self, points: NDArray[Any]) -> Floats:
         if self._near is None:
@@ -55,7 +49,7 @@ class BlackBox(Density):
         values = self.function.values(points)
         logs = self.function.logs_of(values)
         near = ((self._near[0] <= points) & (points <= self._near[1])).all(axis=0)
-        rounding = abs(values) < _ROUNDING * self._witnesses[1].max()
+        rounding = abs(values) < ROUNDING * self._witnesses[1].max()
         if np.count_nonzero(bad := np.isnan(logs) & near & ~rounding):
             point = points[:, bad.argmax()]
             outcome = self.function.attempt(point)

@@ -19,6 +19,7 @@ from ..graph.interval import (
     IS_NAN,
     LOG_ZERO,
     MAY_BE_NAN,
+    MAY_JUMP,
     NO_FLAGS,
     TINY,
     merged,
@@ -211,6 +212,8 @@ class Expression(Density):
             other = np.where(is_wide, inner, self._between(low, high, _OFF_CENTRE))[:, noisy]
             _, (second,) = self.enclose(self._values, other, other, other)
             noise[noisy] = _blocking_noise(second, lo[noisy], hi[noisy])
+        if self.discrete:  # at an integer, a step is no noise: arithmetic there is exact
+            noise[middle.has(MAY_JUMP) & (low[0] == high[0])] = 0
         return Bounds(lo, hi, tilt, noise, doubtful)
 
     def enclose(

@@ -132,7 +132,7 @@ class Function:
                 return error
             raise HatboxError(
                 f"The density raised {type(error).__name__} at {place(self.names, point)}: "
-                f"{error}. Mend the function, check `args`, or narrow `domain`."
+                f"{error}. {_remedy(error)}"
             ) from error
         return value if isinstance(value, float) else self._as_number(value, point)
 
@@ -251,6 +251,14 @@ class Function:
                 f"{values[at]:.9g} and then {again[at]:.9g}. It must not be random; if its data or "
                 "parameters have changed, build a new Sampler."
             )
+
+
+def _remedy(error: Exception) -> str:
+    if "bitwise_xor" in str(error) or "for ^" in str(error):
+        return "In Python, a power is written **."
+    if "as an integer" in str(error):
+        return "If it is a law on the integers, pass it as `pmf`."
+    return "Mend the function, check `args`, or narrow `domain`."
 
 
 @np.errstate(all="ignore")

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..graph.interval import LOG_ZERO, TINY
-from .base import Bounds, Density, Floats, invalid
+from .base import SMALLEST_SHELL, Bounds, Density, Floats, invalid
 from .domain import Range
 from .function import Function
+from .witnessed import ROUNDING, Witnessed
 
 _ZONE = 1 << 10  # floats next to a pole whose mass is moved onto it
 _SHELLS = (2.0**10, 2.0**14)  # distances at which its power law is read, in widths of the zone
-_SMALLEST_SHELL = 1e-300
 
 
 def _corners(low: Floats, high: Floats) -> Floats:
@@ -71,7 +71,7 @@ class WithPoles(Density):
         means = []
         for edge in (edge for point, edge in self.zones if point == pole):
             width = abs(edge - pole)
-            radii = max(width, _SMALLEST_SHELL) * np.array(_SHELLS)
+            radii = max(width, SMALLEST_SHELL) * np.array(_SHELLS)
             near, far = (
                 self.inner.log(np.vstack([np.full(parameters.shape[1], x), parameters]))
                 + math.log(radius)
@@ -116,26 +116,21 @@ class WithPoles(Density):
         return self.inner.rough_bounds(low, high)
 
 
-class Probed(Density):
+class Probed(Witnessed):
     """An opaque function of x and parameters, "bounded" by its values on a grid in each box."""
 
-    thread_safe = False
     _ALONG_X = np.linspace(0, 1, 5)[:, None]
 
     def __init__(self, function: Function, witnesses: Floats, obstacle: str):
-        self.function, self.names, self.obstacle = function, function.names, obstacle
+        super().__init__(function, obstacle)
         self._witnesses = witnesses, function.one_by_one(witnesses)
         function.takes_batches = function.batches_agree(*self._witnesses)
-        self.cost, self.batch_size = (30, 4096) if function.takes_batches else (1000, 64)
-
-    def confirm(self) -> None:
-        points, values = self._witnesses
-        self.function.refuse_if_changed(points[:, ::5], values[::5])
+        self._guess_cost()
 
     @np.errstate(all="ignore")
     def log(self, points: NDArray[Any]) -> Floats:
         values = self.function.values(points)
-        least = -math.inf if self.function.is_log else -1e-12 * np.nanmax(self._witnesses[1])
+        least = -math.inf if self.function.is_log else -ROUNDING * np.nanmax(self._witnesses[1])
         if np.count_nonzero(negative := values < least):
             raise invalid(self.names, points[:, negative.argmax()], negative=True)
         return self._logs_of(values)

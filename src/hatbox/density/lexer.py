@@ -12,7 +12,8 @@ from ..graph import OPERATIONS
 
 _ALIASES = {
     "ln": "log", "abs": "absolute", "fabs": "absolute", "max": "maximum", "min": "minimum",
-    "pow": "power", "lgamma": "gammaln", "loggamma": "gammaln", "Γ": "gamma", "√": "sqrt",
+    "pow": "power", "mod": "remainder",
+    "lgamma": "gammaln", "loggamma": "gammaln", "Γ": "gamma", "√": "sqrt",
     "asin": "arcsin", "acos": "arccos", "atan": "arctan", "atan2": "arctan2",
     "asinh": "arcsinh", "acosh": "arccosh", "atanh": "arctanh",
 }  # fmt: skip

@@ -11,15 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import HatboxError
-from .base import Bounds, Density, Floats, invalid, place, plainest, runs
+from .base import Bounds, Floats, invalid, place, plainest, runs
 from .domain import EXACT_INTEGERS, Range
 from .function import Function
 from .probes import Probes, between, everyday_points
+from .witnessed import ROUNDING, Witnessed
 
 # Headroom above the highest probe of a cell: a constant, and a share of the spread of its probes.
 _HEADROOM, _HEADROOM_SHARE, _MOST_HEADROOM = 0.004, 0.2, 0.7
 
-_ROUNDING = 1e-12  # a negative value this small beside the peak is zero
 _FADED = -140.0  # log of a share of the mass, below which an overflow hides nothing credible
 _NO_MASS = -35.0  # log of a share of the mass that is negligible
 _MOST_EDGES = 8  # that are searched for an overflow, from each end
@@ -28,13 +28,11 @@ _FAR = 1e50  # mass that ends abruptly beyond this was cut off by an overflow
 _TYPICAL = np.linspace(0.002, 0.998, 13)
 
 
-class Opaque(Density):
+class Opaque(Witnessed):
     """A function that is probed, and never trusted: every proposal is evaluated."""
 
-    thread_safe = False
-
     def __init__(self, function: Function, domain: Range, obstacle: str):
-        self.function, self.names, self.obstacle = function, function.names, obstacle
+        super().__init__(function, obstacle)
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")  # the probes go where the function was never meant to
             start = everyday_points(domain, function.discrete)[None]
@@ -60,10 +58,6 @@ class Opaque(Density):
             self.function.as_integers = True
         self._witnesses = points[None], self.function.one_by_one(points[None])
 
-    def confirm(self) -> None:
-        points, values = self._witnesses
-        self.function.refuse_if_changed(points[:, 2::4], values[2::4])
-
     def including(self, points: Floats) -> Opaque:
         """A copy that has also probed here, and climbed from here."""
         self.confirm()
@@ -80,7 +74,7 @@ class Opaque(Density):
         probes = self._probes
         x, values, log_masses = probes.x, probes.values, probes.log_masses()
         finite = values[np.isfinite(values)]
-        self._least = -_ROUNDING * values[probes.quantiles(_TYPICAL)].max()
+        self._least = -ROUNDING * values[probes.quantiles(_TYPICAL)].max()
         logs = self._logs_of(values)
         if not self.function.is_log and len(finite) and 0 < finite.max() < 1e-300:
             raise self._out_of_range(x[np.nanargmax(values)], "underflows")

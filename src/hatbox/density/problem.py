@@ -80,6 +80,8 @@ def pose(
         )
     ((kind, source),) = given.items()
     is_log, discrete = kind.startswith("log"), kind.endswith("pmf")
+    if not discrete and getattr(source, "__name__", "") in ("pmf", "logpmf"):
+        raise HatboxError(f"This is a law on the integers. Pass it as `{source.__name__}=`.")
     if (distribution := as_distribution(source)) is not None:
         if discrete and not distribution.discrete:
             raise HatboxError(f"This distribution is continuous. Pass it as `pdf`, not `{kind}`.")
@@ -111,7 +113,7 @@ def pose(
     else:
         raise HatboxError(
             f"`{kind}` must be a function, a formula such as 'exp(-x^2)' or a SciPy distribution, "
-            f"not {source!r:.80}."
+            f"not {source!r:.80}. For data, see `Sampler.from_weights` and `Sampler.from_table`."
         )
     if len(names) > 1 and (discrete or parameters):
         raise HatboxError(
@@ -143,7 +145,7 @@ def _mismatch(what: str, names: Sequence[str], axes: int) -> HatboxError:
     return HatboxError(
         f"The {what} has the variables {', '.join(names) or 'none'}, but `domain` has "
         f"{axes} {'axis' if axes == 1 else 'axes'}. Give a pair of ends for each variable, or fix "
-        "some with `args`."
+        "some: write a number in its place, or give it in `args`."
     )
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..density.base import Bounds, Density, Floats, place
+from ..density.base import SMALLEST_SHELL, Bounds, Density, Floats, place
 from ..errors import HatboxError
 from ..graph.interval import LOG_ZERO, TINY
 from .cells import Cells, log_sum
@@ -22,8 +22,7 @@ from .slivers import (
 from .space import Space
 
 _FEW_FLOATS = 1 << 12
-_SMALLEST_SHELL = 1e-300  # clear of the subnormals, where arithmetic is coarse
-_SPARE_SHELL = 1e-200  # for special functions, whose bounds lose hold before that
+_SPARE_SHELL = 1e-200  # for special functions, whose bounds lose hold before the smallest
 _STEPS_PER_BINADE = 64
 
 
@@ -41,7 +40,7 @@ class _PowerLaw(NamedTuple):
 
 def _fit(density: Density, point: float, reach: float, width: float, room: float) -> _PowerLaw:
     """The power law on one side of a point, from the shells at which it is steadiest."""
-    radii = np.maximum(width * np.array([2.0**20, 2.0**10, 2.0**5, 2.0]), _SMALLEST_SHELL)
+    radii = np.maximum(width * np.array([2.0**20, 2.0**10, 2.0**5, 2.0]), SMALLEST_SHELL)
     radii = np.append(radii, max(radii[0], _SPARE_SHELL))
     radii = radii[16 * radii <= abs(room)]
     if not len(radii):
@@ -87,7 +86,7 @@ def with_pole(density: Density, space: Space, cover: Cover, run: Cells, log_tota
     log_mass = log_sum(np.array([law.log_mass_within(width) for law in laws]))
     log_total = np.logaddexp(log_total, log_mass)
     share, where = float(np.exp(log_mass - log_total)), place(density.names, [point])
-    if share <= NEGLIGIBLE and (few_floats or width < _SMALLEST_SHELL):
+    if share <= NEGLIGIBLE and (few_floats or width < SMALLEST_SHELL):
         sliver = Sliver(float(low), float(high), share, sampled=False)
         return Cover(cover.cells, [*cover.slivers, sliver], cover.obstacle)
     low, high = max(point - reach, start), min(point + reach, stop)

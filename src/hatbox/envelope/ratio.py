@@ -156,16 +156,19 @@ def _plainest_peak(points: Floats, logs: Floats) -> int:
     return int(tied[abs(points[0, tied]).argmin()])
 
 
+def credible_ratio(above: Floats, below: Floats) -> Floats:
+    """The difference of two logarithms; -inf where a subnormal pdf or huge terms make it noise."""
+    ratio = above - below
+    noisy = ((below > -746) & (below < -690)) | (abs(below) > 1e6 * np.maximum(ratio, 1))
+    return np.where(np.isfinite(ratio) & ~noisy, ratio, -np.inf)
+
+
 def checked_peak(hat: LineHat, proposal: Density, also: Floats | None = None) -> Peak:
     """By probing where the mass is, climbing every local maximum, and a look at the far tails."""
 
     def log_ratio(x: Floats) -> Floats:
         points = np.reshape(x, (1, -1))
-        above, below = hat.density.log(points), proposal.log(points)
-        ratio = above - below
-        # Where a pdf is subnormal, or the logarithms are huge, the difference is noise.
-        noisy = ((below > -746) & (below < -690)) | (abs(below) > 1e6 * np.maximum(ratio, 1))
-        return np.where(np.isfinite(ratio) & ~noisy, ratio, -np.inf).reshape(np.shape(x))
+        return credible_ratio(hat.density.log(points), proposal.log(points)).reshape(np.shape(x))
 
     core, function = core_of(hat), Function(log_ratio, True, hat.density.names, takes_batches=True)
     probes = Probes(function, (core.low, core.high), integers=core.discrete)

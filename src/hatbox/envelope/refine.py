@@ -13,7 +13,7 @@ import numpy as np
 from ..density.base import Bounds, Density, Floats, place
 from ..density.domain import EXACT_INTEGERS
 from ..errors import HatboxError
-from ..graph.interval import LOG_ZERO, TINY
+from ..graph.interval import TINY
 from .cells import Cells, log_sum
 from .space import Counts, Reals, Space, closed_boxes, cut_along, steps_across
 
@@ -53,7 +53,7 @@ def _exact_on_single_integers(
     density: Density, bounds: Bounds, first: Floats, last: Floats
 ) -> Bounds:
     single = (first == last).all(axis=0) & (abs(first[0]) < EXACT_INTEGERS)
-    rounding = np.where(bounds.lo > LOG_ZERO, bounds.hi - bounds.lo, 0.0)[single]
+    rounding = np.where(bounds.noise < np.inf, bounds.noise, 0.0)[single]
     if np.count_nonzero(single):
         bounds.lo[single] = bounds.hi[single] = logs = density.log(first[:, single])
         if logs.max() == np.inf:

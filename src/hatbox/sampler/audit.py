@@ -24,6 +24,12 @@ def audit_draws(draw: Draw, own: Hat, thoroughly: bool) -> float:
     rng, law = np.random.default_rng(0), law_of(own)
     count = _DRAWS if thoroughly else _DRAWS // 10
     first, second = (draw(rng, count // 2) for _ in range(2))
+    once, again = (draw(np.random.default_rng(0), 16) for _ in range(2))
+    if not np.array_equal(once, again):
+        raise HatboxError(
+            "The proposal's draws do not come from the `rng` that `draw` is given, so a seed would "
+            "not repeat them. Use it, as in `lambda rng, n: rng.normal(size=n)`."
+        )
     rows = np.vstack([first, second])
     rows = rows[all_hold(own.spaces, rows.T)]
     if len(rows) < 100 and not thoroughly:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..errors import HatboxError
 from .arguments import as_shape
 from .given_values import ranges_of
 from .sampler import DensityLike, Sampler, Size
@@ -34,6 +35,11 @@ def sample(
     >>> sample("x^2", 1000, domain=(0, 1), rng=0).shape
     (1000,)
     """
+    if unknown := options.keys() - Sampler.__init__.__annotations__.keys():
+        raise HatboxError(
+            f"`sample` has no argument `{min(unknown)}`. It takes those of `Sampler` and of its "
+            "`sample`, where a seed is `rng` and a count is `size`."
+        )
     count = math.prod(as_shape(size)) if out is None else np.size(out)
     if given is not None:
         options["params"] = options.get("params") or ranges_of(given)

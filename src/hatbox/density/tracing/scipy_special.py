@@ -101,9 +101,10 @@ def _orthopoly1d(self: Any, v: Any) -> Any:
 
 @stands_in("scipy.MultiUFunc.__call__")
 def _multi_ufunc(self: Any, *args: Any, **options: Any) -> Traced:
-    name = getattr(self, "__name__", "this function of scipy.special")
-    if name != "sph_harm_y" or options:
-        stop(f"{name} has no interval rule")
+    from scipy.special import sph_harm_y
+
+    if self is not sph_harm_y or options:
+        stop(f"{getattr(self, '__name__', 'this function of scipy.special')} has no interval rule")
     return _spherical_harmonic(*args)
 
 

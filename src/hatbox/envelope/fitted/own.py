@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...density.base import Density, Floats
-from ..ratio import HEADROOM, Peak, no_finite_k
+from ..ratio import HEADROOM, Peak, credible_ratio, no_finite_k
 from ..space import Space
 from .chart import Chart, Charted, by_differences
 from .climb import highest, rays
@@ -27,12 +27,7 @@ def searched_peak(
     above, below = Charted(density, chart), Charted(proposal, chart)
 
     def log_ratio(z: Floats) -> Floats:
-        top, bottom = above.log(z), below.log(z)
-        # Where a pdf is subnormal, or the logarithms are huge, the difference is noise.
-        noisy = (bottom < -690) & (bottom > -746) | (
-            abs(bottom) > 1e6 * np.maximum(top - bottom, 1)
-        )
-        return np.where(np.isfinite(top - bottom) & ~noisy, top - bottom, -np.inf)
+        return credible_ratio(above.log(z), below.log(z))
 
     points = points if also is None else np.vstack([also.T, points])
     z = chart.from_domain(points[chart.is_inside(points)])
