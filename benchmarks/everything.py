@@ -46,7 +46,7 @@ def by_cdf(edges, masses):
     levels = np.append(0, np.cumsum(masses)) / masses.sum()
     return lambda n: np.interp(rng.random(n), levels, edges)
 """
-LIBRARIES = "from scipy import special, stats\n"
+LIBRARIES = "from scipy import special, stats\nnp.seterr(all='ignore')\n"
 RIPPLED = "lambda x: x*x * np.exp(-x**3/3) * (2 + np.cos(4*x))"
 DOUGHNUT = "lambda x, y: np.exp(-4 * (x*x + 2*y*y - 3)**2 + x/2)"
 AIRY = "lambda x: special.airy(x)[0]**2"

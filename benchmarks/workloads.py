@@ -1,7 +1,9 @@
 """Per-draw parameters, long streams and Dask."""
 
+import os
 import resource
 import time
+from unittest import mock
 
 import numpy as np
 from distributed import Client
@@ -73,6 +75,7 @@ def stream_row(sampler):
     )
 
 
+@mock.patch.dict(os.environ)  # Dask sets malloc's options there, which would slow later benchmarks
 def dask_row(sampler):
     times = []
     for workers in 1, 2:

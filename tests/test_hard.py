@@ -212,3 +212,15 @@ def test_a_logistic_regression_with_a_flat_prior():
 
 def test_plancks_law_in_si_units_is_proven():
     assert hb.Sampler("x^3/(exp(x/1e11) - 1)", POSITIVE).report.guarantee == "proven"
+
+
+@pytest.mark.parametrize(
+    ("formula", "domain"),
+    [
+        ("(entr(exp(-(0)^2)) x&x)", (0, np.inf)),
+        ("exp(-x^2)(x)<-y/arctan2(log1p(x), 1e-300)", [(0, 1)] * 2),
+    ],
+)
+def test_degenerate_formulas_are_refused(formula, domain):
+    with pytest.raises(hb.HatboxError):
+        hb.Sampler(formula, domain)

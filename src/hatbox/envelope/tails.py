@@ -64,6 +64,8 @@ def _log_mass_behind_noise(density: Density, space: Space, edge: float) -> float
     x = space.inside(edge * np.exp(-np.linspace(0, 12, 2400)))[None]
     lo, hi, *_ = density.bounds(x, x)
     last_clear = x[0, ((hi - lo < 0.1) | (hi < LOG_ZERO)).argmax()]
+    if not last_clear:
+        return math.inf
     return min(log_beyond(log_shells(density.log, space, last_clear, span=s)) for s in (0.05, 1.0))
 
 

@@ -104,6 +104,8 @@ def find_modes(
                 "to where it is not."
             )
         new = _new_modes(target, starts, modes, rng)
+        if round_number and not new and not modes:
+            raise beyond_rejection("no climb found a point at which it has a value")
         if round_number and not new:
             return _students(modes)
         modes += new
