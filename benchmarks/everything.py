@@ -9,6 +9,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 import hatbox as hb
 
 from .harness import python, ratio, seconds, table
@@ -129,6 +131,7 @@ FEATURES = {
 def timed(work, size):
     if size < SIZES[-1]:
         return seconds(work, budget=0.1)
+    np.ones(3 * size)  # a virtual machine is slow to supply memory that has lain idle
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
@@ -137,9 +140,7 @@ def timed(work, size):
 def rows(name, feature, folder):
     names = {"hb": hb}
     exec(PRELUDE + LIBRARIES + "values = rng.uniform(1, 40, 10**6)", names)
-    names["np"].savetxt(
-        folder / "table.csv", list(zip(names["x"], names["y"], strict=True)), delimiter=","
-    )
+    np.savetxt(folder / "table.csv", list(zip(names["x"], names["y"], strict=True)), delimiter=",")
     is_plain = not feature.options.startswith("from_")
     build = eval(
         f"lambda: hb.Sampler{f'({feature.options})' if is_plain else '.' + feature.options}", names

@@ -144,8 +144,8 @@ def _within_support(ranges: list[Range], distribution: Distribution) -> list[Ran
 def _mismatch(what: str, names: Sequence[str], axes: int) -> HatboxError:
     return HatboxError(
         f"The {what} has the variables {', '.join(names) or 'none'}, but `domain` has "
-        f"{axes} {'axis' if axes == 1 else 'axes'}. Give a pair of ends for each variable, or fix "
-        "some: write a number in its place, or give it in `args`."
+        f"{axes} {'axis' if axes == 1 else 'axes'}. Give a pair of ends for each variable. If "
+        "one is a constant, write its value, or fix it with `args`."
     )
 
 

@@ -37,7 +37,8 @@ def beyond_rejection(cause: str) -> NoFit:
 def not_integrable(cause: str) -> NoFit:
     return NoFit(
         f"The density is not integrable, or has a pole: {cause}. If it is improper, MCMC would "
-        "fail too; add a prior, narrow `domain`, or fix any parameter among these with `args`."
+        "fail too; add a prior, or narrow `domain`. If a variable is a constant, write its value, "
+        "or fix it with `args`."
     )
 
 
