@@ -217,6 +217,7 @@ def test_plancks_law_in_si_units_is_proven():
 @pytest.mark.parametrize(
     ("formula", "domain"),
     [
+        ("l[(1e300)!]+|3|+exp(-x^2)(y+1e-9)", [(0, np.inf)] * 3),
         ("(entr(exp(-(0)^2)) x&x)", (0, np.inf)),
         ("exp(-x^2)(x)<-y/arctan2(log1p(x), 1e-300)", [(0, 1)] * 2),
     ],

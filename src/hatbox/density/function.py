@@ -239,7 +239,7 @@ class Function:
         if any(values is None for values in doubled):
             return False
         shifts = self.logs_of(np.array(doubled)[:, 0]) - logs[:5]
-        return bool(np.isfinite(logs).all() and not np.ptp(shifts) < 1e-9) or shifts.min() > 1e-9
+        return bool((np.isfinite(logs).all() and not np.ptp(shifts) < 1e-9) or shifts.min() > 1e-9)
 
     def refuse_if_changed(self, points: Floats, values: Floats) -> None:
         again = self.one_by_one(points)

@@ -18,7 +18,7 @@ from .run import stop
 from .table import stands_in
 from .traced import Traced, assembled, elementwise, is_traced, lift
 
-Axes = int | Sequence[int] | None
+Axes = Any  # None, an axis or a tuple of them, as the user's call gave it
 
 # Elementwise functions
 
@@ -311,7 +311,7 @@ stands_in("numpy.cumsum")(lambda x: np.tri(lift(x).size) @ lift(x).flatten())
 
 
 @stands_in("numpy.average")
-def _average(x: Any, axis: Axes = None, weights: Any = None) -> Traced:
+def _average(x: Any, axis: Axes = None, weights: Any = None) -> Any:
     weights = np.broadcast_to(1.0 if weights is None else weights, lift(x).shape)
     return np.sum(lift(x) * weights, axis) / np.sum(weights, axis)
 
@@ -323,7 +323,7 @@ def _trapezoid(y: Any, x: Any = None, dx: float = 1.0, axis: int = -1) -> Traced
 
 
 @stands_in("numpy.norm", "scipy.norm")
-def _norm(x: Any, ord: float | None = None, axis: Axes = None, keepdims: bool = False) -> Traced:
+def _norm(x: Any, ord: float | None = None, axis: Axes = None, keepdims: Any = False) -> Any:
     if ord == math.inf:
         return np.max(abs(lift(x)), axis, keepdims=keepdims)
     power = ord or 2
@@ -368,9 +368,10 @@ def _matmul(a: Any, b: Any) -> Traced:
         ):
             return Traced(apply("linear", vector.whole().node, detail=np.array(matrix.node.value)))
     if b.ndim == 1:
-        return np.sum(a * b, -1)
+        return lift(np.sum(a * b, -1))
     columns = b.swapaxes(-1, -2)
-    return np.sum(a * columns if a.ndim == 1 else a[..., None, :] * columns[..., None, :, :], -1)
+    terms = a * columns if a.ndim == 1 else a[..., None, :] * columns[..., None, :, :]
+    return lift(np.sum(terms, -1))
 
 
 stands_in("numpy.dot")(lambda a, b: _matmul(a, b) if np.ndim(a) and np.ndim(b) else lift(a) * b)
@@ -395,4 +396,4 @@ def _einsum(subscripts: str, *operands: Any, optimize: Any = None) -> Traced:
         absent = tuple(place for place, c in enumerate(order) if c not in labels)
         moved = lift(operand).rearranged(functools.partial(np.einsum, f"{labels}->{own}"))
         product = product * np.expand_dims(moved, absent)
-    return np.sum(product, tuple(range(len(output), len(order))))
+    return lift(np.sum(product, tuple(range(len(output), len(order)))))

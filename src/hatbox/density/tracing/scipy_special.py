@@ -46,7 +46,7 @@ def _perm(N: Any, k: Any, exact: bool = False) -> Traced:
 
 @stands_in("scipy.logsumexp")
 def _logsumexp(
-    a: Any, axis: Axes = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
+    a: Any, axis: Axes = None, b: Any = None, keepdims: Any = False, return_sign: bool = False
 ) -> Any:
     if b is None and not return_sign:
         return reduced(a, axis, keepdims, lambda terms: apply("logsumexp", terms), -math.inf)

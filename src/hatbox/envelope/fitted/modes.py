@@ -121,7 +121,9 @@ def find_modes(
 
 def _students(modes: list[_Mode]) -> Students:
     heaviest = max(mode.log_mass for mode in modes)
-    points, roots, _, logs = zip(*(m for m in modes if m.log_mass > heaviest - _FAINT), strict=True)
+    points, roots, _, logs = zip(
+        *(m for m in modes if m.log_mass >= heaviest - _FAINT), strict=True
+    )
     weights = floored(np.exp(np.array(logs) - heaviest))
     return Students(weights, np.array(points), np.array(roots), np.full(len(logs), FREEDOM))
 
