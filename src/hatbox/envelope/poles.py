@@ -61,7 +61,7 @@ def _fit(density: Density, point: float, reach: float, width: float, room: float
     errors = np.nan_to_num(errors[:, 0] + noise, nan=np.inf, posinf=np.inf)
     errors[radii == _SPARE_SHELL] += 0.01
     best = errors.argmin()
-    if not (noise[best] < 0.01 or exponents[best, 0] < -10 * noise[best] or logs[0, 0] > 1e100):
+    if not (noise[best] < 0.01 or abs(exponents[best, 0]) > 10 * noise[best] or logs[0, 0] > 1e100):
         raise unresolved(density, [point])
     if not exponents[best, 0] > 1e-6:
         raise HatboxError(
