@@ -117,6 +117,7 @@ def main(name: str, seconds: str) -> None:
     trace_coverage()
     campaign = Campaign(name, float(seconds))
     flags = ["-seed=1", f"-max_len={LONGEST_INPUT}", "-len_control=0", "-verbosity=0"]
+    flags.append("-report_slow_units=3600")  # the campaign times inputs itself, and leaves no files
     atheris.Setup([name, *flags], campaign.try_input, custom_mutator=campaign.mutate)
     atheris.Fuzz()
 
