@@ -29,7 +29,8 @@ def verify(function: Function, graph: Expression, points: Floats, log_masses: Fl
     levels = (np.arange(_WHERE_THE_MASS_IS) + 0.5) / _WHERE_THE_MASS_IS
     levels[[0, -1]] = 1e-3, 1 - 1e-3
     typical = running.searchsorted(levels * running[-1]).clip(max=len(running) - 1)
-    function.one_by_one(points[:, typical[:1]])  # shows whether it needs Python's integers
+    if function.discrete:  # one call shows whether it needs Python's integers
+        function.one_by_one(points[:, typical[:1]])
     # Far out is where a `try` that the trace cannot see would catch an overflow.
     ordinary = np.flatnonzero(abs(points).max(axis=0) < _FARTHEST)
     ends = ordinary[[0, -1]] if len(ordinary) and not function.as_integers else ordinary[:0]

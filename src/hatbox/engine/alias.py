@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from .. import jit
 from .bits import Words
+from .loop import Floats
 
 Counts = NDArray[np.int64]
-Floats = NDArray[np.float64]
 
 TOTAL_BITS = 62
 TOTAL = 1 << TOTAL_BITS
