@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 Shape = tuple[int, ...]
 
+EXACT_INTEGERS = 2.0**53  # up to here, every integer is a float
+
 
 class Signed(NamedTuple):
     """A value as sign * exp(log). The sign is 1 or -1, and means nothing where the value is 0."""
@@ -189,6 +191,13 @@ def _key(detail: Any) -> Any:
     return (detail.shape, detail.tobytes()) if isinstance(detail, np.ndarray) else detail
 
 
+def _frozen(value: Array) -> Array:
+    """Equal nodes are one object, so a write to one's value would reach every graph that has it."""
+    if type(value) is np.ndarray:
+        value.flags.writeable = False
+    return value
+
+
 def variable(axis: int) -> Node:
     """The coordinate with that number."""
     node = Node(OPERATIONS["variable"], (), axis, ())
@@ -202,9 +211,16 @@ def constant(value: Any) -> Node:
     key = ("constant", _key(value))
     if (node := _existing.get(key)) is None:
         node = Node(OPERATIONS["constant"], (), None, value.shape)
-        node.value = value + 0.0  # no negative zero: it would equal zero as a key
+        node.value = _frozen(value + 0.0)  # no negative zero: it would equal zero as a key
         node = _existing.setdefault(key, node)
     return node
+
+
+def integer(value: int) -> Node:
+    """A whole number of any size, exactly. One that no float equals is a sum of floats."""
+    nearest = float(value)
+    rest = value - int(nearest)
+    return constant(nearest) + integer(rest) if rest else constant(nearest)
 
 
 def apply(name: str, *operands: Any, detail: Any = None) -> Node:
@@ -223,7 +239,7 @@ def apply(name: str, *operands: Any, detail: Any = None) -> Node:
             shape = np.broadcast_shapes(*shapes) if shapes else ()
         node = Node(op, args, detail, shape)
         if not node.axes:
-            node.value = _constant_value(node, details)
+            node.value = _frozen(_constant_value(node, details))
         node = _existing.setdefault(key, node)
     return node
 

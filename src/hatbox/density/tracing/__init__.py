@@ -1,7 +1,9 @@
 """Read a Python function as a graph, by calling a copy of it on symbolic arguments."""
 
-from . import numeric  # noqa: F401  (fills the table of stand-ins)
+from . import arrays, linalg, polynomials, reductions, scalars, ufuncs  # noqa: F401  (stand-ins)
 from .paths import Untraceable, trace
+from .run import Notes
+from .symbol import Form
 from .traced import Traced
 
-__all__ = ["Traced", "Untraceable", "trace"]
+__all__ = ["Form", "Notes", "Traced", "Untraceable", "trace"]

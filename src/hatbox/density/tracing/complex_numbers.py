@@ -73,8 +73,6 @@ COMPLEX_RULES: dict[str, Callable[..., Pair]] = {
     "negative": lambda z: (-z[0], -z[1]),
     "positive": lambda z: z,
     "conjugate": lambda z: (z[0], -z[1]),
-    "real": lambda z: (z[0], ZERO),
-    "imag": lambda z: (z[1], ZERO),
     "absolute": lambda z: (_squared_size(z) ** 0.5, ZERO),
     "multiply": _multiply,
     "square": lambda z: _multiply(z, z),

@@ -19,7 +19,7 @@ from scipy.special import betaln, gammaln, log_ndtr
 
 from .run import stop
 from .scipy_hooks import choose
-from .traced import is_traced
+from .operations import is_traced
 
 LOG_2, LOG_PI, LOG_ROOT_2PI = math.log(2), math.log(math.pi), math.log(2 * math.pi) / 2
 

@@ -10,10 +10,11 @@ import scipy
 
 from ...graph.interval import EPSILON
 from ...graph.operations.piecewise import Spline
-from .polynomials import on_spline
+from .polynomials import as_floats, on_spline
 from .run import stop
-from .table import stands_in
-from .traced import Traced, lift
+from .table import is_altered, stands_in
+from .symbol import Form
+from .traced import Traced
 
 # Coefficients come from a solve or a change of basis. Where a curve touches zero, this allowance
 # keeps their rounding from being taken for a negative density.
@@ -55,19 +56,19 @@ def _extrapolated(x: Any, edges: Any, coefficients: Any, mode: Any) -> Any:
     return inside if mode else _filled(x, edges, inside, math.nan, math.nan)
 
 
-@stands_in("scipy.PPoly.__call__")
+@stands_in("scipy:PPoly.__call__", gives=Form.ARRAY)
 def _ppoly(curve: Any, x: Any, nu: int = 0, extrapolate: Any = None) -> Any:
     mode = curve.extrapolate if extrapolate is None else extrapolate
     coefficients = _checked(curve.derivative(nu).c if nu else curve.c, 2)
     if curve.x[0] <= curve.x[-1]:
-        return _extrapolated(lift(x), curve.x, coefficients, mode)
+        return _extrapolated(as_floats(x), curve.x, coefficients, mode)
     signs = (-1.0) ** np.arange(len(coefficients))[::-1, None]
-    return _extrapolated(-lift(x), -curve.x, coefficients * signs, mode)
+    return _extrapolated(-as_floats(x), -curve.x, coefficients * signs, mode)
 
 
-@stands_in("scipy.BPoly.__call__")
-def _bpoly(curve: Any, *args: Any, **options: Any) -> Any:
-    return _ppoly(scipy.interpolate.PPoly.from_bernstein_basis(curve), *args, **options)
+@stands_in("scipy:BPoly.__call__", gives=Form.ARRAY)
+def _bpoly(curve: Any, x: Any, nu: int = 0, extrapolate: Any = None) -> Any:
+    return _ppoly(scipy.interpolate.PPoly.from_bernstein_basis(curve), x, nu, extrapolate)
 
 
 def _in_powers(spline: Any, nu: int) -> tuple[np.ndarray, np.ndarray]:
@@ -78,35 +79,37 @@ def _in_powers(spline: Any, nu: int) -> tuple[np.ndarray, np.ndarray]:
     return edges, np.array(rows)
 
 
-@stands_in("scipy.BSpline.__call__")
+@stands_in("scipy:BSpline.__call__", gives=Form.ARRAY)
 def _bspline(spline: Any, x: Any, nu: int = 0, extrapolate: Any = None) -> Any:
     mode = spline.extrapolate if extrapolate is None else extrapolate
-    return _extrapolated(lift(x), *_in_powers(spline, nu), mode)
+    return _extrapolated(as_floats(x), *_in_powers(spline, nu), mode)
 
 
-@stands_in("scipy.splev")
+@stands_in("scipy.interpolate.splev", gives=Form.ARRAY)
 def _splev(x: Any, tck: Any, der: int = 0, ext: int = 0) -> Any:
     if isinstance(tck, scipy.interpolate.BSpline):
+        if ext or is_altered(tck):
+            stop("it calls splev on a BSpline of its own kind, or with `ext`")
         return _bspline(tck, x, der, True)
     knots, coefficients, degree = tck
     spline = scipy.interpolate.BSpline(knots, _checked(coefficients, 1), degree)
     edges, powers = _in_powers(spline, der)
     # For a derivative, FITPACK extrapolates when it is asked to hold the end values.
-    x = np.clip(lift(x), edges[0], edges[-1]) if ext == 3 and not der else lift(x)
+    x = np.clip(as_floats(x), edges[0], edges[-1]) if ext == 3 and not der else as_floats(x)
     inside = _polynomials(x, edges, powers)
     outside = {1: 0.0, 2: math.nan}.get(ext)
     return inside if outside is None else _filled(x, edges, inside, outside, outside)
 
 
-@stands_in("scipy.UnivariateSpline.__call__")
+@stands_in("scipy:UnivariateSpline.__call__", gives=Form.ARRAY)
 def _univariate_spline(spline: Any, x: Any, nu: int = 0, ext: Any = None) -> Any:
     mode = spline.ext if ext is None else _FITPACK_MODES.get(ext, ext)
     return _splev(x, spline._eval_args, nu, mode)
 
 
-@stands_in("scipy.interp1d.__call__")
+@stands_in("scipy:interp1d.__call__", gives=Form.ARRAY)
 def _interp1d(table: Any, x: Any) -> Any:
-    x, knots = lift(x), _checked(table.x, 1)
+    x, knots = as_floats(x), _checked(table.x, 1)
     if np.any(np.diff(knots) < 0):
         stop("it interpolates in a table that is not in order")
     inside = _between_knots(table, x, knots, _checked(table.y, 1))
@@ -136,15 +139,15 @@ def _between_knots(table: Any, x: Any, knots: np.ndarray, heights: np.ndarray) -
     return _steps(x, breaks[table._kind], heights)
 
 
-@stands_in("scipy.rv_histogram._pdf")
+@stands_in("scipy:rv_histogram._pdf", follows_hooks=True)
 def _histogram(histogram: Any, x: Any) -> Any:
     return _steps(x, histogram._hbins, histogram._hpdf)
 
 
-@stands_in("scipy.rv_sample._pmf")
-def _listed_values(listed: Any, k: Any) -> Any:
+@stands_in("scipy:rv_sample._pmf", follows_hooks=True)
+def _listed_values(listed: Any, x: Any) -> Any:
     """The values are integers, so each has the step from halfway to either neighbour."""
     breaks = np.union1d(listed.xk - 0.5, listed.xk + 0.5)
     heights = np.zeros(len(breaks) + 1)
     heights[breaks.searchsorted(listed.xk)] = listed.pk
-    return _steps(k, breaks, heights)
+    return _steps(x, breaks, heights)

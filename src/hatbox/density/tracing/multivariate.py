@@ -12,17 +12,18 @@ from scipy import special
 from ...graph import apply
 from .families import student
 from .run import stop
-from .traced import is_traced, lift
+from .operations import is_traced, lift
 from .univariate import as_operand, masked
 
 _SIMPLEX_TOLERANCE = 1e-9  # SciPy's own, on the sum of a point's coordinates
 
 
-def normal(x: Any, mean: Any = None, cov: Any = 1, allow_singular: bool = False) -> Any:
-    return student_t(x, mean, cov, math.inf)
+def normal(family: Any, x: Any, mean: Any = None, cov: Any = 1, allow_singular: bool = False) -> Any:
+    """A singular matrix ends the trace, whether or not it is allowed."""
+    return student_t(family, x, mean, cov, math.inf)
 
 
-def student_t(x: Any, loc: Any = None, shape: Any = 1, df: Any = 1) -> Any:
+def student_t(family: Any, x: Any, loc: Any = None, shape: Any = 1, df: Any = 1) -> Any:
     matrix = as_operand(shape.covariance if isinstance(shape, scipy.stats.Covariance) else shape)
     centre = as_operand(0.0 if loc is None else loc)
     axes = (np.shape(matrix) or (1,))[0] if loc is None else np.size(centre)
@@ -68,9 +69,9 @@ def _whitened_by_elimination(offsets: Any, matrix: Any) -> tuple[Any, Any]:
     return square, log_volume
 
 
-def dirichlet(x: Any, alpha: Any) -> Any:
+def dirichlet(family: Any, x: Any, alpha: Any) -> Any:
     """The coordinates run along the first axis. Where SciPy raises, this is NaN."""
-    x, alpha = lift(x), as_operand(alpha)
+    x, alpha = lift(as_operand(x)), as_operand(alpha)
     if len(x) == len(alpha):
         valid = [abs(np.sum(x, 0) - 1) <= _SIMPLEX_TOLERANCE]
     else:
@@ -80,15 +81,15 @@ def dirichlet(x: Any, alpha: Any) -> Any:
     return np.squeeze(masked([*valid, np.all(x >= 0, 0), np.all(alpha > 0)], log_density, math.nan))
 
 
-def kernel_estimate(estimate: Any, points: Any) -> Any:
-    """One value for each column of `points`."""
-    points = np.atleast_2d(lift(points))
+def kernel_estimate(estimate: Any, x: Any) -> Any:
+    """One value for each column of `x`."""
+    points = np.atleast_2d(as_operand(x))
     if points.shape == (1, estimate.d):
         points = points.T
     if len(points) != estimate.d:
         raise ValueError(f"points have dimension {len(points)}, not {estimate.d}")
     used = estimate.weights > 0
-    factor = np.linalg.cholesky(2 * estimate.covariance)
+    factor = np.tril(estimate.cho_cov) * math.sqrt(2)
     whiten = np.linalg.inv(factor)
     terms = np.log(estimate.weights[used]) - np.log(np.diagonal(factor) * math.pi**0.5).sum()
     # Points and data are whitened apart, which leaves one square for each axis and datum.

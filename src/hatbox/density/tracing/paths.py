@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import dis
 import math
+import sys
 import traceback
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,12 +12,17 @@ import numpy as np
 
 from ...errors import HatboxError
 from ...graph import Node, apply, constant
-from .run import Run, Stop, current_run, is_users, located
+from ...graph.logspace import Rewriter
+from .handlers import instruction
+from .operations import lift
+from .run import Box, Notes, Run, Stop, current_run, is_users, located
 from .substitute import Substitution
-from .traced import lift
+
 
 _MOST_PATHS = 512
-_MOST_TESTS = 100_000  # over all the paths
+# Steps that all the paths may take: a second's worth, and a multiple of the first path's. A
+# recursion on the argument has paths without end, each longer than the last.
+_FREE_STEPS, _PATHS_LIKE_THE_FIRST = 60_000, 64
 
 Path = tuple[list[tuple[Node, bool]], Node]
 
@@ -36,18 +41,25 @@ class Untraceable(Exception):
         self.raised = raised
 
 
-def trace(call: Callable[[Substitution], Any], domain: Sequence[tuple[float, float]]) -> Node:
+def trace(
+    call: Callable[[Substitution], Any],
+    domain: Sequence[tuple[float, float]],
+    notes: Notes | None = None,
+) -> Node:
     """The graph of what `call` returns, over all the ways that its `if`s can go.
 
     `call` passes the function and its fixed arguments through the substitution that it is given,
-    and calls that on traced variables.
+    and calls that on traced variables. `notes` is filled in.
     """
     paths: list[Path] = []
     script: list[bool] = []
+    ranges: dict[Box, Rewriter] = {}
+    shared = tuple(domain), notes or Notes(), ranges
+    allowance = _FREE_STEPS
     while True:
-        run = Run(script, domain)
+        run = Run(script, *shared)
         paths.append((run.branches, _result(call, run)))
-        if run.drew_at_random and _result(call, Run(script, domain)) is not paths[-1][1]:
+        if run.drew_at_random and _result(call, Run(script, *shared)) is not paths[-1][1]:
             raise HatboxError(
                 "The density is not deterministic: it draws random numbers. Draw them once, "
                 "outside the function."
@@ -58,20 +70,21 @@ def trace(call: Callable[[Substitution], Any], domain: Sequence[tuple[float, flo
         if not script:
             return _joined(paths)
         script[-1] = False
-        if len(paths) == _MOST_PATHS or sum(len(tests) for tests, _ in paths) > _MOST_TESTS:
+        allowance += run.steps * (_PATHS_LIKE_THE_FIRST if len(paths) == 1 else -1)
+        if len(paths) == _MOST_PATHS or allowance < 0:
             raise Untraceable(
                 f"its `if`s can go more than {len(paths)} ways; `np.where` has no such limit"
             )
 
 
 def _result(call: Callable[[Substitution], Any], run: Run) -> Node:
-    token = current_run.set(run)
+    token, run.outermost = current_run.set(run), sys._getframe()
     try:
         with np.errstate(all="ignore"):
             returned = call(Substitution())
-            value = lift(math.nan if returned is None else returned).whole()
-            if run.failure is None and value.size == 1:
-                return value.item().node
+            value = lift(math.nan if returned is None else returned).as_array()
+            if run.failure is None and not run.doubts and value.size == 1:
+                return lift(value.item()).node
     except Stop:
         pass
     except Exception as error:
@@ -83,8 +96,9 @@ def _result(call: Callable[[Substitution], Any], run: Run) -> Node:
             raise Untraceable(located(reason, frames), raised=True) from None
     finally:
         current_run.reset(token)
-    if run.failure is not None:
-        raise Untraceable(str(run.failure))
+        run.outermost = None
+    if run.failure is not None or run.doubts:
+        raise Untraceable(str(run.failure or next(iter(run.doubts.values()))))
     raise Untraceable(f"it returns an array of shape {value.shape} for one point")
 
 
@@ -95,7 +109,7 @@ def _was_raised_on_purpose(error: Exception) -> bool:
         last = last.tb_next
     if last is None or not is_users(last.tb_frame):
         return False
-    return last.tb_frame.f_code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"]
+    return instruction(last.tb_frame, last.tb_lasti) == "RAISE_VARARGS"
 
 
 def _joined(paths: list[Path]) -> Node:

@@ -2,26 +2,46 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ...graph import apply
+from ...graph import Node, apply
 from ...graph.operations.piecewise import Spline
+from ...graph.operations.series import series
+from .operations import lift, over, plain
 from .run import stop
+from .symbol import FLOAT
 from .table import stands_in
-from .traced import Traced, is_traced, lift
+from .traced import Traced
+from .ufuncs import choose
+
+
+def as_floats(x: Any) -> Traced:
+    return lift(x).as_array().astype(FLOAT)
+
+
+def real_table(values: Any) -> np.ndarray:
+    if np.iscomplexobj(values := plain(values)):
+        stop("it interpolates complex numbers")
+    return values.astype(float)
+
+
+def _through(x: Any, function: Callable[[Node], Node]) -> Traced:
+    x = as_floats(x)
+    return over([x], function(x.node))
 
 
 def on_spline(x: Any, spline: Spline) -> Traced:
-    return lift(x).mapped(lambda node: apply("spline", node, detail=spline))
+    return _through(x, lambda node: apply("spline", node, detail=spline))
 
 
 def linear_spline(knots: Any, heights: Any, before: float, after: float) -> Spline:
     """Straight lines through the points, and a constant on either side."""
     knots, heights = np.array(knots, float), np.array(heights, float)
     widths = np.diff(knots)
-    if not (np.all(widths >= 0) and np.isfinite(heights).all()):
+    if not (np.all(widths >= 0) and np.isfinite(heights).all() and np.isfinite(knots).all()):
         stop("it interpolates in a table that is not in order, or not finite")
     slopes = np.divide(np.diff(heights), widths, out=np.zeros(len(widths)), where=widths > 0)
     # The last knot has its own height, and a piece one float wide keeps it.
@@ -34,41 +54,57 @@ def linear_spline(knots: Any, heights: Any, before: float, after: float) -> Spli
 def _interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Any:
-    xp, fp = np.asarray(xp, float), np.asarray(fp, float)
+    x, xp, fp = as_floats(x), real_table(xp), real_table(fp)
     if period is not None:
+        period, left, right = abs(real_table(period)), None, None
         order = np.argsort(xp % period)
         xp, fp = (xp % period)[order], fp[order]
         x, xp, fp = x % period, [xp[-1] - period, *xp, xp[0] + period], [fp[-1], *fp, fp[0]]
-    sides = [end if given is None else given for given, end in ((left, fp[0]), (right, fp[-1]))]
-    finite_sides = [side if np.isfinite(side) else 0.0 for side in sides]
-    result: Any = on_spline(x, linear_spline(xp, fp, *finite_sides))
-    for side, outside in zip(sides, (x < xp[0], x > xp[-1]), strict=True):
-        result = result if np.isfinite(side) else np.where(outside, side, result)
-    return result
+    sides = [
+        end if given is None else float(real_table(given))
+        for given, end in ((left, fp[0]), (right, fp[-1]))
+    ]
+    result = on_spline(x, linear_spline(xp, fp, *(s if np.isfinite(s) else 0.0 for s in sides)))
+    if not np.isfinite(sides[0]):
+        result = choose(x < xp[0], sides[0], result)
+    return result if np.isfinite(sides[1]) else choose(x > xp[-1], sides[1], result)
 
 
 def horner(coefficients: Any, x: Any) -> Any:
     """A polynomial whose coefficients start with the highest power."""
-    first, *rest = coefficients
-    total = first + np.zeros(np.shape(x))
-    for coefficient in rest:
+    coefficients, x = lift(coefficients).as_array(), lift(x).as_array()
+    if coefficients.ndim != 1:
+        stop("it evaluates several polynomials at once")
+    total = 0 * x + coefficients[0] if len(coefficients) == 1 else coefficients[0]
+    for coefficient in coefficients[1:]:
         total = total * x + coefficient
     return total
 
 
-@stands_in("numpy.polyval")
-def _polyval(first: Any, second: Any) -> Any:
-    """Either of NumPy's two functions of this name, which take their arguments in turn."""
-    if is_traced(first) and not np.ndim(first):
-        return horner(second[::-1], first)
-    return horner(first, second)
+stands_in("numpy.polyval")(lambda p, x: horner(p.coeffs if type(p) is np.poly1d else p, x))
+stands_in("numpy:poly1d.__call__")(lambda self, val: horner(self.coeffs, val))
 
 
-stands_in("numpy.poly1d.__call__")(lambda self, x: horner(self.coeffs, x))
+def _in_basis(basis: str, coefficients: Any, x: Any) -> Any:
+    if basis == "Polynomial":
+        return horner(lift(coefficients).as_array()[::-1], x)
+    if (coefficients := real_table(coefficients)).ndim != 1 or not np.isfinite(coefficients).all():
+        stop("it evaluates a series whose coefficients are not one row of numbers")
+    return _through(x, lambda node: series(basis, coefficients, node))
 
 
-@stands_in("numpy.ABCPolyBase.__call__")
-def _series(self: Any, x: Any) -> Any:
-    offset, scale = self.mapparms()
-    plain = type(self)(self.coef).convert(kind=np.polynomial.Polynomial)
-    return horner(plain.coef[::-1], offset + scale * x)
+def _define_basis(basis: str, function: str) -> None:
+    @stands_in(f"numpy:{basis}.__call__")
+    def call(self: Any, arg: Any) -> Any:
+        offset, scale = self.mapparms()
+        return _in_basis(basis, self.coef, offset + scale * lift(arg).as_array())
+
+    stands_in(f"numpy.polynomial.{function}")(lambda x, c: _in_basis(basis, c, x))
+
+
+_define_basis("Polynomial", "polynomial.polyval")
+_define_basis("Chebyshev", "chebyshev.chebval")
+_define_basis("Legendre", "legendre.legval")
+_define_basis("Hermite", "hermite.hermval")
+_define_basis("HermiteE", "hermite_e.hermeval")
+_define_basis("Laguerre", "laguerre.lagval")

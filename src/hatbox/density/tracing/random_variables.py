@@ -14,22 +14,25 @@ from scipy import special
 from . import univariate
 from .run import stop
 from .scipy_hooks import choose, through
-from .table import package_of
-from .traced import lift
+from .table import is_altered, package_of
+from .operations import lift
 from .univariate import masked, within
 
 # For each class: the classic family, and its arguments.
 CLASSIC: dict[str, Callable[..., tuple[Any, ...]]] = {
-    "Normal": lambda mu=0.0, sigma=1.0: (scipy.stats.norm, mu, sigma),
+    "Normal": lambda *, mu=0.0, sigma=1.0: (scipy.stats.norm, mu, sigma),
     "StandardNormal": lambda: (scipy.stats.norm,),
-    "Uniform": lambda a, b: (scipy.stats.uniform, a, b - a),
+    "Uniform": lambda *, a, b: (scipy.stats.uniform, a, b - a),
     "Logistic": lambda: (scipy.stats.logistic,),
-    "Binomial": lambda n, p: (scipy.stats.binom, n, p),
+    "Binomial": lambda *, n, p: (scipy.stats.binom, n, p),
 }
 
 
 def evaluate(method: str, variable: Any, x: Any) -> Any:
     """A method, by its classic name, at a traced point."""
+    x = univariate.as_operand(x)
+    if is_altered(variable):
+        stop(f"{variable!r:.60} has methods of its own")
     kind = type(variable).__name__ if package_of(type(variable)) == "scipy" else ""
     if (classic := _as_classic(kind, variable)) is not None:
         family, *args = classic

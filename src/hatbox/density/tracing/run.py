@@ -6,21 +6,59 @@ import inspect
 import linecache
 import math
 import os
+import sys
 import traceback
+import weakref
 from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from types import FrameType
 from typing import NoReturn
 
 import numpy as np
 
-from ...graph import Node, Program
+from ...graph import Interval, Node
+from ...graph.interval import MAY_BE_NAN
+from ...graph.logspace import Rewriter
+from .handlers import instruction, would_recover
+
+Box = tuple[tuple[float, float], ...]
 
 _MOST_BRANCHES = 1000  # on one run; more is a loop that ends only for a real number
+_MOST_STEPS = 1_000_000  # on one run: some ten seconds, and a graph too long to bound
+_NEXT_INSTRUCTION = 16  # bytes from an operator to the store of its result, with its caches
 
 
 class Stop(BaseException):
     """Ends a run. It is no `Exception`, so that a user's handler does not take it."""
+
+
+@dataclass
+class Notes:
+    """What a trace saw of a function besides its graph. They hold even if the trace was ended.
+
+    Attributes
+    ----------
+    tests
+        Every comparison that was made, whether or not the graph came to depend on it.
+    integers
+        What was computed in Python's integers, which are exact where floats are not.
+    reads_digits
+        Whether a number was turned into text, or rounded to decimals by Python's own rule.
+    mixes_bools
+        Whether Python's bools met an operator that means something else for NumPy's.
+    grows
+        Whether an integer was made whose digits, and so its cost, grow with the argument.
+    largest_shape
+        The largest shape parameter of a SciPy family. SciPy's rounding error grows with it.
+    """
+
+    tests: dict[Node, None] = field(default_factory=dict)
+    integers: set[Node] = field(default_factory=set)
+    reads_digits: bool = False
+    mixes_bools: bool = False
+    grows: bool = False
+    largest_shape: float = 0.0
 
 
 class Run:
@@ -30,19 +68,67 @@ class Run:
     ----------
     branches
         The tests that could go either way, and how each went.
+    steps
+        How many operations were recorded.
     drew_at_random
         Whether a source of random numbers was called.
     failure
         What stopped the run. It is kept here because a bare `except:` can swallow `Stop`.
+    doubts
+        What will stop the run if it returns a value.
     """
 
-    def __init__(self, script: Sequence[bool], domain: Sequence[tuple[float, float]]):
+    def __init__(self, script: Sequence[bool], box: Box, notes: Notes, ranges: dict[Box, Rewriter]):
         self.branches: list[tuple[Node, bool]] = []
         self.failure: Stop | None = None
-        self.drew_at_random = False
-        self._script = script
-        self._box = np.array(domain, float)
+        self.doubts: dict[object, str] = {}
+        self.notes, self.steps, self.drew_at_random = notes, 0, False
+        self.outermost: FrameType | None = None
+        self._script, self._box, self._ranges = script, box, ranges
         self._answers: dict[Node, bool] = {}
+
+    def step(self) -> None:
+        """Count an operation on a symbol, which raises none of the errors that a number might."""
+        self.steps += 1
+        if self.steps > _MOST_STEPS:
+            stop(f"it takes more than {_MOST_STEPS:,} steps")
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None and frame is not self.outermost:
+            if frame.f_code.co_exceptiontable and not _is_ours(frame) and would_recover(frame):
+                stop("it computes inside a `try` whose handler could supply a value")
+            frame = frame.f_back
+
+    def doubt(self, key: object, reason: str) -> None:
+        self.doubts[key] = located(reason, traceback.walk_stack(inspect.currentframe()))
+
+    def expect_rebinding(self, array: np.ndarray) -> None:
+        """A real array cannot take a symbol, but `array += symbol` rebinds the name to the result.
+
+        That is the same as a write only if nothing else holds the array, which then dies at once.
+        """
+        frame = next(f for f, _ in traceback.walk_stack(sys._getframe()) if not _is_ours(f))
+        code, start = frame.f_code, frame.f_lasti
+
+        def died(reference: object) -> None:
+            now = sys._getframe(1)
+            is_next = now.f_code is code and 0 < now.f_lasti - start <= _NEXT_INSTRUCTION
+            if is_next and instruction(now, now.f_lasti).startswith("STORE_"):
+                del self.doubts[id(reference)], references[:]
+
+        reason = "it writes its argument into an array that is known by another name too"
+        if array.base is not None:
+            stop(reason)
+        references = [weakref.ref(array, died)]
+        self.doubt(id(references[0]), reason)
+
+    def range(self, node: Node) -> Interval:
+        """Bounds that hold wherever the branches so far are taken."""
+        if self._box not in self._ranges:
+            self._ranges[self._box] = Rewriter(self._box)
+        return self._ranges[self._box].range(node)
+
+    def may_be_nan(self, node: Node) -> bool:
+        return bool(np.any(self.range(node).has(MAY_BE_NAN)))
 
     def decide(self, test: Node) -> bool:
         if test.op.name == "logical_not":
@@ -57,19 +143,17 @@ class Run:
             low, high = self._box[axis]
             if first_above <= low or first_above > high:
                 return (first_above <= low) == true_above
-        else:
-            (truth,) = Program([test]).bounds(self._box[:, :1], self._box[:, 1:])
-            if truth.lo[0] == truth.hi[0]:
-                return bool(truth.lo[0])
+        elif (truth := self.range(test)).lo == truth.hi:
+            return bool(truth.lo)
         turn = len(self.branches)
         if turn == _MOST_BRANCHES:
             stop(f"it tests its argument more than {_MOST_BRANCHES} times in one call")
         answer = self._script[turn] if turn < len(self._script) else True
         self.branches.append((test, answer))
-        if limit is not None and answer == true_above:
-            self._box[axis, 0] = first_above
-        elif limit is not None:
-            self._box[axis, 1] = math.nextafter(first_above, -math.inf)
+        if limit is not None:
+            last_below = math.nextafter(first_above, -math.inf)
+            ends = (first_above, high) if answer == true_above else (low, last_below)
+            self._box = (*self._box[:axis], ends, *self._box[axis + 1 :])
         return answer
 
 
@@ -88,6 +172,10 @@ def _as_limit(test: Node) -> tuple[int, float, bool] | None:
 
 
 current_run: ContextVar[Run] = ContextVar("current_run")
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return frame.f_globals.get("__package__") == __package__
 
 
 def is_users(frame: FrameType) -> bool:

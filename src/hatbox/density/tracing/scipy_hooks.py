@@ -15,7 +15,8 @@ from . import table
 from .run import stop
 from .substitute import Substitution
 from .table import stands_in
-from .traced import is_traced
+from .traced import Traced
+from .operations import is_traced
 
 # What SciPy falls back on: differences, quadrature and sums of unknown length.
 _NUMERICAL = {"rv_continuous._pdf", "rv_continuous._cdf", "rv_discrete._pmf", "rv_discrete._cdf"}
@@ -30,14 +31,18 @@ class IntoStats(Substitution):
 
     def _replace(self, value: Any) -> Any:
         if _is_stats_code(value) and table.for_function(value) is None:
-            return functools.partial(self.call, value, self._copied, (value,))
+            return functools.partial(self.call, value, self._as_copy(value), ())
         return super()._replace(value)
 
     def method(self, owner: Any, name: str, bound: Any) -> Any:
         function = getattr(bound, "__func__", None)
-        if _is_stats_code(function) and table.for_method(owner, name) is None:
-            return functools.partial(self.call, bound, self._copied, (function, self(owner)))
+        if _is_stats_code(function) and table.for_method(owner, name, bound) is None:
+            return functools.partial(self.call, bound, self._as_copy(function, self(owner)), ())
         return super().method(owner, name, bound)
+
+    def _as_copy(self, function: Any, *owner: Any) -> table.StandIn:
+        copied = functools.partial(self._copied, function, *owner)
+        return table.StandIn(function.__qualname__, copied, gives=None)
 
     def _copied(self, function: types.FunctionType, /, *args: Any, **options: Any) -> Any:
         if function.__qualname__ in _NUMERICAL:
@@ -53,11 +58,12 @@ def through(hook: Callable[..., Any], *args: Any, **options: Any) -> Any:
     """Call a function of `scipy.stats`, or of a user's subclass, on values that may be traced."""
     if not is_traced([*args, *options.values()]):
         return hook(*args, **options)
-    return IntoStats()(hook)(*args, **options)
+    # SciPy hands its hooks arrays of their own, which they may write to.
+    return IntoStats()(hook)(*(arg.copy() if type(arg) is Traced else arg for arg in args), **options)
 
 
-@stands_in("scipy._isintegral")
-def is_integer(value: Any) -> Any:
+@stands_in("scipy.stats._distn_infrastructure._isintegral")
+def is_integer(value: Any, /) -> Any:
     """Whether a value is an integer, given that the variables are.
 
     Sums and products of variables pass without a test, which would fail between the integers and
@@ -80,22 +86,17 @@ def _is_integer_valued(root: Node) -> bool:
     )
 
 
-@stands_in("scipy.apply_where")
+@stands_in("scipy._lib.array_api_extra.apply_where", "scipy._external.array_api_extra.apply_where")
 def _apply_where(
-    test: Any, args: Any, yes: Any, no: Any = None, *, fill_value: Any = None, xp: Any = None
+    test: Any, args: Any, yes: Any, no: Any = None, /, *, fill_value: Any = None, xp: Any = None
 ) -> Any:
     args = args if isinstance(args, tuple) else (args,)
     return choose(test, lambda: yes(*args), lambda: fill_value if no is None else no(*args))
 
 
-@stands_in("scipy._lazywhere")
-def _lazywhere(test: Any, arrays: Any, f: Any, fillvalue: Any = None, f2: Any = None) -> Any:
-    return _apply_where(test, tuple(arrays), f, f2, fill_value=fillvalue)
-
-
-@stands_in("scipy._lazyselect")
-def _lazyselect(tests: Any, choices: Any, arrays: Any, default: Any = 0) -> Any:
-    return np.select(tests[::-1], [choice(*arrays) for choice in choices[::-1]], default)
+@stands_in("scipy._lib._util._lazyselect")
+def _lazyselect(condlist: Any, choicelist: Any, arrays: Any, default: Any = 0) -> Any:
+    return np.select(condlist[::-1], [choice(*arrays) for choice in choicelist[::-1]], default)
 
 
 def choose(test: Any, yes: Callable[[], Any], no: Callable[[], Any]) -> Any:

@@ -11,14 +11,28 @@ from typing import Any
 import numpy as np
 
 from ...graph import apply
-from .numeric import Axes, reduced
-from .polynomials import horner
+from .operations import elementwise, is_traced, lift, plain
+from .reductions import Axes, reduced
+from .polynomials import as_floats, horner
 from .run import stop
 from .table import stands_in
-from .traced import Traced, elementwise, is_traced, lift
+from .traced import Traced
+from .scalars import counted
+from .symbol import Form
 
-stands_in("scipy.factorial")(lambda n, exact=False: elementwise("factorial", n))
-stands_in("scipy.assoc_laguerre")(lambda x, n, k=0.0: elementwise("eval_genlaguerre", n, k, x))
+
+@stands_in("scipy.special.factorial", gives=None)
+def _factorial(n: Any, exact: bool = False) -> Traced:
+    return _as_count(elementwise("factorial", as_floats(n)), exact)
+
+
+def _as_count(ways: Traced, exact: bool) -> Traced:
+    return counted(ways) if exact else ways
+
+
+@stands_in("scipy.special.assoc_laguerre")
+def _assoc_laguerre(x: Any, n: Any, k: Any = 0.0) -> Traced:
+    return elementwise("eval_genlaguerre", n, k, x)
 
 
 def _ways(n: Any, k: Any, log_ways: Any) -> Traced:
@@ -32,22 +46,32 @@ def _log_comb(n: Any, k: Any) -> Any:
     return -np.log1p(np.maximum(lift(n), 0)) - elementwise("betaln", rest + 1, k + 1)
 
 
-@stands_in("scipy.comb", "math.comb")
-def _comb(N: Any, k: Any, exact: bool = False, repetition: bool = False) -> Traced:
+@stands_in("scipy.special.comb", gives=None)
+def _comb(N: Any, k: Any, *, exact: bool = False, repetition: bool = False) -> Traced:
+    N, k = as_floats(N), as_floats(k)
     if repetition:
-        return elementwise("where", (lift(k) == 0) & (lift(N) >= 0), 1, _comb(N + k - 1, k))
-    return _ways(N, k, _log_comb(N, k))
+        return _as_count(elementwise("where", (k == 0) & (N >= 0), 1, _comb(N + k - 1, k)), exact)
+    return _as_count(_ways(N, k, _log_comb(N, k)), exact)
 
 
-@stands_in("scipy.perm", "math.perm")
+@stands_in("scipy.special.perm", gives=None)
 def _perm(N: Any, k: Any, exact: bool = False) -> Traced:
-    return _ways(N, k, _log_comb(N, k) + elementwise("gammaln", np.maximum(lift(k), 0) + 1))
+    N, k = as_floats(N), as_floats(k)
+    log_orders = elementwise("gammaln", np.maximum(k, 0) + 1)
+    return _as_count(_ways(N, k, _log_comb(N, k) + log_orders), exact)
 
 
-@stands_in("scipy.logsumexp")
+stands_in("math.comb", gives=Form.PYTHON)(lambda n, k, /: _comb(n, k, exact=True))
+stands_in("math.perm", gives=Form.PYTHON)(lambda n, k, /: _perm(n, k, exact=True))
+
+
+@stands_in("scipy.special.logsumexp")
 def _logsumexp(
     a: Any, axis: Axes = None, b: Any = None, keepdims: Any = False, return_sign: bool = False
 ) -> Any:
+    a, b = as_floats(a), b if b is None or is_traced(b) else plain(b)
+    if not a.node.shape:
+        a = a.reshape(1)
     if b is None and not return_sign:
         return reduced(a, axis, keepdims, lambda terms: apply("logsumexp", terms), -math.inf)
     if not (return_sign or is_traced(b)) and np.all(np.asarray(b) > 0):
@@ -56,37 +80,39 @@ def _logsumexp(
     return (np.log(abs(total)), np.sign(total)) if return_sign else np.log(total)
 
 
-@stands_in("scipy.log_softmax")
+@stands_in("scipy.special.log_softmax")
 def _log_softmax(x: Any, axis: Axes = None) -> Traced:
-    return lift(x) - _logsumexp(x, axis, keepdims=True)
+    return as_floats(x) - _logsumexp(x, axis, keepdims=True)
 
 
-stands_in("scipy.softmax")(lambda x, axis=None: np.exp(_log_softmax(x, axis)))
+stands_in("scipy.special.softmax")(lambda x, axis=None: np.exp(_log_softmax(x, axis)))
 
 
-@stands_in("scipy.zeta")
+@stands_in("scipy.special.zeta")
 def _zeta(x: Any, q: Any = None) -> Traced:
     if q is None or (not is_traced(q) and not np.ndim(q) and q == 1):
         return elementwise("zeta", x)
     return elementwise("hurwitz_zeta", x, q)
 
 
-@stands_in("scipy.polygamma")
+@stands_in("scipy.special.polygamma", gives=Form.ARRAY)
 def _polygamma(n: Any, x: Any) -> Traced:
-    n = int(lift(n).known("calls polygamma with an order that varies"))
+    if (n := plain(n)).ndim or n % 1:
+        stop("it calls polygamma with an order that is not one whole number")
+    n, x = int(n), as_floats(x)
     if n == 0:
         return elementwise("psi", x)
     return (-1) ** (n + 1) * float(math.factorial(n)) * _zeta(n + 1, x)
 
 
-@stands_in("scipy.multigammaln")
+@stands_in("scipy.special.multigammaln")
 def _multigammaln(a: Any, d: int) -> Traced:
     terms = sum(elementwise("gammaln", a - j / 2) for j in range(d))
     value = d * (d - 1) / 4 * math.log(math.pi) + terms
     return elementwise("where", a > (d - 1) / 2, value, math.nan)
 
 
-@stands_in("scipy.spherical_jn")
+@stands_in("scipy.special.spherical_jn")
 def _spherical_jn(n: Any, z: Any, derivative: bool = False) -> Traced:
     if derivative:
         lower = _spherical_jn(np.maximum(np.subtract(n, 1), 0), z)
@@ -94,16 +120,16 @@ def _spherical_jn(n: Any, z: Any, derivative: bool = False) -> Traced:
     return elementwise("spherical_jn", n, z)
 
 
-@stands_in("scipy.orthopoly1d.__call__")
+@stands_in("scipy:orthopoly1d.__call__")
 def _orthopoly1d(self: Any, v: Any) -> Any:
     return self._eval_func(lift(v)) if self._eval_func else horner(self.coeffs, v)
 
 
-@stands_in("scipy.MultiUFunc.__call__")
-def _multi_ufunc(self: Any, *args: Any, **options: Any) -> Traced:
+@stands_in("scipy:MultiUFunc.__call__")
+def _multi_ufunc(self: Any, *args: Any) -> Traced:
     from scipy.special import sph_harm_y
 
-    if self is not sph_harm_y or options:
+    if self is not sph_harm_y:
         stop(f"{getattr(self, '__name__', 'this function of scipy.special')} has no interval rule")
     return _spherical_harmonic(*args)
 

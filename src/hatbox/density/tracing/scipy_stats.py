@@ -48,23 +48,29 @@ class _Frozen:
 
 
 def _define_classic(method: str) -> None:
-    @stands_in(f"scipy.rv_continuous.{method}", f"scipy.rv_discrete.{method}")
+    kinds = ["continuous"] * ("pmf" not in method) + ["discrete"] * ("pdf" not in method)
+
+    @stands_in(*(f"scipy:rv_{kind}.{method}" for kind in kinds), follows_hooks=True)
     def unfrozen(family: Any, /, *args: Any, **options: Any) -> Any:
         return univariate.evaluate(method, family, *_split_point(args, options), **options)
 
-    stands_in(f"scipy.rv_frozen.{method}")(functools.partial(_call_frozen, method))
+    stands_in(*(f"scipy:rv_{kind}_frozen.{method}" for kind in kinds))(
+        functools.partial(_call_frozen, method)
+    )
 
 
 def _define_new_style(name: str, classic_name: str) -> None:
-    @stands_in(f"scipy._ProbabilityDistribution.{name}")
-    def evaluate(variable: Any, x: Any, *upper: Any, method: Any = None) -> Any:
-        if upper:
-            stop(f"{name} between two points has no interval rule")
+    @stands_in(f"scipy:UnivariateDistribution.{name}", f"scipy:Mixture.{name}")
+    def evaluate(variable: Any, x: Any, /) -> Any:
         return random_variables.evaluate(classic_name, variable, x)
 
 
 def _define_new_class(name: str, as_classic: Callable[..., tuple[Any, ...]]) -> None:
-    stands_in(f"scipy.{name}")(lambda **parameters: _Frozen(*as_classic(**parameters)))
+    @functools.wraps(as_classic)
+    def make(**parameters: Any) -> _Frozen:
+        return _Frozen(*as_classic(**parameters))
+
+    stands_in(f"scipy.stats.{name}")(make)
 
 
 for _name, _classic_name in _NEW_STYLE_METHODS.items():
@@ -72,30 +78,33 @@ for _name, _classic_name in _NEW_STYLE_METHODS.items():
     _define_new_style(_name, _classic_name)
 for _name, _as_classic in random_variables.CLASSIC.items():
     _define_new_class(_name, _as_classic)
-stands_in("scipy.rv_generic.__call__", "scipy.rv_generic.freeze")(_Frozen)
+stands_in("scipy:rv_generic.__call__", "scipy:rv_generic.freeze", follows_hooks=True)(_Frozen)
 # SciPy's own check also warns of a shape that is not an integer.
-stands_in("scipy.erlang_gen._argcheck")(lambda _, a: a > 0)
+stands_in("scipy:erlang_gen._argcheck")(lambda _, a: a > 0)
 
 
-def _define_density(
-    owner: str, log_density: Callable[..., Any], plain: tuple[str, ...] = ("pdf",)
-) -> None:
-    stands_in(f"scipy.{owner}.logpdf")(log_density)
-    stands_in(*(f"scipy.{owner}.{name}" for name in plain))(
-        lambda *args, **options: np.exp(log_density(*args, **options))
-    )
+def _define_density(owner: str, log_density: Callable[..., Any]) -> None:
+    @functools.wraps(log_density)
+    def density(*args: Any, **options: Any) -> Any:
+        return np.exp(log_density(*args, **options))
+
+    stands_in(f"scipy:{owner}.logpdf")(log_density)
+    stands_in(f"scipy:{owner}.pdf")(density)
 
 
 def _define_multivariate(name: str, log_density: Callable[..., Any], *attributes: str) -> None:
     """The attributes of the frozen class hold the parameters, in the order of the function's."""
-    _define_density(f"{name}_gen", lambda _, *args, **options: log_density(*args, **options))
+    _define_density(f"{name}_gen", log_density)
     _define_density(
-        f"{name}_frozen", lambda self, x: log_density(x, *(getattr(self, a) for a in attributes))
+        f"{name}_frozen", lambda self, x: log_density(self, x, *(getattr(self, a) for a in attributes))
     )
-    stands_in(f"scipy.{name}_gen.__call__")(_Frozen)
+    stands_in(f"scipy:{name}_gen.__call__")(_Frozen)
 
 
 _define_multivariate("multivariate_normal", multivariate.normal, "mean", "cov")
 _define_multivariate("multivariate_t", multivariate.student_t, "loc", "shape", "df")
 _define_multivariate("dirichlet", multivariate.dirichlet, "alpha")
-_define_density("gaussian_kde", multivariate.kernel_estimate, ("pdf", "evaluate", "__call__"))
+_define_density("gaussian_kde", multivariate.kernel_estimate)
+stands_in("scipy:gaussian_kde.evaluate", "scipy:gaussian_kde.__call__")(
+    lambda estimate, points: np.exp(multivariate.kernel_estimate(estimate, points))
+)

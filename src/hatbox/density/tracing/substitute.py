@@ -11,9 +11,7 @@ import collections
 import copy
 import enum
 import functools
-import inspect
 import math
-import operator
 import sys
 import types
 from collections.abc import Callable
@@ -22,15 +20,20 @@ from typing import Any
 import numpy as np
 
 from . import table
-from .numeric import vectorized
-from .run import current_run
-from .traced import Traced, is_traced
+from .operations import dispatch, is_traced, varies
+from .proxy import Proxy, from_library, real_of, unwrapped
+from .run import current_run, stop
+from .scalars import asking_the_specimen
+from .symbol import Form
+from .traced import Indices, Traced
+from .ufuncs import vectorized
 
-_LIBRARIES = {"numpy", "scipy", *sys.stdlib_module_names} - {"statistics", "test", "code"}
 _PLAIN = (
     *(type(None), bool, int, float, complex, str, bytes, slice, range, type(...), frozenset),
-    *(np.generic, np.dtype, enum.Enum, types.GeneratorType, Traced),
+    *(np.generic, np.dtype, enum.Enum, types.GeneratorType, Traced, Indices, type(NotImplemented)),
+    type(getattr(functools, "Placeholder", None)),
 )
+_WITH_STAND_INS = "complex", "float", "int", "max", "min", "sum"
 
 
 class Namespace(dict[str, Any]):
@@ -57,12 +60,14 @@ class Substitution:
         self._done: dict[int, tuple[Any, Any]] = {}  # holds the original, so its id is not reused
         self.saw_infinity = False
         self._namespaces: dict[int, Namespace] = {}
-        self.builtins = vars(builtins) | {"__import__": self._import, "super": self._super}
-        for name in "complex", "float", "int", "isinstance", "max", "min", "sum":
-            self.builtins[name] = self(self.builtins[name])
+        self.builtins = vars(builtins) | _BUILTINS
+        self.builtins |= {"__import__": self._import, "super": self._super}
+        for real in type, *map(vars(builtins).get, _WITH_STAND_INS):
+            self.builtins[real.__name__] = self._remember(real, Proxy(real, self))  # type: ignore[union-attr]
 
     def __call__(self, value: Any) -> Any:
-        if type(value) is Proxy or isinstance(value, _PLAIN):
+        kind = type(value)
+        if kind is Proxy or issubclass(kind, _PLAIN) or (kind is np.ndarray and value.dtype != "O"):
             return value
         if id(value) not in self._done:
             self._remember(value, self._replace(value))
@@ -79,10 +84,10 @@ class Substitution:
         if not args:  # find them as Python does
             frame = sys._getframe(1)
             args = frame.f_locals["__class__"], frame.f_locals[frame.f_code.co_varnames[0]]
-        return Proxy(super(*map(_real, args)), self)
+        return Proxy(super(*real_of(args)), self)
 
     def _replace(self, value: Any) -> Any:
-        if isinstance(value, types.FunctionType) and not _from_library(value):
+        if isinstance(value, types.FunctionType) and not from_library(value):
             return self._function(value)
         if isinstance(value, types.MethodType | types.BuiltinMethodType):
             owner = value.__self__
@@ -92,25 +97,24 @@ class Substitution:
             return self._container(value)
         if isinstance(value, np.ndarray):
             return value.copy() if value.dtype == object else value
-        if isinstance(value, functools.partial):
+        if type(value) is functools.partial:
             return functools.partial(self(value.func), *self(value.args), **self(value.keywords))
-        if isinstance(value, np.vectorize):
-            return vectorized(
-                self(value.pyfunc), excluded=value.excluded, signature=value.signature
-            )
+        if type(value) is np.vectorize:
+            settings = value.otypes, None, value.excluded, False, value.signature
+            return vectorized(self(value.pyfunc), *settings)
         if isinstance(value, functools._lru_cache_wrapper):
-            return self(value.__wrapped__)
+            return _cached(value, lambda: self(value.__wrapped__), self)
         if table.package_of(type(value)) == "numba" and hasattr(value, "py_func"):
-            return self(value.py_func)
-        is_exception = isinstance(value, type) and issubclass(value, BaseException)
-        is_data = not callable(value) and any(
-            hasattr(type(value), n) for n in ("__array__", "__float__")
-        )
-        return value if is_exception or is_data else Proxy(value, self)
+            return _as_compiled(value, self(value.py_func))
+        if isinstance(value, type):  # the copy sees most built-in classes as they are
+            is_plain = issubclass(value, BaseException) or value.__module__ == "builtins"
+            return value if is_plain else Proxy(value, self)
+        is_data = any(hasattr(type(value), name) for name in ("__array__", "__float__"))
+        return value if is_data and not callable(value) else Proxy(value, self)
 
     def _function(self, function: types.FunctionType) -> types.FunctionType:
         real = function.__globals__
-        if isinstance(real, Namespace):
+        if isinstance(real, Namespace) or real.get("__package__") == __package__:
             return function
         if id(real) not in self._namespaces:
             self._namespaces[id(real)] = Namespace(real, self)
@@ -133,6 +137,8 @@ class Substitution:
 
     def _container(self, value: Any) -> Any:
         if isinstance(value, tuple):
+            if type(value) is not tuple and not hasattr(value, "_make"):
+                return value  # such as a result of SciPy's, which has more than its items
             return getattr(value, "_make", tuple)(map(self, value))
         twin = self._remember(value, copy.copy(value))
         if isinstance(value, dict):
@@ -143,99 +149,107 @@ class Substitution:
 
     def method(self, owner: Any, name: str, bound: Any) -> Any:
         """What stands in for a bound method."""
-        if (stand_in := table.for_method(owner, name)) is not None:
+        if (stand_in := table.for_method(owner, name, bound)) is not None:
             return functools.partial(self.call, bound, stand_in, (owner,))
         function = getattr(bound, "__func__", None)
-        if isinstance(function, types.FunctionType) and not _from_library(function):
+        if function is not None and not from_library(function):
             return types.MethodType(self(function), self(owner))
         twin = self(owner)
-        if type(twin) is not Proxy:
+        if type(twin) is not Proxy and twin is not owner:
             return getattr(twin, name)
-        return functools.partial(self.call, bound, None, ())
+        return functools.partial(self.call, bound, None, (owner,))
 
     def call(self, real: Any, stand_in: Any, owner: tuple, /, *args: Any, **options: Any) -> Any:
         """Call the stand-in if it is needed, and otherwise the real thing."""
+        if real is type and len(args) == 1:
+            return self(asking_the_specimen(type)(real_of(args[0])))
+        traced = is_traced([*args, *options.values()])
+        if traced and isinstance(real, type) and stand_in is None and not from_library(real):
+            return self._instance(real, args, options)
         args = tuple(map(unwrapped, args))
         options = {name: unwrapped(value) for name, value in options.items()}
-        if stand_in and (table.is_eager(stand_in) or is_traced([*args, *options.values()])):
-            return stand_in(*owner, *args, **options)
+        if stand_in and (traced or stand_in.always):
+            return dispatch(real, stand_in, owner, args, options)
         if _is_random(real) and (run := current_run.get(None)):
             run.drew_at_random = True
+        if traced and table.package_of(type(owner[0]) if owner else real) not in _PLUMBING:
+            return self(dispatch(real, None, owner, args, options))
         result = real(*args, **options)
         if isinstance(result, float | np.ndarray) and np.size(result) == 1:
-            self.saw_infinity |= bool(result == math.inf)
+            self.saw_infinity |= bool(np.asarray(result) == math.inf)
         return self(result)
+
+    def _instance(self, cls: type, args: tuple, options: dict[str, Any]) -> Any:
+        """An object of the user's that is made from traced values, by a copy of its `__init__`."""
+        if issubclass(cls, tuple) and hasattr(cls, "_make"):
+            return cls(*args, **options)
+        if cls.__new__ is not object.__new__ or type(cls).__call__ is not type.__call__:
+            stop(f"it makes a {cls.__name__} of its argument")
+        instance = self(object.__new__(cls))
+        instance.__init__(*args, **options)
+        return instance
+
+
+# These only pass values on, or use their operators. Other libraries may test a value's type.
+_PLUMBING = {"builtins", "_operator", "operator", "functools", "_functools", "itertools", "math"}
+_PLUMBING |= {"collections", "copy", "logging", "types"}
+
+
+def _getattr(thing: Any, name: str, *default: Any) -> Any:
+    if type(thing) is Traced and default and not hasattr(thing.specimen(), name):
+        return default[0]
+    return getattr(thing, name, *default)
+
+
+_BUILTINS = {
+    "isinstance": asking_the_specimen(lambda thing, kinds: isinstance(thing, real_of(kinds))),
+    "issubclass": lambda cls, kinds: issubclass(real_of(cls), real_of(kinds)),
+    "hasattr": asking_the_specimen(hasattr),
+    "getattr": _getattr,
+    "print": lambda *args, **options: None,
+    "__build_class__": lambda *args, **options: stop("it defines a class"),
+}
+
+
+def _cached(
+    real: Callable[..., Any], copy_of: Callable[[], Any], substitute: Substitution
+) -> Callable[..., Any]:
+    """The real cache serves real arguments. For symbols there is one that ends with the run."""
+    results: dict[Any, Any] = {}
+
+    def key_of(value: Any) -> Any:
+        return (value.pair, value._type, value.form) if type(value) is Traced else (value,)
+
+    def call(*args: Any, **options: Any) -> Any:
+        given = [*args, *options.values()]
+        if all(type(value) in (int, float, str, bool) for value in given):
+            return substitute(real(*args, **options))
+        key = *map(key_of, given), *options
+        if key not in results:
+            results[key] = copy_of()(*args, **options)
+        return results[key]
+
+    return call
+
+
+def _as_compiled(real: Any, source: Callable[..., Any]) -> Callable[..., Any]:
+    """Numba's function. Its scalars follow neither Python's rules nor NumPy's in everything."""
+
+    def unsure(value: Any) -> Any:
+        is_scalar = type(value) is Traced and value.form is not Form.ARRAY
+        return value.copied(Form.UNSURE) if is_scalar else value
+
+    def call(*args: Any, **options: Any) -> Any:
+        declared = [] if real._can_compile else real.nopython_signatures
+        types = [getattr(t, "dtype", t) for each in declared for t in (*each.args, each.return_type)]
+        if varies([*args, *options.values()]) and any(str(each) != "float64" for each in types):
+            stop("it calls a Numba function whose declared types may round its argument")
+        return unsure(source(*map(unsure, args), **{k: unsure(v) for k, v in options.items()}))
+
+    return call
 
 
 def _is_random(function: Any) -> bool:
     owner = type(getattr(function, "__self__", None))
     modules = f"{getattr(function, '__module__', '')} {owner.__module__}"
     return "random" in modules or getattr(function, "__name__", "") == "rvs"
-
-
-def _from_library(thing: Any) -> bool:
-    if isinstance(thing, types.FunctionType) and hasattr(thing, "__wrapped__"):
-        return thing.__globals__.get("__name__", "").partition(".")[0] in _LIBRARIES
-    return table.package_of(thing) in _LIBRARIES
-
-
-def _real(value: Any) -> Any:
-    return object.__getattribute__(value, "_parts")[0] if type(value) is Proxy else value
-
-
-def unwrapped(value: Any) -> Any:
-    """The real object behind a proxy, unless it is a function that is yet to be called."""
-    if type(value) is tuple:
-        return tuple(map(unwrapped, value))
-    real = _real(value)
-    return value if callable(real) and not isinstance(real, type) else real
-
-
-class Proxy:
-    """Stands for a module, a class, an object or a library's function. Writes stay in the proxy."""
-
-    def __init__(self, real: Any, substitute: Substitution):
-        object.__setattr__(self, "_parts", (real, substitute, {}))
-
-    def __getattribute__(self, name: str) -> Any:
-        real, substitute, written = object.__getattribute__(self, "_parts")
-        if name in written:
-            return written[name]
-        if name == "__class__":
-            return type(real)
-        if name == "dtype" and isinstance(real, type):  # so that `astype(float)` takes the proxy
-            return np.dtype(real)
-        found = inspect.getattr_static(type(real), name, None)
-        if isinstance(found, property) and not _from_library(found.fget):
-            return substitute(found.fget)(self)
-        return substitute(getattr(real, name))
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        object.__getattribute__(self, "_parts")[2][name] = value
-
-    def __call__(self, /, *args: Any, **options: Any) -> Any:
-        real, substitute, _ = object.__getattribute__(self, "_parts")
-        if isinstance(real, type) or inspect.isroutine(real):
-            return substitute.call(real, table.for_function(real), (), *args, **options)
-        return substitute.method(real, "__call__", real.__call__)(*args, **options)
-
-    def __instancecheck__(self, instance: Any) -> bool:
-        return isinstance(instance, unwrapped(self))
-
-
-def _forward(name: str, operation: Callable[..., Any]) -> None:
-    def forwarded(self: Proxy, *args: Any) -> Any:
-        real, substitute, _ = object.__getattribute__(self, "_parts")
-        if isinstance(method := getattr(real, name, None), types.MethodType):
-            return substitute.method(real, name, method)(*args)
-        return substitute(operation(real, *map(unwrapped, args)))
-
-    setattr(Proxy, name, forwarded)
-
-
-for _name in ["add", "sub", "mul", "truediv", "pow", "neg", "matmul", "getitem", "contains", "or_"]:
-    _forward(f"__{_name.rstrip('_')}__", getattr(operator, _name))
-for _name in "enter", "exit", "next", "radd", "rsub", "rmul", "rtruediv":
-    _forward(f"__{_name}__", lambda real, *args, name=f"__{_name}__": getattr(real, name)(*args))
-for _function in len, iter, bool, repr:
-    _forward(f"__{_function.__name__}__", _function)

@@ -1,63 +1,113 @@
-"""The table of stand-ins: what a library's function or method does to a traced argument."""
+"""The table of stand-ins: what a library's function or method does to a traced argument.
+
+A stand-in takes the arguments that it models, under the names and in the places that the real
+function gives them, and no others. A call with any other then fails to bind, which ends the trace.
+"""
 
 from __future__ import annotations
 
+import functools
 import importlib
+import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+from .symbol import Form
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_STAND_INS: dict[str, Callable[..., Any]] = {}
-_EAGER: set[Callable[..., Any]] = set()
+
+class StandIn(NamedTuple):
+    """An entry of the table.
+
+    Attributes
+    ----------
+    gives
+        What the real function's result is if it has no axes; it is then always a new object. None
+        leaves the result as the stand-in made it, which may be a view of an argument.
+    always
+        Whether it is used even if no argument is traced.
+    follows_hooks
+        For a method: whether it calls the owner's other methods, so that they may be overridden.
+    """
+
+    name: str
+    function: Callable[..., Any]
+    gives: Form | None = Form.SCALAR
+    always: bool = False
+    follows_hooks: bool = False
+
+
+# By the last part of the name.
+STAND_INS: dict[str, list[StandIn]] = {}
 
 # Loaded when a function first refers to that library, which is then imported already.
 _MODULES = {
     "scipy": ("scipy_special", "scipy_stats", "interpolants"),
-    "numpy": ("polynomials",),
+    "numpy": (),
     "math": ("scipy_special",),
 }
 
+# A subclass may have these of its own: they run only while the object is made.
+_HARMLESS_OVERRIDES = {"__init__", "__repr__", "__str__", "covariance_factor"}
 
-def stands_in(*names: str, always: bool = False) -> Callable[[Function], Function]:
-    """Enter a function in the table.
 
-    A name is "package.function" or "package.Class.method", whatever the submodule. A method's
-    stand-in gets the real object first. It is used when an argument is traced, or `always`.
+def stands_in(*names: str, **facts: Any) -> Callable[[Function], Function]:
+    """Enter a function in the table; see `StandIn` for the facts.
+
+    A name is "module.function", or "package:Class.method" wherever in the package that class is.
+    A method's stand-in gets the real object first.
     """
 
     def enter(function: Function) -> Function:
-        _STAND_INS.update(dict.fromkeys(names, function))
-        if always:
-            _EAGER.add(function)
+        for name in names:
+            entries = STAND_INS.setdefault(name.rpartition(".")[2], [])
+            entries.append(StandIn(name, function, **facts))
         return function
 
     return enter
-
-
-def is_eager(function: Callable[..., Any]) -> bool:
-    return function in _EAGER
 
 
 def package_of(thing: Any) -> str:
     return str(getattr(thing, "__module__", None) or "").partition(".")[0]
 
 
-def _find(package: str, name: str) -> Callable[..., Any] | None:
+@functools.cache
+def _load(package: str) -> None:
     for module in _MODULES.get(package, ()):
         importlib.import_module(f"{__package__}.{module}")
-    return _STAND_INS.get(f"{package}.{name}")
 
 
-def for_function(function: Any) -> Callable[..., Any] | None:
-    return _find(package_of(function), getattr(function, "__name__", ""))
-
-
-def for_method(owner: Any, name: str) -> Callable[..., Any] | None:
-    """The stand-in for a method, unless a class outside the library overrides that."""
-    for cls in type(owner).__mro__:
-        if (found := _find(package_of(cls), f"{cls.__name__}.{name}")) is not None:
-            return found
-        if name in vars(cls) and package_of(cls) not in _MODULES:
-            break
+def for_function(function: Any) -> StandIn | None:
+    """The stand-in for this very function, and not for another of its name."""
+    _load(package_of(function))
+    name = getattr(function, "__name__", "")
+    for entry in STAND_INS.get(name, ()):
+        if getattr(sys.modules.get(entry.name.rpartition(".")[0]), name, None) is function:
+            return entry
     return None
+
+
+def for_method(owner: Any, name: str, bound: Any) -> StandIn | None:
+    """The stand-in for a bound method, if that is the library's own and does what it did there."""
+    function = getattr(bound, "__func__", None)  # a method written in C has none
+    for cls in type(owner).__mro__:
+        _load(package := package_of(cls))
+        for entry in STAND_INS.get(name, ()):
+            if entry.name == f"{package}:{cls.__name__}.{name}":
+                is_own = function is None or function is getattr(cls, name)
+                return entry if is_own and (entry.follows_hooks or not is_altered(owner)) else None
+    return None
+
+
+def is_altered(owner: Any) -> bool:
+    """Whether a library's object has a method or a property that a user put in place of its own."""
+    classes = type(owner).__mro__[:-1]
+    theirs = [vars(cls) for cls in classes if package_of(cls) in _MODULES]
+    others = [vars(cls) for cls in classes if package_of(cls) not in (*_MODULES, "abc", "typing")]
+    names = set(getattr(owner, "__dict__", ())).union(*others) - _HARMLESS_OVERRIDES
+    return any(
+        callable(members[name]) or isinstance(members[name], property)
+        for members in theirs
+        for name in names & members.keys()
+    )

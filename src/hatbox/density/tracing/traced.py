@@ -1,185 +1,65 @@
-"""The symbolic number or array that a function is called with."""
+"""The symbolic number or array that a function is called with.
+
+Whatever is not modelled here ends the trace. Nothing may fail quietly, or fall back on a default.
+"""
 
 from __future__ import annotations
 
 import math
-import numbers
+import operator
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from ...graph import OPERATIONS, Node, apply, constant
-from ...graph.node import ZERO
-from ...graph.operations.arrays import positions, rearranged, spread
+from ...graph.operations.arrays import rearranged, spread
 from ...graph.operations.logic import truth
-from . import table
-from .complex_numbers import COMPLEX_RULES, Pair
+from . import operations, table
 from .run import current_run, stop
+from .symbol import BOOL, COMPLEX, FLOAT, INTEGER, Form, Symbol, modelled
 
-_LOGICAL = {
-    "add": "logical_or",
-    "multiply": "logical_and",
-    "bitwise_and": "logical_and",
-    "bitwise_or": "logical_or",
-    "bitwise_xor": "logical_xor",
-    "invert": "logical_not",
-}
-_TESTS = {"greater", "greater_equal", "not_equal", "isfinite", "isinf", "logical_xor"}
+# Methods that are NumPy's function of that name.
 _METHODS = {
-    *("all", "any", "clip", "copy", "cumsum", "dot", "max", "mean", "min", "prod", "ravel"),
-    *("repeat", "round", "squeeze", "std", "sum", "swapaxes", "var"),
+    *("all", "any", "clip", "cumsum", "diagonal", "dot", "max", "mean", "min", "prod", "ravel"),
+    *("repeat", "round", "std", "sum", "swapaxes", "take", "trace", "var"),
 }
+_SAME_IN_PANDAS = {"max", "mean", "min", "prod", "sum"}
 
 
-def is_traced(value: Any) -> bool:
-    """Whether a value is traced, or is a container with something traced in it."""
-    if isinstance(value, list | tuple):
-        return any(map(is_traced, value))
-    if isinstance(value, np.ndarray):
-        return value.dtype == object and any(map(is_traced, value.flat))
-    return isinstance(value, Traced)
+def _operator(python: Callable[..., Any], ufunc: np.ufunc) -> tuple[Callable[..., Any], ...]:
+    """The plain, the reflected and the in-place method."""
+
+    def in_place(self: Traced, other: Any) -> Any:
+        result = operations.operate(python, ufunc, self, other)
+        return operations.store(self, result) if self.form is Form.ARRAY else result
+
+    return (
+        lambda self, *other: operations.operate(python, ufunc, self, *other),
+        lambda self, other: operations.operate(python, ufunc, other, self),
+        in_place,
+    )
 
 
-def lift(value: Any) -> Traced:
-    """A number, an array, or nested lists of traced values, as one traced value."""
-    if isinstance(value, Traced):
-        return value
-    if type(value) is float or type(value) is int:
-        return Traced(constant(value))
-    if is_traced(value):
-        if isinstance(value, np.ndarray) and not value.ndim:
-            return lift(value.item())
-        return assembled(list(value), np.stack)
-    array = np.asarray(value)
-    if hasattr(value, "filled") and np.ma.is_masked(value):
-        stop("it computes with a masked array; use its `compressed()`")
-    if array.dtype.kind == "c":
-        return Traced(constant(array.real), constant(array.imag))
-    if array.dtype.kind not in "biuf" and not all(isinstance(x, numbers.Real) for x in array.flat):
-        stop(f"it computes with a {type(value).__name__}")
-    return Traced(constant(array), boolean=array.dtype == bool)
+def _unmodelled(use: str) -> Callable[..., NoReturn]:
+    return lambda *_: stop(f"it {use}")
 
 
-def assembled(parts: list[Any], assemble: Callable[[list[np.ndarray]], Any]) -> Traced:
-    """The effect of any NumPy function that builds one array from the elements of several."""
-    values = [lift(part).whole() for part in parts]
-    starts = np.cumsum([0, *(value.size for value in values)])
-    index = assemble([positions(v.shape) + start for v, start in zip(values, starts, strict=False)])
+class Traced(Symbol):
+    """Acts as a number or an array, and records what is done to it in a graph."""
 
-    def gather(nodes: list[Node]) -> Node:
-        return apply("take", apply("concatenate", *nodes), detail=np.array(index, np.int64))
-
-    imaginary = None
-    if any(value.imaginary is not None for value in values):
-        imaginary = gather([spread(value.pair[1], value.shape) for value in values])
-    boolean = all(value.boolean for value in values)
-    return Traced(gather([value.node for value in values]), imaginary, boolean)
-
-
-def elementwise(name: str, *operands: Any) -> Traced:
-    """Apply the operation, or the ufunc, of that name."""
-    values = [lift(operand) for operand in operands]
-    boolean = all(value.boolean for value in values)
-    if boolean:
-        name = _LOGICAL.get(name, name)
-    parts = {value.imaginary for value in values} - {None}
-    if name == "conjugate" or parts - {ZERO} or (parts and name in COMPLEX_RULES):
-        if name not in COMPLEX_RULES:
-            stop(f"{name} of a complex number has no interval rule")
-        real, imaginary = COMPLEX_RULES[name](*(value.pair for value in values))
-        result = Traced(
-            real, imaginary if parts and name not in ("absolute", "real", "imag") else None
-        )
-    elif name in OPERATIONS:
-        result = Traced(apply(name, *(value.node for value in values)))
-        result.boolean = name in _TESTS or OPERATIONS[name].mask
-    else:
-        stop(f"{name} has no interval rule")
-    for value in values:
-        result.selection = result.selection or value.selection
-    return result
-
-
-def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
-    if reflected:
-        return lambda self, other: elementwise(name, other, self)
-    return lambda self, *other: elementwise(name, self, *other)
-
-
-def _in_place(name: str) -> Callable[..., Any]:
-    def operate(self: Traced, other: Any) -> Traced:
-        result = elementwise(name, self, other)
-        return self.become(result) if self.shape else result  # numbers do not change in place
-
-    return operate
-
-
-class Traced:
-    """Acts as a float or an array, and records what is done to it in a graph.
-
-    Attributes
-    ----------
-    node, imaginary
-        The real part, and the imaginary part if there is one.
-    selection
-        For `a[mask]`, whose length is unknown: the mask. The value then keeps the shape of `a`.
-    """
-
-    __slots__ = ("boolean", "imaginary", "node", "selection")
+    __slots__ = ()
     __pandas_priority__ = 10_000
-
-    def __init__(self, node: Node, imaginary: Node | None = None, boolean: bool = False):
-        if imaginary is not None:
-            shape = np.broadcast_shapes(node.shape, imaginary.shape)
-            node, imaginary = spread(node, shape), spread(imaginary, shape)
-        self.node, self.imaginary, self.boolean = node, imaginary, boolean
-        self.selection: Node | None = None
-
-    @property
-    def pair(self) -> Pair:
-        return self.node, self.imaginary or ZERO
-
-    @property
-    def is_known(self) -> bool:
-        """Whether this is a constant, such as an array that is yet to be assigned to."""
-        return not any(part.axes for part in self.pair) and self.selection is None
-
-    def known(self, use: str) -> Any:
-        """The value, for a use that needs real numbers."""
-        if not self.is_known:
-            stop(f"it {use}")
-        if self.imaginary is not None:
-            return self.node.value + 1j * self.imaginary.value
-        return self.node.value != 0 if self.boolean else self.node.value
-
-    def whole(self) -> Traced:
-        if self.selection is not None:
-            stop("it reshapes or reduces the elements that a mask picked")
-        return self
-
-    def mapped(self, linear: Callable[[Node], Node]) -> Traced:
-        """The effect of a function that acts on the real and the imaginary part alike."""
-        result = Traced(linear(self.node), self.imaginary and linear(self.imaginary), self.boolean)
-        result.selection = self.selection
-        return result
-
-    def rearranged(self, rearrange: Callable[[np.ndarray], Any]) -> Traced:
-        result = self.mapped(lambda node: rearranged(node, rearrange))
-        return result if result.shape == self.shape else result.whole()
-
-    def become(self, other: Traced) -> Traced:
-        self.node, self.imaginary = other.node, other.imaginary
-        return self
 
     # What needs real numbers
 
     def __bool__(self) -> bool:
-        if self.is_known:
-            return bool(self.known(""))
+        if not self.varies:
+            return bool(self.known("takes the truth of a pandas column"))
         if self.size != 1 or self.imaginary is not None:
             stop("it takes the truth of an array")
-        return current_run.get().decide(truth(self.item().node))
+        run = current_run.get()
+        run.notes.tests[test := truth(self.item().node)] = None
+        return run.decide(test)
 
     def __float__(self) -> float:
         return float(self.known("passes its argument to code that needs a real number"))
@@ -187,151 +67,234 @@ class Traced:
     def __complex__(self) -> complex:
         return complex(self.known("passes its argument to code that needs a real number"))
 
+    def __int__(self) -> int:
+        return int(self.known("passes its argument to code that needs a real number"))
+
     def __index__(self) -> int:
-        return int(self.known("uses its argument as a count or an index"))
+        return operator.index(self.known("uses its argument as a count or an index"))
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
-        return np.array(self.known("passes its argument to code that needs real numbers"), dtype)
+        value = self.known("passes its argument to code that needs real numbers")
+        return np.array(value, dtype, copy=copy or None)
 
     def __hash__(self) -> int:
         return hash(self.known("uses its argument as a key"))
 
     def __format__(self, specification: str) -> str:
-        return repr(self)
+        """Text does no harm in the message of an error, so the run goes on for now."""
+        if (run := current_run.get(None)) is not None:
+            run.notes.reads_digits = True
+            run.doubt("text", "it makes text of its argument")
+        return "<traced value>"
 
     def __repr__(self) -> str:
-        return "<traced value>"
+        return format(self)
+
+    def __str__(self) -> str:
+        return format(self)
+
+    def __copy__(self, memo: Any = None) -> Traced:
+        return self.copied()
+
+    __deepcopy__ = __copy__
+    __reduce_ex__ = _unmodelled("pickles its argument")  # type: ignore[assignment]
 
     # NumPy's protocols
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
-        stand_in = table.for_method(ufunc, method)
-        if stand_in is None:
-            stop(f"{ufunc.__name__}.{method} has no interval rule")
-        return stand_in(ufunc, *args, **options)
+        real = getattr(ufunc, method)
+        return operations.dispatch(
+            real, table.for_method(ufunc, method, real), (ufunc,), args, options
+        )
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        if (stand_in := table.for_function(function)) is not None:
-            return stand_in(*args, **options)
-        use = f"calls numpy.{function.__name__}, which has no interval rule"
-        return function(*(lift(a).known(use) if is_traced(a) else a for a in args), **options)
+        return operations.dispatch(function, table.for_function(function), (), args, options)
 
     # Array attributes
 
-    shape = property(lambda self: self.node.shape)
+    @property
+    def shape(self) -> tuple[int, ...]:
+        if self.form is not Form.ARRAY:  # a Python number has none, and a handler may expect that
+            current_run.get().step()
+        return self.whole().node.shape
+
     ndim = property(lambda self: len(self.shape))
     size = property(lambda self: math.prod(self.shape))
-    real = property(lambda self: elementwise("real", self) if self.imaginary else self)
-    imag = property(lambda self: elementwise("imag", self) if self.imaginary else 0 * self)
+    dtype = property(lambda self: np.asarray(self.specimen()).dtype)
     T = property(lambda self: self.transpose())
 
     @property
-    def dtype(self) -> np.dtype:
-        return np.dtype(bool if self.boolean else complex if self.imaginary else float)
+    def real(self) -> Traced:
+        return self if self.imaginary is None else self._part(0)
+
+    @property
+    def imag(self) -> Traced:
+        return self._part(1)
+
+    def _part(self, which: int) -> Traced:
+        part = self.copied()
+        part.node, part.imaginary = spread(self.pair[which], self.node.shape), None
+        part._type = FLOAT if self._type == COMPLEX else self._type
+        return part.perhaps_a_view_of(self) if self.form is Form.ARRAY else part
 
     def __getattr__(self, name: str) -> Any:
-        if name in _METHODS:
+        if name.startswith("_"):  # libraries ask for these to learn what a thing is
+            raise AttributeError(name)
+        current_run.get().step()
+        if name in (_METHODS if self.labels is None else _SAME_IN_PANDAS):
             return lambda *args, **options: getattr(np, name)(self, *args, **options)
-        if name.startswith("_") or not hasattr(np.ndarray, name):
+        if self.labels is not None and name in ("values", "to_numpy"):
+            return self.as_array() if name == "values" else self.as_array
+        if not hasattr(self.specimen(), name):
             raise AttributeError(name)
         return getattr(self.known(f"uses .{name}, which has no interval rule"), name)
 
-    def astype(self, dtype: Any, **options: Any) -> Traced:
-        kind = np.dtype(dtype).kind
-        if kind == "b":
-            return self != 0
-        if kind in "iu" and not self.boolean:
-            return elementwise("trunc", self)
-        result = self.mapped(lambda node: node)
-        result.boolean = False
+    def astype(self, dtype: Any) -> Traced:
+        dtype = modelled(dtype)
+        result = self.copied(Form.ARRAY if self.form is Form.ARRAY else Form.SCALAR)
+        if dtype == COMPLEX:
+            result.imaginary = spread(self.pair[1], self.node.shape)
+        elif self.imaginary is not None:
+            stop("it drops the imaginary part of a number")
+        elif dtype == BOOL:
+            result.node = truth(self.node)
+        elif dtype == INTEGER and self._type.kind == "f":
+            result.node = operations.elementwise("trunc", self).node
+        result._type = dtype
         return result
 
+    def copy(self) -> Traced:
+        return self.copied()
+
     def reshape(self, *shape: Any) -> Traced:
-        return self.rearranged(lambda index: index.reshape(*shape))
+        return self.rearranged(lambda places: places.reshape(*shape), by_layout=True)
 
     def transpose(self, *axes: Any) -> Traced:
-        return self.rearranged(lambda index: index.transpose(*axes))
+        return self.rearranged(lambda places: places.transpose(*axes))
+
+    def squeeze(self, axis: Any = None) -> Traced:
+        return self.rearranged(lambda places: places.squeeze(axis))
 
     def flatten(self) -> Traced:
-        return self.reshape(-1)
+        return self.rearranged(lambda places: places.flatten())
 
-    def item(self, *index: Any) -> Traced:
-        return self.rearranged(lambda places: places.item(*index))
+    def item(self, *index: Any) -> Any:
+        if self.node.shape or index or self.selection is not None:
+            return self.rearranged(lambda places: places.item(*index)).item()
+        number = self.copied(Form.PYTHON)
+        return number if number.varies else number.known("")
 
     def tolist(self) -> Any:
-        return [part.tolist() for part in self] if self.shape else self
+        return [operations.lift(part).tolist() for part in self] if self.shape else self.item()
 
     def fill(self, value: Any) -> None:
         self[...] = value
 
     def __len__(self) -> int:
-        return len(positions(self.shape))
+        if not self.whole().node.shape:
+            raise TypeError("a number has no length")
+        return self.node.shape[0]
 
-    def __iter__(self) -> Iterator[Traced]:
-        return iter([self[index] for index in range(len(self))])
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.as_array().__getitem__, range(len(self)))
 
-    def __getitem__(self, key: Any) -> Traced:
-        if isinstance(key, Traced) and not key.is_known:
-            result = self.whole().mapped(lambda node: node)
-            result.selection = self._as_mask(key)
-            return result
-        key = _known_key(key)
-        return self.rearranged(lambda index: index[key])
+    def __contains__(self, value: Any) -> bool:
+        return bool(np.any(self.as_array() == value))
+
+    def __getitem__(self, key: Any) -> Any:
+        if (mask := self._mask_in(key)) is not None:
+            picked = self.copied(Form.ARRAY)
+            picked.selection = mask.node
+            return picked
+        key = operations.lent(key, "uses its argument as an index")
+        result = self.rearranged(lambda places: places[key])
+        return result if result.varies or result.form is Form.ARRAY else result.known("")
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        value = lift(value)
-        if isinstance(key, Traced) and not key.is_known:
-            mask = self._as_mask(key)
-            if value.size > 1 and value.selection is not mask:
+        if self.form is not Form.ARRAY or self.labels is not None:
+            stop("it assigns to the elements of what is no NumPy array")
+        value = operations.lift(value).as_array()
+        if value.varies and self._type.kind in "bi" and value._type != self._type:
+            stop(f"it stores a {value._type} in an array of {self._type}")
+        value = value.astype(self._type)
+        if (mask := self._mask_in(key)) is not None:
+            if value.selection is not mask.node and value.size > 1:
                 stop("it assigns an array to the elements that a mask picked")
-            chosen = elementwise("where", key, value, self)
-            self.become(chosen.mapped(lambda n: rearranged(n, lambda i: i.reshape(self.shape))))
+            value.selection = None
+            chosen = operations.elementwise("where", mask, value, self)
+            shape = self.node.shape
+            self.overwrite(chosen.mapped(lambda n: rearranged(n, lambda i: i.reshape(shape))))
             return
+        key = operations.lent(key, "uses its argument as an index")
 
-        def assign(indices: list[np.ndarray]) -> np.ndarray:
-            target = np.array(indices[0])
-            target[_known_key(key)] = indices[1].item() if value.size == 1 else indices[1]
-            return target
+        def assign(places: list[np.ndarray]) -> np.ndarray:
+            places[0][key] = places[1].item() if value.size == 1 else places[1]
+            return places[0]
 
-        self.become(assembled([self, value], assign))
+        self.overwrite(operations.joined([self, value], assign))
 
-    def _as_mask(self, key: Traced) -> Node:
-        if not key.boolean or key.size != self.size:
+    def _mask_in(self, key: Any) -> Traced | None:
+        """The key, if it is a mask that varies."""
+        if type(key) is tuple and len(key) == 1:
+            (key,) = key
+        if isinstance(key, Indices):
+            key = key.mask
+        if not (isinstance(key, Traced) and key.varies):
+            return None
+        fits = key.shape == self.shape or key.size == self.size == 1
+        if key._type != BOOL or not fits or self.labels is not None:
             stop("it uses its argument as an index")
-        return key.node
+        return key.as_array()
 
     # Operators
 
-    __add__, __radd__, __iadd__ = _operator("add"), _operator("add", True), _in_place("add")
-    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", True)
-    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", True)
-    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", True)
-    __isub__, __imul__, __itruediv__ = map(_in_place, ("subtract", "multiply", "divide"))
-    __floordiv__, __rfloordiv__ = _operator("floor_divide"), _operator("floor_divide", True)
-    __mod__, __rmod__ = _operator("remainder"), _operator("remainder", True)
-    __pow__, __rpow__ = _operator("power"), _operator("power", True)
-    __and__ = __rand__ = _operator("bitwise_and")
-    __or__ = __ror__ = _operator("bitwise_or")
-    __xor__ = __rxor__ = _operator("bitwise_xor")
-    __lt__, __le__ = _operator("less"), _operator("less_equal")
-    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
-    __eq__, __ne__ = _operator("equal"), _operator("not_equal")
-    __neg__, __pos__, __abs__ = _operator("negative"), _operator("positive"), _operator("absolute")
-    __floor__, __ceil__, __trunc__ = _operator("floor"), _operator("ceil"), _operator("trunc")
-    __invert__ = _operator("invert")
-    conj = conjugate = _operator("conjugate")
+    __add__, __radd__, __iadd__ = _operator(operator.add, np.add)
+    __sub__, __rsub__, __isub__ = _operator(operator.sub, np.subtract)
+    __mul__, __rmul__, __imul__ = _operator(operator.mul, np.multiply)
+    __truediv__, __rtruediv__, __itruediv__ = _operator(operator.truediv, np.divide)
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operator(operator.floordiv, np.floor_divide)
+    __mod__, __rmod__, __imod__ = _operator(operator.mod, np.remainder)
+    __pow__, __rpow__, __ipow__ = _operator(pow, np.power)
+    __matmul__, __rmatmul__, __imatmul__ = _operator(operator.matmul, np.matmul)
+    __and__, __rand__, __iand__ = _operator(operator.and_, np.bitwise_and)
+    __or__, __ror__, __ior__ = _operator(operator.or_, np.bitwise_or)
+    __xor__, __rxor__, __ixor__ = _operator(operator.xor, np.bitwise_xor)
+    __lshift__, __rlshift__, __ilshift__ = _operator(operator.lshift, np.left_shift)
+    __rshift__, __rrshift__, __irshift__ = _operator(operator.rshift, np.right_shift)
+    __lt__, __gt__, _ = _operator(operator.lt, np.less)
+    __le__, __ge__, _ = _operator(operator.le, np.less_equal)
+    __eq__, _, _ = _operator(operator.eq, np.equal)
+    __ne__, _, _ = _operator(operator.ne, np.not_equal)
+    __neg__, _, _ = _operator(operator.neg, np.negative)
+    __pos__, _, _ = _operator(operator.pos, np.positive)
+    __abs__, _, _ = _operator(abs, np.absolute)
+    __invert__, _, _ = _operator(operator.invert, np.invert)
+    del _
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
+        return other // self, other % self
+
+    def conjugate(self) -> Traced:
+        return self if self.imaginary is None else np.conjugate(self)  # type: ignore[call-overload]
+
+    conj = conjugate
 
     def __round__(self, digits: int | None = None) -> Traced:
-        return self.round(digits or 0)
-
-    def __matmul__(self, other: Any) -> Traced:
-        return np.matmul(self, lift(other))
-
-    def __rmatmul__(self, other: Any) -> Traced:
-        return np.matmul(lift(other), self)
+        if digits is None:
+            return operations.elementwise("rint", self, dtype=INTEGER).item()
+        current_run.get().notes.reads_digits = True
+        return self.round(digits).copied(self.form)
 
 
-def _known_key(key: Any) -> Any:
-    if isinstance(key, tuple):
-        return tuple(map(_known_key, key))
-    return key.known("uses its argument as an index") if isinstance(key, Traced) else key
+class Indices:
+    """What `np.where(mask)` holds. It serves as a key, in place of the mask, and as nothing else."""
+
+    def __init__(self, mask: Traced):
+        self.mask = mask
+
+    __len__ = __iter__ = __getitem__ = __getattr__ = __bool__ = __eq__ = __hash__ = __repr__ = (
+        _unmodelled("counts or reads the indices of a mask")  # type: ignore[assignment]
+    )

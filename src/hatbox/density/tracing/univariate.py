@@ -5,21 +5,23 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import scipy
 
 from .families import formula_of
-from .run import stop
+from .run import current_run, stop
 from .scipy_hooks import is_integer, through
-from .traced import is_traced, lift
+from .operations import is_traced, lift, over
+from .polynomials import as_floats, real_table
+from .table import is_altered
 
 
 def as_operand(value: Any) -> Any:
     """A traced value, or else plain floats, so that constants are folded before the graph."""
-    return lift(value) if is_traced(value) else np.asarray(value, float)[()]
+    return as_floats(value) if is_traced(value) else real_table(value)[()]
 
 
 def masked(tests: Sequence[Any], value: Any, otherwise: float) -> Any:
@@ -45,6 +47,9 @@ def evaluate(method: str, family: Any, x: Any, /, *args: Any, **options: Any) ->
     """What `getattr(family, method)(x, *args, **options)` gives."""
     shapes, loc, scale = family._parse_args(*args, **options)
     x, loc, scale, *shapes = map(as_operand, (x, loc, scale, *shapes))
+    notes = current_run.get().notes
+    sizes = [np.abs(each) for each in shapes if not is_traced(each)]
+    notes.largest_shape = max(notes.largest_shape, *(s.max(initial=0, where=s < np.inf) for s in sizes), 0)
     z = (x - loc) / scale  # the graph drops a loc of 0 and a scale of 1
     valid = [through(family._argcheck, *shapes), scale > 0]
     if method.endswith(("cdf", "sf")):
@@ -53,15 +58,21 @@ def evaluate(method: str, family: Any, x: Any, /, *args: Any, **options: Any) ->
         inside = _inside(family, z, shapes)
         value = _density(method, family, z, shapes, scale)
         value = masked(inside, value, -math.inf if method.startswith("log") else 0.0)
-        if not inside and formula_of(family):
+        if not inside and _formula(family):
             valid.pop()  # the logarithm of a bad scale is NaN already
-    value = lift(masked(valid, value, math.nan))
-    return np.broadcast_to(value, np.broadcast_shapes(*map(np.shape, (z, *shapes))))
+    value = as_floats(masked(valid, value, math.nan))
+    return over([value, *map(lift, (z, *shapes))], value.node)
+
+
+def _formula(family: Any) -> Callable[..., Any] | None:
+    return None if is_altered(family) else formula_of(family)
 
 
 def _inside(family: Any, z: Any, shapes: list[Any]) -> list[Any]:
     low, high = through(family._get_support, *shapes)
     if isinstance(family, scipy.stats.rv_discrete):
+        if family._nonzero.__qualname__ != "rv_discrete._nonzero":
+            stop("it uses a discrete distribution with a support of its own")
         return [*within(z, low, high), is_integer(z)]
     rule = family._support_mask.__qualname__
     if rule not in ("rv_generic._support_mask", "rv_generic._open_support_mask"):
@@ -71,20 +82,26 @@ def _inside(family: Any, z: Any, shapes: list[Any]) -> list[Any]:
 
 def _density(method: str, family: Any, z: Any, shapes: list[Any], scale: Any) -> Any:
     in_logs = method.startswith("log")
-    if (formula := formula_of(family)) is not None:
+    if (formula := _formula(family)) is not None:
         log = formula(z, *shapes) - np.log(scale)
         return log if in_logs else np.exp(lift(log))
     if np.any(np.asarray(getattr(family, "xk", 0)) % 1):
         stop("it uses a discrete distribution whose values are not integers")
-    value = through(getattr(family, f"_{method}"), z, *shapes)
+    value = _by_hook(method, family, z, shapes)
     return value - np.log(scale) if in_logs else value / scale
+
+
+def _by_hook(method: str, family: Any, z: Any, shapes: list[Any]) -> Any:
+    value = through(getattr(family, f"_{method}"), z, *shapes)
+    is_clipped = isinstance(family, scipy.stats.rv_discrete) and not method.startswith("log")
+    return np.clip(value, 0, 1) if is_clipped else value
 
 
 def _probability(method: str, family: Any, z: Any, shapes: list[Any]) -> Any:
     low, high = through(family._get_support, *shapes)
     ends = (-math.inf, 0.0) if method.startswith("log") else (0.0, 1.0)
     before, after = ends if method.endswith("cdf") else ends[::-1]
-    value = through(getattr(family, f"_{method}"), z, *shapes)
+    value = _by_hook(method, family, z, shapes)
     started = within(z, low, math.inf, closed=isinstance(family, scipy.stats.rv_discrete))
     unfinished = within(z, -math.inf, high, closed=False)
     return masked(started, masked(unfinished, value, after), before)

@@ -1,0 +1,190 @@
+"""Stand-ins for the functions of NumPy that make, convert, rearrange and join arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .operations import is_traced, joined, lent, lift, plain, varies
+from .run import stop
+from .scalars import asking_the_specimen
+from .symbol import COMPLEX, FLOAT, INTEGER, Form
+from .table import stands_in
+from .traced import Traced
+
+# Converting
+
+
+@stands_in("numpy.asarray", gives=None)
+def _asarray(a: Any, dtype: Any = None) -> Traced:
+    array = lift(a).as_array()
+    return array if dtype is None or np.dtype(dtype) == array._type else array.astype(dtype)
+
+
+@stands_in("numpy.asanyarray", gives=None)
+def _asanyarray(a: Any, dtype: Any = None) -> Traced:
+    return _asarray(a, dtype)
+
+
+@stands_in("numpy.ascontiguousarray", gives=None)
+def _ascontiguousarray(a: Any, dtype: Any = None) -> Traced:
+    array = _at_least(np.atleast_1d, _asarray(a, dtype))
+    return array.copied().perhaps_a_view_of(array)
+
+
+@stands_in("numpy.array", gives=None)
+def _array(object: Any, dtype: Any = None, *, copy: Any = True, ndmin: int = 0) -> Traced:
+    array = _asarray(object, dtype)
+    array = array.copied() if copy else array
+    return array.rearranged(lambda at: np.array(at, copy=None, ndmin=ndmin)) if ndmin else array
+
+
+stands_in("numpy.copy", gives=None)(lambda a: _array(a))
+stands_in("numpy.float64")(lambda value, /: _asarray(value, FLOAT))
+stands_in("numpy.int64")(lambda value, /: _asarray(value, INTEGER))
+stands_in("numpy.complex128")(lambda real, /: _asarray(real, COMPLEX))
+stands_in("numpy.isscalar")(lambda element: type(element) is Traced and element.form != Form.ARRAY)
+stands_in("numpy.iterable")(lambda y: asking_the_specimen(np.iterable)(y))
+stands_in("numpy.iscomplexobj")(lambda x: lift(x).imaginary is not None)
+stands_in("numpy.shape")(lambda a: lift(a).shape)
+stands_in("numpy.ndim")(lambda a: lift(a).ndim)
+stands_in("numpy.size")(lambda a: lift(a).size)
+
+# Making
+
+
+def _writable(array: np.ndarray) -> Any:
+    """An array that traced values can be assigned to."""
+    return lift(array) if type(array) is np.ndarray and array.dtype in (FLOAT, COMPLEX) else array
+
+
+def _define_maker(name: str, make: Callable[..., np.ndarray]) -> None:
+    """The real function binds the arguments. Only the type and the shape of the first count."""
+
+    def maker(*args: Any, **options: Any) -> Any:
+        if name.endswith("_like") and args and is_traced(args[0]):
+            args = lift(args[0]).whole().as_array().specimen(), *args[1:]
+        use = f"passes its argument to numpy.{name}"
+        return _writable(make(*lent(args, use), **{k: lent(v, use) for k, v in options.items()}))
+
+    stands_in(f"numpy.{name}", gives=None, always=True)(maker)
+
+
+for _name in "zeros", "ones", "empty", "zeros_like", "ones_like", "empty_like", "eye", "identity":
+    _define_maker(_name, getattr(np, _name.replace("empty", "zeros")))
+
+
+@stands_in("numpy.full", gives=None, always=True)
+def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
+    if not is_traced(fill_value):
+        return _writable(np.full(shape, fill_value, dtype))
+    return _filled(np.zeros(shape, lift(fill_value)._type if dtype is None else dtype), fill_value)
+
+
+@stands_in("numpy.full_like", gives=None, always=True)
+def _full_like(a: Any, fill_value: Any, dtype: Any = None) -> Any:
+    if not is_traced([a, fill_value]):
+        return _writable(np.full_like(a, fill_value, dtype))
+    return _filled(np.zeros_like(lift(a).whole().as_array().specimen(), dtype), fill_value)
+
+
+def _filled(zeros: np.ndarray, value: Any) -> Traced:
+    array = lift(zeros)
+    array[...] = value
+    return array
+
+
+# Rearranging. Each function is applied to an array of places, so it means just what NumPy's does.
+
+
+def _define_rearrangement(name: str, move: Callable[..., Any], by_layout: bool = False) -> None:
+    """`move` takes the arguments that are modelled, under NumPy's names."""
+
+    def rearrange(array: Any, /, *args: Any, **options: Any) -> Traced:
+        use = "uses its argument as an index or a count"
+        args, options = lent(args, use), {key: lent(value, use) for key, value in options.items()}
+        array = lift(array)
+        array = array.as_array() if array.form is Form.PYTHON else array
+        return array.rearranged(lambda places: move(places, *args, **options), by_layout)
+
+    rearrange.__wrapped__ = move  # type: ignore[attr-defined]
+    stands_in(f"numpy.{name}", gives=None)(rearrange)
+
+
+for _name in "diagonal expand_dims flip moveaxis repeat roll squeeze swapaxes tile transpose".split():  # noqa: SIM905
+    _define_rearrangement(_name, getattr(np, _name))
+_define_rearrangement("broadcast_to", lambda array, shape: np.broadcast_to(array, shape))
+_define_rearrangement("ravel", lambda a: np.ravel(a), by_layout=True)
+_define_rearrangement("reshape", lambda a, /, shape: np.reshape(a, shape), by_layout=True)
+_define_rearrangement("take", lambda a, indices, axis=None: np.take(a, indices, axis))
+
+
+def _at_least(widen: Callable[[Any], Any], array: Any) -> Any:
+    return lift(array).as_array().rearranged(widen) if is_traced(array) else widen(array)
+
+
+def _define_widening(widen: Callable[[Any], Any]) -> None:
+    @stands_in(f"numpy.{widen.__name__}", gives=None)
+    def at_least(*arys: Any) -> Any:
+        arrays = tuple(_at_least(widen, array) for array in arys)
+        return arrays if len(arrays) > 1 else arrays[0]
+
+
+_define_widening(np.atleast_1d)
+_define_widening(np.atleast_2d)
+
+
+@stands_in("numpy.broadcast_arrays", gives=None)
+def _broadcast_arrays(*args: Any) -> tuple[Any, ...]:
+    arrays = [lift(array).as_array() if is_traced(array) else plain(array) for array in args]
+    shape = np.broadcast_shapes(*(array.shape for array in arrays))
+    return tuple(a if a.shape == shape else np.broadcast_to(a, shape) for a in arrays)
+
+
+# Joining
+
+
+def _define_stacking(join: Callable[[Any], Any]) -> None:
+    stands_in(f"numpy.{join.__name__}")(lambda tup: joined(list(tup), join))
+
+
+for _join in np.column_stack, np.dstack, np.hstack, np.vstack:
+    _define_stacking(_join)
+
+
+@stands_in("numpy.concatenate")
+def _concatenate(arrays: Any, /, axis: Any = 0) -> Traced:
+    return joined(list(arrays), lambda places: np.concatenate(places, axis))
+
+
+@stands_in("numpy.stack")
+def _stack(arrays: Any, axis: int = 0) -> Traced:
+    return joined(list(arrays), lambda places: np.stack(places, axis))
+
+
+@stands_in("numpy.append")
+def _append(arr: Any, values: Any, axis: Any = None) -> Traced:
+    return joined([arr, values], lambda places: np.append(*places, axis=axis))
+
+
+@stands_in("numpy.diag", gives=None, always=True)
+def _diag(v: Any, k: int = 0) -> Any:
+    if not varies(v):
+        made = np.diag(lent(v, ""), k)
+        return _writable(made) if made.base is None else made
+    if lift(v).ndim != 1:
+        return np.diagonal(lift(v), k)
+    zero = np.zeros((), lift(v)._type)
+    return joined([zero, v], lambda places: np.diag(places[1], k))
+
+
+@stands_in("numpy.diff")
+def _diff(a: Any, n: int = 1, axis: int = -1) -> Traced:
+    if n < 1:
+        stop("it takes no differences")
+    array = np.moveaxis(lift(a).as_array(), axis, -1)
+    for _ in range(n):
+        array = array[..., 1:] - array[..., :-1]
+    return np.moveaxis(array, -1, axis)

@@ -1,0 +1,274 @@
+"""Carry out an operator, a ufunc or a stand-in on values of which some are traced."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from ...graph import OPERATIONS, Node, apply, constant
+from ...graph.node import EXACT_INTEGERS, integer
+from ...graph.operations.arrays import spread
+from .complex_numbers import COMPLEX_RULES
+from .run import current_run, stop
+from .symbol import BOOL, COMPLEX, FLOAT, INTEGER, Form, assembled, modelled
+from .table import StandIn, package_of
+from .traced import Traced
+
+_PYTHON_TYPES = {float: FLOAT, int: INTEGER, bool: BOOL, complex: COMPLEX}
+_WEAK_TYPES = {FLOAT: float, INTEGER: int, COMPLEX: complex}
+_NUMPY_TYPES = {np.ndarray, *(np.dtype(code).type for code in "?bBhHiIlLqQefdFD")}
+
+# What a ufunc is where its result is a bool.
+_LOGICAL = {
+    "add": "logical_or",
+    "multiply": "logical_and",
+    "bitwise_and": "logical_and",
+    "bitwise_or": "logical_or",
+    "bitwise_xor": "logical_xor",
+    "invert": "logical_not",
+}
+_KEEP_BOOLS = {np.bitwise_and, np.bitwise_or, np.bitwise_xor}
+
+# Operands
+
+
+def is_traced(value: Any) -> bool:
+    """Whether a value is traced, or is a list with something traced in it."""
+    if isinstance(value, list | tuple):
+        return any(map(is_traced, value))
+    return type(value) is Traced
+
+
+def varies(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(varies, value))
+    return type(value) is Traced and (value.varies or value.labels is not None)
+
+
+def lent(value: Any, use: str) -> Any:
+    """The value with real numbers in place of traced constants. Anything else ends the trace."""
+    if type(value) is Traced:
+        return value.known(use)
+    if type(value) in (list, tuple) and is_traced(value):
+        return type(value)(lent(item, use) for item in value)
+    return value
+
+
+def lift(value: Any) -> Traced:
+    """A number, an array, or nested lists of them, as one traced value."""
+    kind = type(value)
+    if kind is Traced:
+        return value
+    if kind is float:
+        return Traced(constant(value), form=Form.PYTHON)
+    if kind is int:
+        return Traced(integer(value), None, INTEGER, Form.PYTHON)
+    if kind is Fraction:
+        return Traced(integer(value.numerator) / integer(value.denominator), form=Form.UNSURE)
+    if isinstance(value, list | tuple) and not set(map(type, value)) <= _PYTHON_TYPES.keys():
+        return joined(value, np.stack)
+    array = plain(value)
+    if array.dtype.kind in "iu" and abs(array.astype(float)).max(initial=0) >= EXACT_INTEGERS:
+        stop("it computes with an array of integers beyond 2**53")
+    form = Form.PYTHON if kind in _PYTHON_TYPES else Form.ARRAY if kind is np.ndarray else None
+    imaginary = constant(array.imag) if array.dtype.kind == "c" else None
+    result = Traced(constant(array.real), imaginary, array.dtype, form or Form.SCALAR)
+    if package_of(kind) == "pandas":
+        if array.ndim > 1:
+            stop("it computes with a pandas table; use its `to_numpy()`")
+        result.labels = value.index
+    return result
+
+
+def plain(value: Any) -> np.ndarray:
+    """Real numbers as an array. A subclass, a unit or a mask may change what arithmetic means."""
+    kind = type(value)
+    if kind is Traced:
+        return np.asarray(value.known("passes its argument where only fixed numbers are traced"))
+    if isinstance(value, list | tuple) and not set(map(type, value)) <= _PYTHON_TYPES.keys():
+        value = [plain(item) for item in value]
+    elif not (kind in _NUMPY_TYPES or kind in _PYTHON_TYPES or kind in (list, tuple, range)):
+        pandas: Any = sys.modules.get("pandas")
+        if not (pandas and kind in (pandas.Series, pandas.DataFrame)):
+            stop(f"it computes with a {kind.__name__}")
+        if not all(isinstance(each, np.dtype) for each in np.ravel(value.dtypes)):
+            stop("it computes with a pandas column that can hold missing values")
+    array = np.asarray(value)
+    if array.dtype.kind not in "biufc":
+        stop(f"it computes with an array of {array.dtype}")
+    return array
+
+
+def joined(parts: Sequence[Any], assemble: Callable[[list[np.ndarray]], Any]) -> Traced:
+    """The effect of any NumPy function that builds one array from the elements of several."""
+    values = [lift(part) for part in parts]
+    dtype = np.result_type(*{value._type for value in values})
+    if any(value.varies for value in values):
+        modelled(dtype)
+    return Traced(*assembled(list(values), dtype, assemble), dtype, Form.ARRAY)
+
+
+def common_type(*values: Traced) -> np.dtype:
+    """By NumPy's rule, in which Python's numbers take on the precision of the others."""
+    types = map(_weak, values)
+    return modelled(np.result_type(*(each() if isinstance(each, type) else each for each in types)))
+
+
+def _weak(value: Traced) -> Any:
+    return _WEAK_TYPES.get(value._type, BOOL) if value.form is Form.PYTHON else value._type
+
+
+# Elementwise operations
+
+
+def elementwise(name: str, *operands: Any, dtype: np.dtype | None = None) -> Traced:
+    """Apply the graph's operation of that name. The result is a float unless `dtype` says not."""
+    values = [lift(operand) for operand in operands]
+    if any(value.imaginary is not None for value in values):
+        if name not in COMPLEX_RULES:
+            stop(f"{name} of a complex number has no interval rule")
+        real, imaginary = COMPLEX_RULES[name](*(value.pair for value in values))
+        return over(values, real, None if name == "absolute" else imaginary)
+    if name not in OPERATIONS:
+        stop(f"{name} has no interval rule")
+    return over(values, apply(name, *(value.node for value in values)), dtype=dtype or FLOAT)
+
+
+def over(
+    values: Sequence[Traced], node: Node, imaginary: Node | None = None, dtype: np.dtype = FLOAT
+) -> Traced:
+    """A result with an element for each of these values' elements, as they broadcast."""
+    run = current_run.get()
+    run.step()
+    if shapes := [value.node.shape for value in values if value.node.shape]:
+        node = spread(node, np.broadcast_shapes(*shapes))
+    result = Traced(node, imaginary, dtype)
+    for value in values:
+        if value.selection is not None:
+            if any(v.selection is not value.selection and v.size > 1 for v in values):
+                stop("it combines the elements that a mask picked with another array")
+            result.selection, result.form = value.selection, Form.ARRAY
+        if value.labels is not None:
+            is_aligned = result.labels is None or result.labels.equals(value.labels)
+            if not is_aligned or node.shape != value.node.shape:
+                stop("it combines pandas columns that are not aligned")
+            result.labels = value.labels
+    if dtype == BOOL and node.axes:
+        run.notes.tests[node] = None
+    return result
+
+
+@functools.cache
+def _result_type(ufunc: np.ufunc, types: tuple[Any, ...]) -> np.dtype:
+    name = ufunc.__name__
+    if not any(getattr(sys.modules.get(m), name, None) is ufunc for m in ("numpy", "scipy.special")):
+        stop(f"{name} has no interval rule")
+    if all(isinstance(each, type) for each in types):
+        types = tuple(map(np.dtype, types))
+    return ufunc.resolve_dtypes((*types, *[None] * ufunc.nout))[-1]
+
+
+def by_ufunc(ufunc: np.ufunc, *operands: Any) -> Traced:
+    values = [lift(operand) for operand in operands]
+    name, dtype = ufunc.__name__, modelled(_result_type(ufunc, tuple(map(_weak, values))))
+    if dtype == BOOL:
+        name = _LOGICAL.get(name, name)
+    elif name == "reciprocal" and dtype == INTEGER:
+        stop("it takes the reciprocal of an integer")
+    if name == "conjugate" and dtype != COMPLEX:
+        name = "positive"
+    return elementwise(name, *values, dtype=dtype)
+
+
+def operate(python: Callable[..., Any], ufunc: np.ufunc, *operands: Any) -> Any:
+    """An operator, which is Python's own on Python's numbers, and otherwise NumPy's."""
+    if not varies(operands):
+        return _kept_writable(python(*lent(operands, "")))
+    if ufunc is np.matmul:
+        return ufunc(*operands)
+    values = [lift(operand) for operand in operands]
+    forms = {value.form for value in values}
+    if Form.ARRAY in forms and any(isinstance(operand, list | tuple) for operand in operands):
+        is_numpys = any(type(operand) is Traced and operand._type == FLOAT for operand in operands)
+        if not is_numpys:
+            stop("it applies an operator to a list")
+    only_bools = all(value._type == BOOL for value in values)
+    if Form.SCALAR in forms or Form.ARRAY in forms:
+        if only_bools and Form.ARRAY not in forms and ufunc in (np.subtract, np.negative):
+            values[0] = values[0].astype(INTEGER)  # NumPy refuses, so Python's is the one reading
+        return by_ufunc(ufunc, *values)
+    return _on_python_numbers(ufunc, values, Form.UNSURE if Form.UNSURE in forms else Form.PYTHON)
+
+
+def _on_python_numbers(ufunc: np.ufunc, values: list[Traced], form: Form) -> Traced:
+    run = current_run.get()
+    only_bools = all(value._type == BOOL for value in values)
+    if only_bools and ufunc in (np.add, np.invert):
+        run.notes.mixes_bools = True
+        if form is Form.UNSURE or ufunc is np.invert:
+            stop("it applies + or ~ to a bool that may be Python's, for which those are arithmetic")
+    if not (only_bools and ufunc in _KEEP_BOOLS):
+        values = [value.astype(INTEGER) if value._type == BOOL else value for value in values]
+    result = by_ufunc(ufunc, *values)
+    if result._type == INTEGER:
+        run.notes.integers.add(result.node)
+        if ufunc is np.power:
+            run.notes.grows |= values[1].varies
+            if (exponent := run.range(values[1].node)).lo < 0:
+                result._type, form = FLOAT, form if exponent.hi < 0 else Form.UNSURE
+    result.form = form
+    return result
+
+
+def store(target: Any, result: Any) -> Traced:
+    """Write a result to an array, as `out=` and the in-place operators do."""
+    result, array = lift(result), lift(target)
+    if array.form is not Form.ARRAY or not np.can_cast(result._type, array._type, "same_kind"):
+        raise TypeError(f"a {result._type} cannot be written to this array")
+    cast = result.astype(array._type)
+    result = over([cast, array], cast.node, cast.imaginary)
+    if result.node.shape != array.node.shape or result.selection is not array.selection:
+        raise ValueError("the result does not have the shape of the array that it is written to")
+    if array is not target:
+        current_run.get().expect_rebinding(target)
+    array.overwrite(result)
+    return array
+
+
+# Calls
+
+
+def dispatch(
+    real: Any, stand_in: StandIn | None, owner: tuple, args: tuple, options: dict[str, Any]
+) -> Any:
+    """Call one of NumPy's or SciPy's functions, or what stands in for it."""
+    given = [*args, *options.values()]
+    if stand_in is None or not (
+        varies(given) or stand_in.always or stand_in.gives is None or "out" in options
+    ):
+        name = getattr(owner[0] if owner else real, "__name__", getattr(real, "__qualname__", real))
+        use = f"calls {name}, which has no interval rule"
+        named = {key: lent(value, use) for key, value in options.items()}
+        return _kept_writable(real(*lent(args, use), **named))
+    if stand_in.gives is not None and not stand_in.always:
+        current_run.get().step()
+    try:
+        result = stand_in.function(*owner, *args, **options)
+    except TypeError as error:
+        if error.__traceback__ is not None and error.__traceback__.tb_next is None:
+            stop(f"it calls {stand_in.name.replace(':', '.')} with an argument that is not traced")
+        raise
+    if type(result) is not Traced or stand_in.gives is None or "out" in options:
+        return result
+    return result.item() if stand_in.gives is Form.PYTHON else result.copied(stand_in.gives)
+
+
+def _kept_writable(result: Any) -> Any:
+    """A new array that was made from traced constants may be assigned to, as they may."""
+    is_new = type(result) is np.ndarray and result.base is None and result.flags.writeable
+    return lift(result) if is_new and result.dtype in (FLOAT, COMPLEX) else result
