@@ -15,6 +15,7 @@ from hatbox.density.expression import Expression
 from hatbox.density.tracing import Traced, trace
 from hatbox.graph import OPERATIONS, Program, apply, variable
 from hatbox.graph.calculus import Derivatives
+from hatbox.graph.data import sum_data_once
 
 HUGE, inf = sys.float_info.max, math.inf
 LINE, POSITIVE, UNIT = (-inf, inf), (0, inf), (0, 1)
@@ -103,7 +104,33 @@ def test_polynomials(name, degree):
 
     for graph, function in (node, exact), (Derivatives(0)(node), lambda x: mp.diff(exact, x)):
         bounds, expected = bounds_of(graph, points), [float(function(x)) for x in points]
-        np.testing.assert_allclose([bounds.lo, bounds.hi], [expected] * 2, rtol=1e-10, atol=1e-30)
+        assert np.all((bounds.lo - 1e-30 <= expected) & (expected <= bounds.hi + 1e-30))
+        np.testing.assert_allclose(bounds.lo, bounds.hi, rtol=1e-9, atol=1e-30)
+
+
+@pytest.mark.parametrize("name", [name for name in oracle.POLYNOMIALS if name != "lpmv"])
+@pytest.mark.parametrize("degree", [2, 7, 40])
+@np.errstate(all="ignore")
+def test_polynomials_are_enclosed_next_to_their_roots(name, degree):
+    parameters = [degree, 1.5, 0.25][: OPERATIONS[name].arity - 1]
+    roots = getattr(special, name.replace("eval", "roots"))(*parameters)[0][[0, -1]]
+    points = np.r_[roots, roots + 1e-9, 1e5]
+    bounds = bounds_of(apply(name, *parameters, X), points)
+    for x, lo, hi in zip(points, bounds.lo, bounds.hi, strict=True):
+        assert lo <= oracle.POLYNOMIALS[name](*map(mp.mpf, parameters), mp.mpf(x)) <= hi
+
+
+@pytest.mark.parametrize("power", [-1074, -900, 0, 900, 1023])
+def test_cube_roots_of_cubes_are_enclosed(power):
+    bounds = bounds_of(apply("cbrt", X), [-(2.0**power)])
+    assert bounds.lo <= -(2.0 ** (power // 3)) <= bounds.hi
+
+
+def test_data_that_is_summed_once_keeps_its_rounding():
+    column = np.array([[1e16], [1.0], [-1e16]])
+    total = apply("sum", apply("linear", apply("concatenate", X), detail=column))
+    bounds = bounds_of(sum_data_once(total), [1.0])
+    assert bounds.lo <= 1 <= bounds.hi
 
 
 @pytest.mark.parametrize("name", ["gammaln", "erf", "log_ndtr"])

@@ -4,7 +4,6 @@ An oracle returns NaN where the operation is undefined. It raises `NoAnswer` at 
 point, of which intervals promise nothing, and where mpmath would take too long.
 """
 
-import math
 import sys
 
 import mpmath
@@ -93,7 +92,7 @@ ELEMENTWISE = {
     "reciprocal": lambda a: 1 / a,
     "square": lambda a: a * a,
     "sqrt": mp.sqrt,
-    "cbrt": lambda a: polarity(a) * _power(abs(a), mp.mpf(1 / 3)),
+    "cbrt": lambda a: polarity(a) * mp.cbrt(abs(a)),
     "power": _power,
     "float_power": _power,
     "hypot": mp.hypot,
@@ -112,15 +111,15 @@ ELEMENTWISE = {
     "logsubexp": _logsubexp,
     "scaled_log": lambda power, log: power * log,
     "log_if_positive": lambda sign, log: no_answer() if log <= -1e100 else NAN if sign < 0 else log,
-    # Angles. NumPy's conversions multiply by a rounded constant.
+    # Angles
     **{name: getattr(mp, name) for name in ["sin", "cos", "tan", "sec", "csc", "cot"]},
     **{name: getattr(mp, name) for name in ["sinh", "cosh", "tanh", "sech", "csch", "coth"]},
     **{f"arc{name}": getattr(mp, f"a{name}") for name in ("tan", "sinh")},
     **{f"arc{n}": _inside(getattr(mp, f"a{n}"), -1, 1) for n in ("sin", "cos", "tanh")},
     "arccosh": _inside(mp.acosh, 1, INF),
     "arctan2": lambda y, x: mp.atan2(y, x) if x or y else no_answer(),
-    **dict.fromkeys(["deg2rad", "radians"], lambda a: a * (math.pi / 180)),
-    **dict.fromkeys(["rad2deg", "degrees"], lambda a: a * (180 / math.pi)),
+    **dict.fromkeys(["deg2rad", "radians"], mp.radians),
+    **dict.fromkeys(["rad2deg", "degrees"], mp.degrees),
     "sinc": mp.sincpi,
     # Corners and jumps
     "less": lambda a, b: a < b,
@@ -232,7 +231,6 @@ ELEMENTWISE = {
     "boxcox1p": lambda x, power: _boxcox(_log1p(x), power),
 }
 
-# The library rounds the roots of these, so they match to rounding and not exactly.
 POLYNOMIALS = {
     "eval_hermite": mp.hermite,
     "eval_hermitenorm": lambda n, x: mp.hermite(n, x / mp.sqrt(2)) / mp.sqrt(2) ** n,
@@ -266,3 +264,25 @@ _TAKE_ANY_SIZE |= {"absolute", "maximum", "minimum", "reciprocal", "power", "log
 def spline(breaks, origins, coefficients, x):
     piece = sum(x >= edge for edge in breaks)
     return mp.polyval([mp.mpf(c) for c in np.asarray(coefficients)[:, piece]], x - origins[piece])
+
+
+# P(k + 1) = (a x + b) P(k) - c P(k - 1), as (a, b, c).
+RECURRENCES = {
+    "Chebyshev": lambda k: (2 if k else 1, 0, 1),
+    "Legendre": lambda k: ((2 * k + 1) / (k + 1), 0, k / (k + 1)),
+    "Hermite": lambda k: (2, 0, 2 * k),
+    "HermiteE": lambda k: (1, 0, k),
+    "Laguerre": lambda k: (-1 / (k + 1), (2 * k + 1) / (k + 1), k / (k + 1)),
+}
+
+
+def series(kind, coefficients, x):
+    """The value and the slope."""
+    value = slope = before = slope_before = slope_now = 0
+    now = mp.mpf(1)
+    for k, coefficient in enumerate(map(mp.mpf, coefficients)):
+        value, slope = value + coefficient * now, slope + coefficient * slope_now
+        a, b, c = RECURRENCES[kind](mp.mpf(k))
+        slope_before, slope_now = slope_now, a * now + (a * x + b) * slope_now - c * slope_before
+        before, now = now, (a * x + b) * now - c * before
+    return value, slope

@@ -127,7 +127,7 @@ def _sum_of(weight: Node, node: Node, shape: tuple[int, ...]) -> Node:
         elif array is not node and (scalar is not ONE or array.op.name in ("where", "take")):
             parts.append(scalar * _sum_of(weight * coefficient, array, shape))
         elif array.op.name == "linear" and array.shape == shape:
-            row = spread(weight * coefficient, shape).value @ array.detail
+            row = apply("sum", weight * coefficient * constant(array.detail.T))
             parts.append(total(row * array.args[0], row.shape))
         elif (squares := _sum_of_squares(weight * coefficient, array, shape)) is not None:
             parts.append(squares)

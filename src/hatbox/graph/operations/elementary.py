@@ -114,14 +114,21 @@ define(
 def _arctan2(y: Node, x: Node) -> Node:
     """By the better conditioned of y/x and x/y, so that neither axis is a pole."""
     side = apply("polarity", y)
-    near_level = apply("arctan", y / x) + apply("where", apply("less", x, 0), side * math.pi, 0)
-    near_upright = side * (math.pi / 2) - apply("arctan", x / y)
+    near_level = apply("arctan", y / x) + apply("where", apply("less", x, 0), side * PI, 0)
+    near_upright = side * (PI / 2) - apply("arctan", x / y)
     steep = apply("less", apply("absolute", x), apply("absolute", y))
     return apply("where", steep, near_upright, near_level)
 
 
 define("arctan2", arity=2, expand=_arctan2)
-define("cbrt", expand=lambda a: apply("polarity", a) * apply("absolute", a) ** (1 / 3))
+define(
+    "cbrt",
+    value=np.cbrt,
+    bounds=Monotone(np.cbrt, ulps=4 * LIBRARY_ULPS),  # the C library's errs by up to 4
+    partials=lambda node, a: [1 / (3 * node**2)],
+    in_logs=lambda logs, a: Signed(logs.signed(a).sign, logs.signed(a).log / 3),
+    stable=Rewriter.through_logs,
+)
 
 
 def _sinc_bounds(a: Interval) -> Interval:
@@ -137,5 +144,5 @@ define(
     "sinc",
     value=np.sinc,
     bounds=interval.even(_sinc_bounds),
-    partials=lambda node, a: [(apply("cos", math.pi * a) - node) / a],
+    partials=lambda node, a: [(apply("cos", PI * a) - node) / a],
 )

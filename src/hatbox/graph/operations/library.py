@@ -114,3 +114,11 @@ define(  # a derivative with no formula: the function's plain bounds then stand 
     partials=by_last(unknown_slope),
     public=False,
 )
+define(  # a constant that was computed in floats, and is known only to within an error
+    "inexact",
+    arity=2,
+    value=lambda value, error: value + np.zeros_like(error),
+    bounds=lambda value, error: interval.add(value, Interval(-error.hi, error.hi)),
+    expand=lambda value, error: value if error is ZERO else None,
+    public=False,
+)

@@ -1,7 +1,7 @@
 """Orthogonal polynomials of constant degree, as products over their roots.
 
 Intervals of a recurrence or of Horner's rule widen exponentially with the degree; those of a
-product do not. The roots are rounded, as the coefficients of any other form would be.
+product do not. The roots and the factor in front are rounded, so each carries its error.
 """
 
 from __future__ import annotations
@@ -9,11 +9,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from ..node import Node, apply, combine, constant, define
+import numpy as np
+
+from ..interval import EPSILON
+from ..node import Node, apply, combine, define
 from .library import require_constant, scipy
 
 _HIGHEST_DEGREE = 100
 _HIGHEST_PARAMETER = 200
+_ROOT_ERROR = 8 * EPSILON  # of SciPy's roots, relative to the largest or to 1
 
 
 def _number(what: str, node: Node, least: float, most: float) -> float:
@@ -30,6 +34,10 @@ def _whole(what: str, node: Node, least: int = 0) -> int:
     return int(value)
 
 
+def _rounded(value: float, ulps: int) -> Node:
+    return apply("inexact", value, abs(value) * ulps * EPSILON)
+
+
 def _define_family(name: str, leading: Callable[..., float], *least_parameters: float) -> None:
     """`leading` maps the degree and the parameters to the coefficient of the highest power."""
 
@@ -43,7 +51,11 @@ def _define_family(name: str, leading: Callable[..., float], *least_parameters: 
         if n == 0:
             return x**0
         roots, _ = scipy(f"roots_{name}")(n, *parameters)
-        return constant(leading(n, *parameters)) * combine("multiply", [x - r for r in roots])
+        errors = np.full(n, _ROOT_ERROR * max(abs(roots).max(), 1))
+        if np.array_equal(roots, -roots[::-1]):  # an odd polynomial has a root at exactly 0
+            errors[roots == 0] = 0
+        factors = [x - apply("inexact", *root) for root in zip(roots, errors, strict=True)]
+        return _rounded(leading(n, *parameters), 4 * n) * combine("multiply", factors)
 
     define(f"eval_{name}", arity=len(least_parameters) + 2, expand=expand)
 
@@ -53,7 +65,7 @@ def _gegenbauer_leading(n: int, alpha: float) -> float:
 
 
 def _jacobi_leading(n: int, alpha: float, beta: float) -> float:
-    return math.prod((n + alpha + beta + k) / (2 * k) for k in range(1, n + 1))
+    return math.prod(math.fsum([n, alpha, beta, k]) / (2 * k) for k in range(1, n + 1))
 
 
 _define_family("hermite", lambda n: 2.0**n)
@@ -75,7 +87,7 @@ def _lpmv(order: Node, degree: Node, x: Node) -> Node:
         return 0 * x
     scale = math.prod(range(1, 2 * m, 2))
     factor = scale / math.perm(n + m, 2 * m) if signed_m < 0 else float((-1) ** m * scale)
-    polynomial = factor * apply("eval_gegenbauer", n - m, m + 0.5, x)
+    polynomial = _rounded(factor, 1) * apply("eval_gegenbauer", n - m, m + 0.5, x)
     return polynomial * (((1 - x) * (1 + x)) ** 0.5) ** m
 
 
