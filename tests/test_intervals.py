@@ -58,6 +58,8 @@ TESTED_APART = {
     "spline",
     "centred",
     "unknown",
+    "inexact",
+    "series",
 }
 
 # Where the rule is sound but, by design, no bound at all.

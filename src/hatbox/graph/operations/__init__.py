@@ -16,4 +16,5 @@ from . import (  # noqa: F401
     logs,
     orthogonal,
     piecewise,
+    series,
 )
