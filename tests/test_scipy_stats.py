@@ -75,9 +75,12 @@ def test_discrete_family(family, shapes):
     assert_traced_rightly(frozen.pmf, np.arange(-3, 25))
 
 
-# The first shape of ncx2 is the order of a Bessel function, which cannot vary.
+# The first shape of these is the order of a Bessel function, which cannot vary.
+ANY_SHAPES = [entry for entry in distcont if entry[0] not in ("ncx2", "geninvgauss")]
+
+
 @pytest.mark.filterwarnings("ignore:The shape parameter of the erlang")
-@pytest.mark.parametrize(("family", "shapes"), in_table(e for e in distcont if e[0] != "ncx2"))
+@pytest.mark.parametrize(("family", "shapes"), in_table(ANY_SHAPES))
 def test_continuous_family_with_traced_parameters(family, shapes):
     data = family.ppf([0.2, 0.5, 0.9], *shapes)
     good = np.array([*shapes, 0.0, 1.0])

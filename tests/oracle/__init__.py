@@ -169,6 +169,8 @@ ELEMENTWISE = {
     "betaln": lambda a, b: special.log_gamma_ratio([[a], [b]], [[a, b]])[1],
     "binom": special.binom,
     "poch": lambda x, m: special.gamma_ratio([[x, m]], [[x]]),
+    "stirling_remainder": special.stirling_remainder,
+    "deviance": special.deviance,
     "hurwitz_zeta": special.hurwitz_zeta,
     "zeta": lambda s: no_answer() if s == 1 or s < -100 else 1 + 2**-s if s > 200 else mp.zeta(s),
     # Gaussian

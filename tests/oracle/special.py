@@ -50,6 +50,22 @@ def binom(n, k):
     return NAN if is_pole(n + 1) else gamma_ratio([[n, 1]], [[k, 1], [n, -k, 1]])
 
 
+def stirling_remainder(k):
+    if k <= 0:
+        return NAN if k else 0
+    if k > 1e30:
+        return mp.log(2 * mp.pi * k) / 2 + 1 / (12 * k)
+    with mp.extraprec(120):
+        return (mp.loggamma(k + 1) if k > 1e-60 else -mp.euler * k) - k * mp.log(k) + k
+
+
+def deviance(k, mean):
+    if k < 0 or mean < 0:
+        return NAN
+    with mp.extraprec(160):
+        return k * mp.log(k / mean) + (mean - k) if k else mean
+
+
 def psi(x):
     if x > 0:
         return mp.psi(0, x)

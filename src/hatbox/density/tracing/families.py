@@ -17,9 +17,11 @@ from numpy import cos, exp, expm1, log, log1p, logaddexp, sqrt
 from scipy import special
 from scipy.special import betaln, gammaln, log_ndtr
 
+from . import counts
+from .counts import is_huge, log1p_power, log_power
 from .run import stop
 from .scipy_hooks import choose
-from .traced import is_traced
+from .traced import elementwise, is_traced
 
 LOG_2, LOG_PI, LOG_ROOT_2PI = math.log(2), math.log(math.pi), math.log(2 * math.pi) / 2
 
@@ -27,24 +29,9 @@ _LEAST_SKEW = 1.6e-5  # below which SciPy takes pearson3 to be normal
 _LARGEST_SKELLAM_MEAN = 1000  # each point costs about as many terms
 
 
-def _log_power(base: Any, power: Any) -> Any:
-    """log(base**power), which is 0 where the power is, whatever the base."""
-    return special.xlogy(power, base) if is_traced(power) or np.any(power) else power
-
-
-def _log1p_power(excess: Any, power: Any) -> Any:
-    """log((1 + excess)**power), likewise."""
-    return special.xlog1py(power, excess) if is_traced(power) or np.any(power) else power
-
-
 def _log1p_over(z: Any, c: Any) -> Any:
     """log(1 + c z) / c, with its limit at c = 0."""
     return choose(c == 0, lambda: z, lambda: log1p(c * z) / c)
-
-
-def _log_choose(n: Any, k: Any) -> Any:
-    # By betaln, which stays accurate where gammaln(n + 1) and gammaln(n - k + 1) cancel.
-    return -np.log1p(n) - betaln(n - k + 1, k + 1)
 
 
 def _log_normal_mass(a: Any, b: Any) -> Any:
@@ -58,21 +45,36 @@ def _normal(z: Any) -> Any:
     return z**2 * -0.5 - LOG_ROOT_2PI
 
 
-def _gamma(z: Any, a: Any) -> Any:
-    return _log_power(z, a - 1) - z - gammaln(a)
+def _nakagami(z: Any, a: Any, rate: Any) -> Any:
+    """The square root of a gamma variable."""
+    if is_huge(a):
+        return counts.gamma(rate * z**2, a) + log(z) + log(2 * rate)
+    return log_power(z, 2 * a - 1) - rate * z**2 + (LOG_2 + a * log(rate) - gammaln(a))
+
+
+def _generalised_gamma(z: Any, a: Any, c: Any) -> Any:
+    if is_huge(a):
+        return counts.gamma(z**c, a) + log_power(z, c - 1) + log(abs(c))
+    return log_power(z, c * a - 1) - z**c + (log(abs(c)) - gammaln(a))
+
+
+def _inverse_gamma(z: Any, a: Any) -> Any:
+    if is_huge(a):
+        return counts.poisson(a + 1, 1 / z) + (log(a) + log1p(a))
+    return -(a + 1) * log(z) - 1 / z - gammaln(a)
+
+
+def _log_gamma(z: Any, c: Any) -> Any:
+    return counts.poisson(c, exp(z)) + log(c) if is_huge(c) else c * z - exp(z) - gammaln(c)
 
 
 def _pearson3(z: Any, skew: Any) -> Any:
     def skewed() -> Any:
         rate = 2 / skew
         shifted = rate * (z + rate)
-        return np.where(shifted < 0, -math.inf, _gamma(shifted, rate**2) + log(abs(rate)))
+        return np.where(shifted < 0, -math.inf, counts.gamma(shifted, rate**2) + log(abs(rate)))
 
     return choose(abs(skew) < _LEAST_SKEW, lambda: _normal(z), skewed)
-
-
-def _beta_prime(z: Any, a: Any, b: Any) -> Any:
-    return _log_power(z, a - 1) - (a + b) * log1p(z) - betaln(a, b)
 
 
 def _cauchy(z: Any) -> Any:
@@ -91,12 +93,12 @@ def student(square: Any, df: Any, axes: int = 1) -> Any:
 
 
 def _weibull(z: Any, c: Any) -> Any:
-    return _log_power(z, c - 1) - z**c + log(c)
+    return log_power(z, c - 1) - z**c + log(c)
 
 
 def _log_logistic(z: Any, c: Any, k: Any, d: Any) -> Any:
     """z**(c k - 1) / (1 + z**c)**(k + d), times c."""
-    return _log_power(z, c * k - 1) - (k + d) * logaddexp(0, c * log(z)) + log(c)
+    return log_power(z, c * k - 1) - (k + d) * logaddexp(0, c * log(z)) + log(c)
 
 
 def _levy(z: Any) -> Any:
@@ -105,6 +107,13 @@ def _levy(z: Any) -> Any:
 
 def _inverse_gaussian(z: Any, mu: Any) -> Any:
     return -1.5 * log(z) - (z / mu - 1) ** 2 / (2 * z) - LOG_ROOT_2PI
+
+
+def _generalised_inverse_gaussian(z: Any, p: Any, b: Any) -> Any:
+    # SciPy's Bessel function overflows at a large order. The graph holds its logarithm.
+    overflows = not is_traced([p, b]) and not np.all(np.isfinite(special.kve(p, b)))
+    bessel = elementwise("kve", p, b) if overflows else special.kve(p, b)
+    return log_power(z, p - 1) - b / 2 * (sqrt(z) - 1 / sqrt(z)) ** 2 - (log(bessel) + LOG_2)
 
 
 def _logistic(z: Any, left: Any = 1, right: Any = 1) -> Any:
@@ -145,40 +154,40 @@ def _log_bessel_i(order: Any, z: Any) -> Any:
 def _noncentral_chi2(z: Any, df: Any, nc: Any) -> Any:
     def noncentral() -> Any:
         bessel = _log_bessel_i(df / 2 - 1, sqrt(nc * z))
-        return _log_power(z / nc, df / 4 - 0.5) - (sqrt(z) - sqrt(nc)) ** 2 / 2 + bessel - LOG_2
+        return log_power(z / nc, df / 4 - 0.5) - (sqrt(z) - sqrt(nc)) ** 2 / 2 + bessel - LOG_2
 
-    return choose(nc == 0, lambda: _gamma(z / 2, df / 2) - LOG_2, noncentral)
+    return choose(nc == 0, lambda: counts.gamma(z / 2, df / 2) - LOG_2, noncentral)
 
 
 CONTINUOUS: dict[str, Callable[..., Any]] = {
     "alpha": lambda z, a: _normal(a - 1 / z) - 2 * log(z) - log_ndtr(a),
     "arcsine": lambda z: -0.5 * (log(z) + log1p(-z)) - LOG_PI,
-    "beta": lambda z, a, b: _log_power(z, a - 1) + _log1p_power(-z, b - 1) - betaln(a, b),
-    "betaprime": _beta_prime,
+    "beta": counts.beta,
+    "betaprime": counts.beta_prime,
     "burr": lambda z, c, d: _log_logistic(z, c, d, 1) + log(d),
     "burr12": lambda z, c, d: _log_logistic(z, c, 1, d) + log(d),
     "cauchy": _cauchy,
-    "chi": lambda z, df: (
-        _log_power(z, df - 1) - z**2 / 2 + ((1 - df / 2) * LOG_2 - gammaln(df / 2))
-    ),
-    "chi2": lambda z, df: _gamma(z / 2, df / 2) - LOG_2,
+    "chi": lambda z, df: _nakagami(z, df / 2, 0.5),
+    "chi2": lambda z, df: counts.gamma(z / 2, df / 2) - LOG_2,
     "cosine": lambda z: log1p(cos(z)) - 2 * LOG_ROOT_2PI,
     "crystalball": _crystal_ball,
-    "dgamma": lambda z, a: _gamma(abs(z), a) - LOG_2,
+    "dgamma": lambda z, a: counts.gamma(abs(z), a) - LOG_2,
     "dweibull": lambda z, c: _weibull(abs(z), c) - LOG_2,
-    "erlang": _gamma,
+    "erlang": counts.gamma,
     "expon": lambda z: -z,
     "exponnorm": lambda z, k: log_ndtr(z - 1 / k) - z / k + (0.5 / k**2 - log(k)),
-    "exponweib": lambda z, a, c: _weibull(z, c) + _log_power(-expm1(-(z**c)), a - 1) + log(a),
-    "f": lambda z, dfn, dfd: _beta_prime(z * (dfn / dfd), dfn / 2, dfd / 2) + log(dfn / dfd),
+    "exponweib": lambda z, a, c: _weibull(z, c) + log_power(-expm1(-(z**c)), a - 1) + log(a),
+    "f": lambda z, dfn, dfd: counts.beta_prime(z * (dfn / dfd), dfn / 2, dfd / 2) + log(dfn / dfd),
     "fatiguelife": lambda z, c: (
         log1p(z) - 1.5 * log(z) - (z - 1) ** 2 / (2 * c**2 * z) - (log(2 * c) + LOG_ROOT_2PI)
     ),
     "fisk": lambda z, c: _log_logistic(z, c, 1, 1),
     "foldcauchy": lambda z, c: logaddexp(_cauchy(z - c), _cauchy(z + c)),
     "foldnorm": lambda z, c: logaddexp(_normal(z - c), _normal(z + c)),
+    "gamma": counts.gamma,
     "genextreme": _extreme_value,
-    "gengamma": lambda z, a, c: _log_power(z, c * a - 1) - z**c + (log(abs(c)) - gammaln(a)),
+    "gengamma": _generalised_gamma,
+    "geninvgauss": _generalised_inverse_gaussian,
     "genlogistic": lambda z, c: _logistic(z, c) + log(c),
     "gennorm": lambda z, beta: log(beta / 2) - gammaln(1 / beta) - abs(z) ** beta,
     "genpareto": lambda z, c: choose(c == -1, lambda: 0.0, lambda: -(c + 1) * _log1p_over(z, c)),
@@ -190,7 +199,7 @@ CONTINUOUS: dict[str, Callable[..., Any]] = {
     "halflogistic": lambda z: _logistic(z) + LOG_2,
     "halfnorm": lambda z: _normal(z) + LOG_2,
     "hypsecant": lambda z: -logaddexp(z, -z) + (LOG_2 - LOG_PI),
-    "invgamma": lambda z, a: -(a + 1) * log(z) - 1 / z - gammaln(a),
+    "invgamma": _inverse_gamma,
     "invgauss": _inverse_gaussian,
     "invweibull": lambda z, c: -(c + 1) * log(z) - z**-c + log(c),
     "jf_skew_t": _jones_faddy,
@@ -200,28 +209,24 @@ CONTINUOUS: dict[str, Callable[..., Any]] = {
     "laplace_asymmetric": lambda z, k: np.minimum(-k * z, z / k) - log(k + 1 / k),
     "levy": _levy,
     "levy_l": lambda z: _levy(-z),
-    "loggamma": lambda z, c: c * z - exp(z) - gammaln(c),
+    "loggamma": _log_gamma,
     "logistic": _logistic,
-    "loglaplace": lambda z, c: (
-        np.where(z < 1, _log_power(z, c - 1), -(c + 1) * log(z)) + log(c / 2)
-    ),
+    "loglaplace": lambda z, c: np.where(z < 1, log_power(z, c - 1), -(c + 1) * log(z)) + log(c / 2),
     # The square is completed, so that log(z) occurs once and intervals are tight.
     "lognorm": lambda z, s: _normal(log(z) / s + s) + (s**2 / 2 - log(s)),
     "lomax": lambda z, c: log(c) - (c + 1) * log1p(z),
     "maxwell": lambda z: 2 * log(z) + _normal(z) + LOG_2,
     "mielke": lambda z, k, s: _log_logistic(z, s, k / s, 1) + log(k / s),
     "moyal": lambda z: -0.5 * (z + exp(-z)) - LOG_ROOT_2PI,
-    "nakagami": lambda z, nu: (
-        _log_power(z, 2 * nu - 1) - nu * z**2 + (LOG_2 + nu * log(nu) - gammaln(nu))
-    ),
+    "nakagami": lambda z, nu: _nakagami(z, nu, nu),
     "ncx2": _noncentral_chi2,
     "norm": _normal,
     "pareto": lambda z, b: log(b) - (b + 1) * log(z),
     "pearson3": _pearson3,
-    "powerlaw": lambda z, a: log(a) + _log_power(z, a - 1),
+    "powerlaw": lambda z, a: log(a) + log_power(z, a - 1),
     "rayleigh": lambda z: log(z) - z**2 / 2,
     "rdist": lambda z, c: (
-        _log1p_power(z, c / 2 - 1) + _log1p_power(-z, c / 2 - 1) - betaln(0.5, c / 2)
+        log1p_power(z, c / 2 - 1) + log1p_power(-z, c / 2 - 1) - betaln(0.5, c / 2)
     ),
     "reciprocal": lambda z, a, b: -log(z) - log(log(b) - log(a)),
     "rice": lambda z, b: log(z) - (z - b) ** 2 / 2 + log(special.i0e(b * z)),
@@ -243,22 +248,10 @@ CONTINUOUS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _binomial(k: Any, n: Any, p: Any) -> Any:
-    return _log_choose(n, k) + _log_power(p, k) + _log1p_power(-p, n - k)
-
-
-def _log_multisets(n: Any, k: Any) -> Any:
-    return -log(n + k) - betaln(n, k + 1)
-
-
 def _finite_zipf(k: Any, a: Any, n: Any) -> Any:
     if is_traced([a, n]):
         stop("zipfian has no interval rule for its parameters")
     return -a * log(k) + scipy.stats.zipfian.logpmf(1, a, n)
-
-
-def _poisson(k: Any, mu: Any) -> Any:
-    return _log_power(mu, k) - gammaln(k + 1) - mu
 
 
 def _skellam(k: Any, mu1: Any, mu2: Any) -> Any:
@@ -271,24 +264,22 @@ def _skellam(k: Any, mu1: Any, mu2: Any) -> Any:
     # At any k its tail is lighter than a Poisson's of this mean, so the rest is below rounding.
     smaller = np.arange(math.ceil(mean + 10 * math.sqrt(mean)) + 15.0)
     first, second = (np.maximum(side, 0)[..., None] + smaller for side in (k, -k))
-    return logaddexp.reduce(_poisson(first, mu1) + _poisson(second, mu2), -1)
+    return logaddexp.reduce(counts.poisson(first, mu1) + counts.poisson(second, mu2), -1)
 
 
 DISCRETE: dict[str, Callable[..., Any]] = {
-    "bernoulli": lambda k, p: _log_power(p, k) + _log1p_power(-p, 1 - k),
-    "betabinom": lambda k, n, a, b: _log_choose(n, k) + betaln(k + a, n - k + b) - betaln(a, b),
-    "betanbinom": lambda k, n, a, b: _log_multisets(n, k) + betaln(a + n, b + k) - betaln(a, b),
-    "binom": _binomial,
+    "bernoulli": lambda k, p: log_power(p, k) + log1p_power(-p, 1 - k),
+    "betabinom": counts.beta_binomial,
+    "betanbinom": counts.beta_negative_binomial,
+    "binom": counts.binomial,
     "boltzmann": lambda k, rate, n: log(expm1(-rate) / expm1(-rate * n)) - rate * k,
     "dlaplace": lambda k, a: log(np.tanh(a / 2)) - a * abs(k),
-    "geom": lambda k, p: _log1p_power(-p, k - 1) + log(p),
-    "hypergeom": lambda k, total, good, drawn: (
-        _log_choose(good, k) + _log_choose(total - good, drawn - k) - _log_choose(total, drawn)
-    ),
+    "geom": lambda k, p: log1p_power(-p, k - 1) + log(p),
+    "hypergeom": counts.hypergeometric,
     "logser": lambda k, p: k * log(p) - log(k) - log(-log1p(-p)),
-    "nbinom": lambda k, n, p: _log_multisets(n, k) + _log1p_power(-p, k) + n * log(p),
+    "nbinom": counts.negative_binomial,
     "planck": lambda k, rate: log(-expm1(-rate)) - rate * k,
-    "poisson": _poisson,
+    "poisson": counts.poisson,
     "randint": lambda k, low, high: -log(high - low),
     "skellam": _skellam,
     "yulesimon": lambda k, alpha: log(alpha) + betaln(k, alpha + 1),

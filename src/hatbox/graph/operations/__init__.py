@@ -16,5 +16,6 @@ from . import (  # noqa: F401
     logs,
     orthogonal,
     piecewise,
+    saddle,
     series,
 )

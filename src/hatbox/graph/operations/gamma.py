@@ -207,10 +207,10 @@ define(
     partials=by_last(unknown_slope),
 )
 
-_STIRLING_FROM = 30  # where five terms of the series are exact
+STIRLING_FROM = 30  # where five terms of the series are exact
 
 
-def _stirling_remainder(x: Array) -> Array:
+def stirling_series(x: Array) -> Array:
     return np.polyval([1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12], (1 / x) ** 2) / x
 
 
@@ -218,21 +218,21 @@ def _far_betaln(small: Array, large: Array) -> Array:
     """By Stirling's series, since the gammaln of two large numbers cancel."""
     log_growth = np.log1p(small / large)
     rise = (large - 0.5) * log_growth + small * (np.log(large) + log_growth - 1)
-    rise = rise + (_stirling_remainder(large + small) - _stirling_remainder(large))
+    rise = rise + (stirling_series(large + small) - stirling_series(large))
     return np.where(large == np.inf, -np.inf, gammaln(small) - rise)
 
 
 def betaln(a: Array, b: Array) -> Array:
     small, large = np.minimum(a, b), np.maximum(a, b)
     values = gammaln(small) + (gammaln(large) - gammaln(small + large))
-    values = patched(values, (small > 0) & (large > _STIRLING_FROM), _far_betaln, small, large)
+    values = patched(values, (small > 0) & (large > STIRLING_FROM), _far_betaln, small, large)
     values = patched(values, small < 0, scipy("betaln"), small, large)
     return np.where(small == 0, np.inf, values)
 
 
 def _betaln_at(a: Array, b: Array) -> Interval:
     value, small = betaln(a, b), np.minimum(a, b)
-    terms = 4 * _STIRLING_FROM + 2 * abs(gammaln(np.maximum(small, TINY)))
+    terms = 4 * STIRLING_FROM + 2 * abs(gammaln(np.maximum(small, TINY)))
     return interval.measured(value, value, _ULPS, _ULPS * EPSILON * terms)
 
 
