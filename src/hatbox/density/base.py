@@ -71,8 +71,12 @@ class Density(ABC):
     def confirm(self) -> None:  # noqa: B027  (a snapshot has nothing to confirm)
         """Raise if the density has changed since it was read."""
 
+    def survey(self, domain: Sequence[tuple[float, float]]) -> Floats:
+        """Get ready for a search of the drawn axes. Return rows of points that are worth a look."""
+        return np.empty((0, len(domain)))
+
     def expect_values_near(self, rows: Floats) -> None:  # noqa: B027  (a graph needs no hint)
-        """Hear where the mass is, so as to tell an error there from an overflow far away."""
+        """Hear where the mass is, if anywhere, to tell an error there from an overflow far away."""
 
     def including(self, points: Floats) -> Density | None:
         """This density with bounds that also cover these points, if its bounds can learn."""

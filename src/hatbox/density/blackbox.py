@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
-import warnings
+import contextlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .base import Floats, invalid
+from .base import Floats
+from .domain import Range
+from .features import likely_points
 from .function import Function
-from .witnessed import ROUNDING, Witnessed
+from .gaps import WithGaps
+from .witnessed import quietly
 
 _WITNESSES = 13
+_MOST_LIKELY_POINTS = 16_000  # about a quarter of the evaluations of the quickest fit
 
 
-class BlackBox(Witnessed):
-    """Far from its mass a function may overflow, so only near it is a missing value an error."""
+class BlackBox(WithGaps):
+    """A function of several variables, which a fit searches."""
 
     def __init__(self, function: Function, start: Floats, obstacle: str, vectorized: bool):
         super().__init__(function, obstacle)
-        self._near: tuple[Floats, Floats] | None = None
         self._may_batch = vectorized or not function.as_row
+        self._likely: Floats | None = None
         self._witness(start)
         self._guess_cost()
 
@@ -32,27 +37,28 @@ class BlackBox(Witnessed):
         function.takes_batches = self._may_batch and function.batches_agree(*self._witnesses)
         self._may_batch = function.takes_batches
 
+    def survey(self, domain: Sequence[Range]) -> Floats:
+        if self._likely is None:
+            self._explore([self._witnesses[0]], domain)
+            self._likely = likely_points(self._reach.held, domain, _MOST_LIKELY_POINTS)
+        self._mass = None  # a search begins, and may find more
+        return self._likely
+
     def expect_values_near(self, rows: Floats) -> None:
+        if not len(rows):
+            return super().expect_values_near(rows)
         self._witness(rows[:: -(-len(rows) // _WITNESSES)].T.copy())
-        self._near = (
-            np.quantile(rows, 0.001, axis=0)[:, None],
-            np.quantile(rows, 0.999, axis=0)[:, None],
-        )
-        self.log(np.random.default_rng(0).uniform(*self._near, (len(self.names), 1000)))
+        self._bulk = np.quantile(rows, [0.001, 0.999], axis=0)[..., None]
+        super().expect_values_near(rows)
+        with quietly():
+            self.log(np.random.default_rng(0).uniform(*self._bulk, (len(self.names), 1000)))
+
+    def _is_amid_the_mass(self, points: Floats) -> np.ndarray:
+        return ((self._bulk[0] <= points) & (points <= self._bulk[1])).all(axis=0)
 
     @np.errstate(all="ignore")
     def log(self, points: NDArray[Any]) -> Floats:
-        if self._near is None:
-            with warnings.catch_warnings():  # a search goes where the function was never meant to
-                warnings.simplefilter("ignore")
-                return np.fmax(self.function.logs_of(self.function.values(points)), -np.inf)
-        values = self.function.values(points)
-        logs = self.function.logs_of(values)
-        near = ((self._near[0] <= points) & (points <= self._near[1])).all(axis=0)
-        rounding = abs(values) < ROUNDING * self._witnesses[1].max()
-        if np.count_nonzero(bad := np.isnan(logs) & near & ~rounding):
-            point = points[:, bad.argmax()]
-            outcome = self.function.attempt(point)
-            cause = outcome if isinstance(outcome, Exception) else None
-            raise invalid(self.names, point, values[bad.argmax()] < 0, cause)
+        with quietly() if self._mass is None else contextlib.nullcontext():
+            logs = self._logs(points)
+        self._note_gaps(points[:, np.isnan(logs)])
         return np.fmax(logs, -np.inf)

@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import itertools
 import math
-import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..graph.interval import LOG_ZERO, TINY
-from .base import SMALLEST_SHELL, Bounds, Density, Floats, invalid
+from .base import SMALLEST_SHELL, Bounds, Density, Floats
 from .domain import Range
+from .features import likely_places
 from .function import Function
-from .witnessed import ROUNDING, Witnessed
+from .gaps import WithGaps
+from .witnessed import quietly
 
 _ZONE = 1 << 10  # floats next to a pole whose mass is moved onto it
 _SHELLS = (2.0**10, 2.0**14)  # distances at which its power law is read, in widths of the zone
+
+_MOST_PLACES = 6000  # that are tried for a narrow line, in each of a few slices
+_MOST_LINES = 200  # that get a cell edge in every slice
+_LINE_WIDTH = 0.01  # a share of |x|; what is wider than this, the first cells see
 
 
 def _corners(low: Floats, high: Floats) -> Floats:
@@ -116,7 +122,7 @@ class WithPoles(Density):
         return self.inner.rough_bounds(low, high)
 
 
-class Probed(Witnessed):
+class Probed(WithGaps):
     """An opaque function of x and parameters, "bounded" by its values on a grid in each box."""
 
     _ALONG_X = np.linspace(0, 1, 5)[:, None]
@@ -127,17 +133,26 @@ class Probed(Witnessed):
         function.takes_batches = function.batches_agree(*self._witnesses)
         self._guess_cost()
 
+    def survey(self, domain: Sequence[Range]) -> Floats:
+        points, (ends,) = self._witnesses[0], domain
+        slices, which = np.unique(points[1:], axis=1, return_inverse=True)
+        self._explore([points[:, which == index] for index in range(slices.shape[1])], domain)
+        x = likely_places(self._reach.held, ends, self.function.discrete, _MOST_PLACES)
+        around = x + np.array([[0], [-1], [1]]) * (_LINE_WIDTH * abs(x) + self.function.discrete)
+        around = np.clip(np.rint(around) if self.function.discrete else around, *ends).ravel()
+        is_line = np.zeros(len(x), bool)
+        for values in slices.T[[0, slices.shape[1] // 2, -1]]:
+            with quietly():
+                logs = self._logs(np.vstack([around, np.tile(values[:, None], len(around))]))
+            here, before, after = logs.reshape(3, -1)
+            is_line |= here > np.maximum(before, after) + 0.02
+        return x[is_line][:_MOST_LINES, None]
+
     @np.errstate(all="ignore")
     def log(self, points: NDArray[Any]) -> Floats:
-        values = self.function.values(points)
-        least = -math.inf if self.function.is_log else -ROUNDING * np.nanmax(self._witnesses[1])
-        if np.count_nonzero(negative := values < least):
-            raise invalid(self.names, points[:, negative.argmax()], negative=True)
-        return self._logs_of(values)
-
-    def _logs_of(self, values: Floats) -> Floats:
-        """Zero where the function has no value. Single slices were searched for real errors."""
-        return np.fmax(self.function.logs_of(values), -np.inf)
+        logs = self._logs(points)
+        self._note_gaps(points[:, np.isnan(logs)])
+        return np.fmax(logs, -np.inf)
 
     def rough_bounds(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         along = low[0] * (1 - self._ALONG_X) + high[0] * self._ALONG_X
@@ -146,9 +161,11 @@ class Probed(Witnessed):
             [np.vstack([x, corner]) for x in along for corner in _corners(low[1:], high[1:])]
         )
         self.work += points.shape[1] * self.cost / 5
-        with warnings.catch_warnings():  # the probes go where the function was never meant to
-            warnings.simplefilter("ignore")
-            logs = self._logs_of(self.function.values(points)).reshape(-1, low.shape[1])
+        with quietly():
+            logs = self._logs(points).reshape(len(along), -1)
+        at_an_edge = np.isnan(logs) & ~np.isnan(logs).all(axis=0)
+        self._note_gaps(points[:, at_an_edge.ravel()])
+        logs = np.fmax(logs, -np.inf).reshape(-1, low.shape[1])
         return logs.min(axis=0), logs.max(axis=0)
 
     def bounds(self, low: Floats, high: Floats) -> Bounds:

@@ -6,13 +6,14 @@ They are read from its code and from the objects that it refers to, and none of 
 from __future__ import annotations
 
 import array
+import dis
+import functools
 import gc
 import math
-import opcode
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
@@ -34,7 +35,7 @@ _LIBRARIES = sys.stdlib_module_names | {
 }
 _BARREN = (str, bytes, bool, type(None), np.ufunc, ModuleType, FrameType)
 _CONTAINERS = (tuple, list, set, frozenset, deque)
-_SMALL_INTEGER = opcode.opmap.get("LOAD_SMALL_INT")  # from Python 3.14, these are not constants
+_SMALL_INTEGER = dis.opmap.get("LOAD_SMALL_INT")  # from Python 3.14, these are not constants
 
 
 def held_numbers(*things: object) -> Floats:
@@ -56,6 +57,7 @@ class Holdings:
     def __init__(self, *things: object):
         self.scalars: dict[float, None] = {}
         self.arrays: list[Floats] = []
+        self._codes: list[CodeType] = []
         seen: dict[int, object] = {}  # keeps them alive, so that no id is used twice
         level = self._without_numbers(things)
         for _ in range(_MOST_STEPS):
@@ -66,6 +68,14 @@ class Holdings:
                     following += self._open(thing)
             if not (level := following):
                 break
+
+    @functools.cached_property
+    def has_open_loop(self) -> bool:
+        """Whether any of the user's code loops until a test passes, and so may never return."""
+        return any(map(_has_open_loop, self._codes))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "has_open_loop": self.has_open_loop, "_codes": []}
 
     def numbers(self) -> Floats:
         scalars = np.array(list(self.scalars), float)
@@ -79,7 +89,11 @@ class Holdings:
         """Note the numbers in a thing, and return the other things that it refers to."""
         kind = type(thing)  # `isinstance` would ask the thing itself for its class
         if kind is FunctionType:
-            return self._without_numbers(_parts_of_function(thing))
+            codes = [] if _is_library(thing.__globals__.get("__name__")) else [thing.__code__]
+            for code in codes:
+                codes += (part for part in code.co_consts if type(part) is CodeType)
+            self._codes += codes
+            return self._without_numbers(_parts_of_function(thing, codes))
         if issubclass(kind, np.ndarray | array.array):
             return self._open_array(np.asarray(thing))
         if issubclass(kind, dict):
@@ -143,22 +157,19 @@ def _sorted_out(things: Iterable[Any]) -> tuple[list[float], list[object]]:
     return numbers, others
 
 
-def _parts_of_function(function: FunctionType) -> Iterator[object]:
-    """Its constants, defaults and closure, and the globals that it names."""
+def _parts_of_function(function: FunctionType, codes: list[CodeType]) -> Iterator[object]:
+    """Its closure and, unless it is a library's, its constants, defaults and named globals."""
     names: dict[str, None] = {}
-    parts = gc.get_referents(*function.__closure__ or ())
-    if not _is_library(function.__globals__.get("__name__")):
-        codes = [function.__code__]
-        for code in codes:
-            names.update(dict.fromkeys(code.co_names))
-            codes += (part for part in code.co_consts if type(part) is CodeType)
-            yield from (part for part in code.co_consts if type(part) is not CodeType)
-            if _SMALL_INTEGER is not None:
-                steps = zip(code.co_code[::2], code.co_code[1::2], strict=True)
-                yield from (value for step, value in steps if step == _SMALL_INTEGER)
+    for code in codes:
+        names.update(dict.fromkeys(code.co_names))
+        yield from (part for part in code.co_consts if type(part) is not CodeType)
+        if _SMALL_INTEGER is not None:
+            steps = zip(code.co_code[::2], code.co_code[1::2], strict=True)
+            yield from (value for step, value in steps if step == _SMALL_INTEGER)
+    if codes:
         yield from function.__defaults__ or ()
         yield from (function.__kwdefaults__ or {}).values()
-        parts += _named_in(function.__globals__, names)
+    parts = gc.get_referents(*function.__closure__ or ()) + _named_in(function.__globals__, names)
     modules: set[int] = set()
     for part in parts:  # grows, to follow `package.module.CENTRE`
         if type(part) is ModuleType and id(part) not in modules:
@@ -166,6 +177,21 @@ def _parts_of_function(function: FunctionType) -> Iterator[object]:
             parts += _named_in(vars(part), names)
     yield from parts
     yield from vars(function).values()
+
+
+def _has_open_loop(code: CodeType) -> bool:
+    """A `for` loop jumps back to fetch an item, and a handler to where it was entered from."""
+    steps = {step.offset: step for step in dis.get_instructions(code)}
+    names = [step.opname for step in steps.values() if step.opname != "EXTENDED_ARG"]
+    loops = {
+        step.argval
+        for before, step in pairwise(steps.values())
+        if "JUMP_BACKWARD" in step.opname
+        and step.opname != "JUMP_BACKWARD_NO_INTERRUPT"
+        and before.opname != "POP_EXCEPT"
+    }
+    fetches = names.count("FOR_ITER")
+    return len(loops) > fetches or (fetches > 0 and "count" in code.co_names)
 
 
 def _parts_of_object(thing: Any) -> Iterable[object]:

@@ -4,26 +4,24 @@ from __future__ import annotations
 
 import copy
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import HatboxError
-from .base import Bounds, Floats, invalid, place, plainest, runs
-from .domain import EXACT_INTEGERS, Range
+from .base import Bounds, Floats, plainest, runs
+from .domain import Range
 from .function import Function
+from .gaps import NARROW
 from .probes import Probes, between, everyday_points
-from .witnessed import ROUNDING, Witnessed
+from .reach import FADED, ROUNDING
+from .witnessed import Witnessed, quietly
 
 # Headroom above the highest probe of a cell: a constant, and a share of the spread of its probes.
 _HEADROOM, _HEADROOM_SHARE, _MOST_HEADROOM = 0.004, 0.2, 0.7
 
-_FADED = -140.0  # log of a share of the mass, below which an overflow hides nothing credible
 _NO_MASS = -35.0  # log of a share of the mass that is negligible
 _MOST_EDGES = 8  # that are searched for an overflow, from each end
-_NARROW = 1e-6  # a stretch without values that is this narrow beside the bulk is a sliver
 _FAR = 1e50  # mass that ends abruptly beyond this was cut off by an overflow
 _TYPICAL = np.linspace(0.002, 0.998, 13)
 
@@ -33,12 +31,12 @@ class Opaque(Witnessed):
 
     def __init__(self, function: Function, domain: Range, obstacle: str):
         super().__init__(function, obstacle)
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("ignore")  # the probes go where the function was never meant to
+        with quietly():
             start = everyday_points(domain, function.discrete)[None]
             values = function.one_by_one(start)
             function.refuse_if_changed(start, values)
             function.takes_batches = function.batches_agree(start, values)
+            self._explore([start], [domain])
             self._search(domain)
             if function.takes_batches and not function.batches_agree(*self._witnesses):
                 function.takes_batches = False
@@ -48,14 +46,12 @@ class Opaque(Witnessed):
 
     def _search(self, domain: Range) -> None:
         discrete = self.function.discrete
-        self._probes = probes = Probes(self.function, domain, discrete)
+        self._probes = probes = Probes(self._reach, domain, discrete)
         probes.search()
         has_mass = probes.log_masses().max() > -np.inf
         points = (
             probes.x[probes.quantiles(_TYPICAL)] if has_mass else everyday_points(domain, discrete)
         )
-        if discrete and abs(points).max() > EXACT_INTEGERS:
-            self.function.as_integers = True
         self._witnesses = points[None], self.function.one_by_one(points[None])
 
     def including(self, points: Floats) -> Opaque:
@@ -77,8 +73,8 @@ class Opaque(Witnessed):
         self._least = -ROUNDING * values[probes.quantiles(_TYPICAL)].max()
         logs = self._logs_of(values)
         if not self.function.is_log and len(finite) and 0 < finite.max() < 1e-300:
-            raise self._out_of_range(x[np.nanargmax(values)], "underflows")
-        self._zeros: list[Range] = [(-math.inf, probes.reach[0]), (probes.reach[1], math.inf)]
+            raise self._out_of_range(x[[np.nanargmax(values)]], "underflows")
+        self._zeros: list[Range] = [(-math.inf, probes.ends[0]), (probes.ends[1], math.inf)]
         self._unknowns: list[Range] = []
         # Mass per factor of e in x, as a log share of the whole.
         weights = logs + np.log(abs(x) + probes.integers) - np.logaddexp.reduce(log_masses)
@@ -87,16 +83,18 @@ class Opaque(Witnessed):
         for first, last in runs(~(logs < np.inf)):
             beside = [i for i in (first - 1, last + 1) if 0 <= i < len(x)]
             far = x[first] > bulk[3] + spread / 2 or x[last] < bulk[0] - spread / 2
-            narrow = x[last] - x[first] <= _NARROW * spread and not probes.integers
-            if beside and (far or narrow) and spread and weights[beside].max() < _FADED:
+            narrow = x[last] - x[first] <= NARROW * spread and not probes.integers
+            # Where it is only too slow to call, nothing suggests that it is wrong.
+            unasked = all(self._reach.stretch_at(x[[i]]) for i in (first, last))
+            limit = _NO_MASS if unasked else FADED
+            if beside and (far or narrow or unasked) and spread and weights[beside].max() < limit:
                 self._zeros.append((x[max(first - 1, 0)], x[min(last + 1, len(x) - 1)]))
             elif narrow:
                 self._unknowns.append((x[first], x[last]))
             elif not (
                 beside and min(abs(x[first]), abs(x[last])) > _FAR and x[first] * x[last] > 0
             ):
-                stretch = x[None, first : last + 1]
-                self._refuse(plainest(stretch))
+                raise self._refusal(plainest(x[None, first : last + 1]))
         self._refuse_false_zeros(x, logs, weights)
         alive = np.flatnonzero(np.isfinite(logs))
         for side, at in (-1, alive[:1]), (1, alive[-1:]):
@@ -123,21 +121,7 @@ class Opaque(Witnessed):
                 height - start + np.fmax(weights[at], weights[at + 1]) > _NO_MASS
                 and abs(inner) < _FAR
             ):
-                raise self._out_of_range(outer, "overflows")
-
-    def _out_of_range(self, x: float, what: str) -> HatboxError:
-        return HatboxError(
-            f"The density {what} at {place(self.names, [x])}, so it cannot be normalised. Check "
-            "that it is integrable, and pass its logarithm as `logpdf` or narrow `domain`."
-        )
-
-    def _refuse(self, point: Floats) -> None:
-        outcome = self.function.attempt(point)
-        if isinstance(outcome, OverflowError) or outcome == math.inf:
-            raise self._out_of_range(point[0], "overflows")
-        if isinstance(outcome, Exception):
-            raise invalid(self.names, point, False, cause=outcome) from outcome
-        raise invalid(self.names, point, negative=outcome < 0)
+                raise self._out_of_range(np.array([outer]), "overflows")
 
     def _logs_of(self, values: Floats) -> Floats:
         if self.function.is_log:
@@ -154,20 +138,19 @@ class Opaque(Witnessed):
 
     @np.errstate(all="ignore")
     def log(self, points: NDArray[Any]) -> Floats:
-        (x,), (low, high) = points, self._probes.reach
+        (x,), (low, high) = points, self._probes.ends
         values = np.full(len(x), -np.inf if self.function.is_log else 0.0)
         reached = (low <= x) & (x <= high)
-        values[reached] = self.function.values(points.compress(reached, axis=1))
+        values[reached] = self._reach.values(points.compress(reached, axis=1))
         logs = self._cleaned(x, values, unknown=-np.inf)
         if np.count_nonzero(missing := np.isnan(logs)):
-            self._refuse(plainest(points[:, missing]))
+            raise self._refusal(plainest(points[:, missing]))
         return logs
 
     def bounds(self, low: Floats, high: Floats) -> Bounds:
         probes, (start,), (stop,) = self._probes, low, high
         bare = probes.x.searchsorted(stop) - probes.x.searchsorted(start) < 3
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with quietly():
             fresh = probes.add(np.concatenate([start, stop, between(start[bare], stop[bare])]))
         if np.count_nonzero(~(self._logs_of(fresh) < np.inf)):
             self._excuse()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -12,18 +11,21 @@ from ..graph.interval import HUGE, TINY
 from ..progress import Progress
 from .base import Floats
 from .domain import Range
-from .function import Function
+from .features import likely_places
+from .reach import LAST_INTEGER, Reach
 
 # Probes for each factor of e, between these powers of ten.
 _RICHNESS = ((0, 4, 1400), (4, 12, 150), (12, 45, 30), (45, 324, 3))
 _EVEN_PROBES = 40_000
 _BULK_PROBES = 25_000
+_HELD_PROBES = 60_000  # at most, and far fewer unless the function holds long arrays
 
 _SPARSE = 0.12  # the share of the probes for a function that takes one point at a time
 _SLOW_CALL = 1e-3  # seconds
 
 # A slow function gets a smaller share. The steps are coarse, so that timing seldom changes a hat.
 _SHARES_BY_SECONDS = ((2e-2, 0.004), (_SLOW_CALL, 0.015), (5e-5, _SPARSE), (0, 1.0))
+_FEW_STEPS = 30  # a domain this short is everyday throughout, even for a recursion
 _MOST_PEAKS = 2000
 _MOST_ZOOMS = 40
 _LEVEL = 2e-3  # a peak is climbed when its neighbours are this close, as logarithms
@@ -35,18 +37,18 @@ class Probes:
 
     Attributes
     ----------
-    reach
-        The range that was searched. It is less than the domain if the function gave out.
+    ends
+        Of the part of the domain that floats, or int64, can hold.
     share
         Of the full number of probes.
     """
 
-    def __init__(self, function: Function, domain: Range, integers: bool = False):
-        self.function, self.domain, self.integers = function, domain, integers
-        end = 2.0**63 - 1024 if integers else HUGE
-        self.reach = [float(max(domain[0], -end)), float(min(domain[1], end))]
+    def __init__(self, reach: Reach, domain: Range, integers: bool = False):
+        self.function, self.domain, self.integers = reach.function, domain, integers
+        self._reach, end = reach, LAST_INTEGER if integers else HUGE
+        self.ends = float(max(domain[0], -end)), float(min(domain[1], end))
         self.x, self.values = np.empty(0), np.empty(0)
-        self.share = 1.0 if function.takes_batches else _SPARSE
+        self.share = 1.0 if self.function.takes_batches else _SPARSE
 
     @property
     def batch_size(self) -> int:
@@ -72,9 +74,7 @@ class Probes:
 
     def add(self, x: Floats, progress: Progress | None = None) -> Floats:
         """Evaluate at those of these points that are new, and return the new values."""
-        x = np.unique(
-            np.clip(np.floor(x) if self.integers else x, self.reach[0], self.reach[1]) + 0.0
-        )
+        x = np.unique(np.clip(np.floor(x) if self.integers else x, *self.ends) + 0.0)
         places = self.x.searchsorted(x)
         if len(self.x):
             fresh = self.x.take(places, mode="clip") != x
@@ -82,7 +82,7 @@ class Probes:
         values = np.empty(len(x))
         step = self.batch_size
         for start in range(0, len(x), step):
-            values[start : start + step] = self.function.values(x[None, start : start + step])
+            values[start : start + step] = self._reach.values(x[None, start : start + step])
             if progress is not None:
                 progress.advance(step)
         self.x, self.values = np.insert(self.x, places, x), np.insert(self.values, places, values)
@@ -92,6 +92,7 @@ class Probes:
         with Progress(None, None, unit="probes") as progress:
             self._time_a_call()
             self._search_scales(progress)
+            self._search_held(progress)
             self.climb_peaks(progress)
             if self.log_masses().max() > -np.inf:
                 self._search_bulk(progress)
@@ -102,11 +103,10 @@ class Probes:
         for trial in points, np.linspace(points.min(), points.max(), 50):
             start = time.perf_counter()
             self.function.values(np.floor(trial)[None] if self.integers else trial[None])
-            self._seconds = (time.perf_counter() - start) / len(trial)
-            if self._seconds > _SLOW_CALL:
+            seconds = (time.perf_counter() - start) / len(trial)
+            if seconds > _SLOW_CALL:
                 break
-        shares = (share for seconds, share in _SHARES_BY_SECONDS if self._seconds >= seconds)
-        self.share = min(self.share, next(shares))
+        self.share = min(self.share, float(_share_for(np.array(seconds))))
         self.add(points)
 
     def _sizes(self, first: float, last: float, richness: float) -> Floats:
@@ -117,38 +117,30 @@ class Probes:
         low, high = self.domain
         small = np.concatenate([1 / self._sizes(*band) for band in _RICHNESS] + [[0, TINY]])
         large = np.concatenate([self._sizes(*band) for band in _RICHNESS])
-        self.add(np.concatenate([-small, small]), progress)
-        for side in -1, 1:
-            self._search_outward(side, large, progress)
+        plan = [small, large, [HUGE], -small, -large, [-HUGE]]
         sizes = np.concatenate([small, large])[::8]
         for end, inward in (low, 1), (high, -1):
             if math.isfinite(end) and end != 0:
-                self.add(end + inward * np.append(sizes[sizes <= abs(end)], 0), progress)
+                plan.append(end + inward * np.append(sizes[sizes <= abs(end)], 0))
         if math.isfinite(high) and math.isfinite(low):
             shares = np.linspace(0, 1, int(_EVEN_PROBES * self.share))
-            self.add(self.reach[0] * (1 - shares) + self.reach[1] * shares, progress)
+            plan.append(self.ends[0] * (1 - shares) + self.ends[1] * shares)
+        self.add(self._affordable(np.sort(np.concatenate(plan))), progress)
+        self.add(np.array([*self.ends, *(stretch.last for stretch in self._reach.shunned)]))
 
-    def _search_outward(self, side: int, sizes: Floats, progress: Progress) -> None:
-        """Go out by steps, and stop where a function that loops over x fails or grows slow."""
-        if self.share == 1:
-            self.add(side * np.append(sizes, HUGE), progress)
-            return
-        failures = 0
-        for step in _by_binades(np.append(sizes, HUGE)):
-            start = time.perf_counter()
-            values = self.add(side * step, progress)
-            if not len(values):
-                continue
-            failures = failures + 1 if np.isnan(values).all() else 0
-            slow = (time.perf_counter() - start) / len(values) > max(
-                100 * self._seconds, _SLOW_CALL
-            )
-            faint = not np.any(self.function.logs_of(values) > np.nanmax(self.logs) - 200)
-            if (failures > 8 and np.isfinite(self.logs).any()) or (slow and faint):
-                self.reach[side > 0] = float(np.clip(side * step[-1], self.reach[0], self.reach[1]))
-                kept = (self.reach[0] <= self.x) & (self.x <= self.reach[1])
-                self.x, self.values = self.x[kept], self.values[kept]
-                return
+    def _search_held(self, progress: Progress) -> None:
+        x = likely_places(
+            self._reach.held, self.ends, self.integers, int(_HELD_PROBES * self.share)
+        )
+        self.add(x[np.arange(len(x)) < _HELD_PROBES * self._shares_at(x)], progress)
+
+    def _shares_at(self, x: Floats) -> Floats:
+        return np.minimum(_share_for(self._reach.seconds_at(x)), self.share)
+
+    def _affordable(self, x: Floats) -> Floats:
+        """Rising points, thinned where calls have grown slow."""
+        counts = np.floor(np.cumsum(self._shares_at(x) / self.share))
+        return x[np.diff(counts, prepend=0) > 0]
 
     def _search_bulk(self, progress: Progress) -> None:
         """Probe evenly between a few quantiles, whatever the place and the scale of the mass."""
@@ -156,7 +148,8 @@ class Probes:
             self.quantiles(np.array([1e-9, 1e-3, *np.linspace(0.1, 0.9, 7), 0.999, 1 - 1e-9]))
         ]
         shares = np.linspace(0, 1, int(_BULK_PROBES * self.share / len(edges)))[:, None]
-        self.add((edges[:-1] * (1 - shares) + edges[1:] * shares).ravel(), progress)
+        x = (edges[:-1] * (1 - shares) + edges[1:] * shares).T.ravel()
+        self.add(self._affordable(x), progress)
 
     def climb_peaks(self, progress: Progress | None = None) -> None:
         """Zoom in on every local maximum, however low: it may be the foot of a tall spike."""
@@ -173,6 +166,11 @@ class Probes:
                 return
 
 
+def _share_for(seconds: Floats) -> Floats:
+    limits, shares = zip(*_SHARES_BY_SECONDS, strict=True)
+    return np.select([seconds >= limit for limit in limits], shares)
+
+
 def between(a: Floats, b: Floats) -> Floats:
     """Three points in each stretch."""
     return (a + (b - a) * _INSIDE[:, None]).ravel()
@@ -182,17 +180,10 @@ def everyday_points(domain: Range, integers: bool = False) -> Floats:
     """A few points in the domain at which any function is likely to work."""
     low, high = domain
     steps = np.array([0.137, 0.291, 0.443, 0.519, 0.683, 0.811, 0.947])
-    if high - low < 1e4:
+    if high - low < _FEW_STEPS:
         points = low + (high - low) * steps
     elif low < -3 and high > 3:
         points = 6 * steps - 3
     else:
         points = low + 6 * steps if abs(low) < abs(high) else high - 6 * steps
     return np.rint(points) if integers else points
-
-
-def _by_binades(sizes: Floats) -> Iterator[Floats]:
-    """Rising sizes, a factor of two at a time while they are countable and then faster."""
-    binades = np.log2(sizes)
-    group = np.where(binades < 64, binades, 64 + binades / 64).astype(int)
-    yield from np.split(sizes, np.flatnonzero(np.diff(group)) + 1)

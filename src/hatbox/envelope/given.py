@@ -51,6 +51,7 @@ class GivenHat(Hat):
         edges: Floats,
     ):
         line = spaces[0]
+        edges = np.union1d(edges, density.survey([(line.low, line.high)]))
         self.spaces, self.obstacle = spaces, density.obstacle
         self.density = density if line.discrete else WithPoles(density, (line.low, line.high))
         if isinstance(self.density, WithPoles):
@@ -82,6 +83,8 @@ class GivenHat(Hat):
             typical * (not density.obstacle),
             max(math.sqrt(typical), 0.1),
         )
+        if density.obstacle and self.usable.any():
+            density.expect_values_near(self._heaviest_points())
         self._poles = np.full(len(cells), np.nan)
         if isinstance(self.density, WithPoles):
             # A zone that has a squeeze is an ordinary cell.
@@ -94,6 +97,14 @@ class GivenHat(Hat):
                     f"{place(density.names[:1], [self._poles[shares.argmax()]])} than floats "
                     "resolve, and is weighed by a fitted power law"
                 )
+
+    def _heaviest_points(self) -> Floats:
+        """A row for each usable slice, in the cell that is known to hold the most mass."""
+        sliced = self._sliced
+        order = np.lexsort((-(sliced.lo + sliced.cells.log_volume), sliced.owners))
+        cells = sliced.cells[order[sliced.firsts[self.usable]]]
+        middles = zip(self.spaces, cells.low / 2 + cells.high / 2, strict=True)
+        return np.array([space.inside(row) for space, row in middles], float).T
 
     @property
     def is_standardised(self) -> bool:

@@ -13,6 +13,7 @@ from ..density.base import Density, Floats, place
 from ..density.expression import Expression
 from ..density.function import Function
 from ..density.probes import Probes
+from ..density.reach import Reach
 from ..errors import HatboxError
 from ..graph import Node, apply
 from ..graph.interval import LOG_ZERO
@@ -171,7 +172,7 @@ def checked_peak(hat: LineHat, proposal: Density, also: Floats | None = None) ->
         return credible_ratio(hat.density.log(points), proposal.log(points)).reshape(np.shape(x))
 
     core, function = core_of(hat), Function(log_ratio, True, hat.density.names, takes_batches=True)
-    probes = Probes(function, (core.low, core.high), integers=core.discrete)
+    probes = Probes(Reach(function), (core.low, core.high), integers=core.discrete)
     probes.share = min(probes.share / 4, 30 / max(hat.density.cost, proposal.cost))
     probes.add(core.inside(hat.cells.low[0] if also is None else np.append(hat.cells.low[0], also)))
     probes.search()

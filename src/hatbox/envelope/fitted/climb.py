@@ -98,7 +98,7 @@ def highest(
 
 def reach_along(function: Callable[[Floats], Floats], point: Floats, ways: Floats) -> Floats:
     """How many of each step it takes, on the longer side, for a function to fall by a half."""
-    lengths = 2.0 ** np.arange(-30, 40.5, 1)
+    lengths = 2.0 ** np.arange(-48, 40.5, 1)
     steps = np.stack([ways, -ways])[:, :, None] * lengths[:, None]
     values = function(np.vstack([point, (point + steps).reshape(-1, len(point))]))
     fallen = ~(values[1:].reshape(2, len(ways), -1) > values[0] - 0.5)

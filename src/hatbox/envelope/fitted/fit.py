@@ -204,12 +204,15 @@ class FittedHat(ScaledHat):
     ):
         chart, rng = Chart(spaces), np.random.default_rng(0)
         self._terms, self._hints = terms, np.empty((0, len(spaces))) if hints is None else hints
+        likely = density.survey([(space.low, space.high) for space in spaces])
+        likely, obstacle = likely[chart.is_inside(likely)], density.obstacle or obstacle
         with Progress(None, None, unit="points") as progress:
             fitter, starts = (
                 _Fitter(Charted(density, chart, progress), rng),
                 chart.from_domain(self._hints),
             )
-            modes = find_modes(fitter.target, [Charted(term, chart) for term in terms], starts, rng)
+            parts = [Charted(term, chart) for term in terms]
+            modes = find_modes(fitter.target, parts, starts, chart.from_domain(likely), rng)
             proposal, peak, log_ratio = fitter.tune(*fitter.grow(*fitter.adapt(modes)))
             pilot = fitter.sample(proposal)
         fitter.target = target = Charted(density, chart)
@@ -218,8 +221,9 @@ class FittedHat(ScaledHat):
             peaks, ratios = fitter.peaks(proposal, pilot.z, pilot.logs)
             peak, log_ratio = peaks[ratios.argmax()], float(ratios.max())
         log_integral = log_sum(pilot.log_weights) - math.log(len(pilot.z))
+        is_heavy = pilot.log_weights > pilot.log_weights.max() - 10
+        density.expect_values_near(chart.to_domain(pilot.z[is_heavy]))
         _refuse_if_doubtful(target, proposal, pilot, peak, log_integral - log_ratio)
-        density.expect_values_near(chart.to_domain(pilot.z[pilot.log_weights > log_ratio - 10]))
         self._proposal = Proposal(proposal, chart)
         candidate = Candidate(self._proposal.draw, self._proposal, 0.0, thread_safe=True)
         found = Peak(log_ratio, chart.to_domain(peak[None])[0], log_ratio + HEADROOM)

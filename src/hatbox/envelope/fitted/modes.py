@@ -20,6 +20,7 @@ FREEDOM = 5.0  # while fitting: heavy enough for importance sampling to be stead
 _SCATTERED, _STARTS, _STARTS_PER_TERM = 4000, 32, 4
 _MOST_MODES, _MOST_ROUNDS = 48, 6
 _SCANNING = 3e7  # operations, for the lines through one mode
+_NARROW = 1e-6  # a first guess at the width of a mode that lies at a held point
 _FAINT = 25.0  # a mode this far below the heaviest in log mass needs no component
 
 
@@ -85,24 +86,34 @@ def _starts(target: Charted, rng: np.random.Generator, count: int, patient: bool
 
 
 def find_modes(
-    target: Charted, terms: Sequence[Charted], hints: Floats, rng: np.random.Generator
+    target: Charted,
+    terms: Sequence[Charted],
+    hints: Floats,
+    likely: Floats,
+    rng: np.random.Generator,
 ) -> Students:
     """Climb from scattered starts until a round finds nothing new.
 
     Each of the `terms` is climbed alone, so that its mode is found however narrow. Each round
-    also starts from the peaks on lines through the best mode, where a shifted feature shows.
+    also starts from the peaks on lines through the best mode, where a shifted feature shows,
+    and from those of the many `likely` points that the known modes explain least.
     """
     for term in terms:
         with contextlib.suppress(Invalid):  # a term may be undefined where its test is false
             if len(starts := _starts(term, rng, _STARTS_PER_TERM, patient=False)):
                 hints = np.vstack([hints, climb(term.with_gradient, starts).points])
     modes: list[_Mode] = []
+    heights = target.log(likely) if len(likely) else np.empty(0)
+    likely, heights = likely[np.isfinite(heights)], heights[np.isfinite(heights)]
     for round_number in range(_MOST_ROUNDS):
+        hints = np.vstack([hints, _least_explained(target, likely, heights, modes)])
         starts = np.vstack([hints, _starts(target, rng, _STARTS // (1 + (len(modes) == 1)))])
         if not len(starts):
+            target.density.expect_values_near(starts)
             raise HatboxError(
-                "The density is zero at every point that was tried. Check it, and narrow `domain` "
-                "to where it is not."
+                "The search found no point at which the density is above zero. Check it; if its "
+                "mass lies in a small region, narrow `domain` around that, or pass its logarithm "
+                "as `logpdf`."
             )
         new = _new_modes(target, starts, modes, rng)
         if round_number and not new and not modes:
@@ -117,6 +128,15 @@ def find_modes(
         f"new starts keep finding new modes ({len(modes)} so far), so some would be missed; or it "
         "has a long ridge, and may not be integrable"
     )
+
+
+def _least_explained(target: Charted, z: Floats, heights: Floats, modes: list[_Mode]) -> Floats:
+    """Starts from among some points, each climbed a little in case its peak is very narrow."""
+    if not len(z):
+        return z
+    surprises = heights - _students(modes).log(z) if modes else heights
+    z = z[np.argsort(-surprises)[:_STARTS]]
+    return climb(target.with_gradient, z, np.eye(target.axes) * _NARROW**2).points
 
 
 def _students(modes: list[_Mode]) -> Students:

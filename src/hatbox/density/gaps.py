@@ -1,0 +1,113 @@
+"""Where a black box of several coordinates has no value: it raises, is NaN or is negative.
+
+As on one axis, such a gap counts as zero only if the density has faded away before its edge.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .base import Floats, plainest
+from .function import Function
+from .reach import FADED, ROUNDING
+from .witnessed import Witnessed, quietly
+
+NARROW = 1e-6  # a gap that is this narrow beside the bulk is a sliver
+
+_MOST_ROWS = 512  # with mass, that are kept
+_MOST_GAPS = 20_000  # points without a value, that are kept until the mass is known
+_MOST_EDGES = 24  # that are found in one go
+_HALVINGS = 60  # of the distance to an edge, after twelve of its logarithm
+_OFF_THE_MASS = 10.0  # a point this much lower than its row, as a logarithm, says nothing of it
+
+
+class WithGaps(Witnessed):
+    """Keeps the points that had no value, and judges them once it hears where the mass is."""
+
+    def __init__(self, function: Function, obstacle: str):
+        super().__init__(function, obstacle)
+        self._drawn = len(self.names) - function.parameters
+        self._gaps: list[Floats] = []
+        self._mass: Floats | None = None
+        self._excused_from = np.inf  # the distance from the mass of the nearest excused point
+
+    def _logs(self, points: Floats) -> Floats:
+        """NaN in the gaps."""
+        values = self._reach.values(points)
+        if not self.function.is_log:
+            least = -ROUNDING * np.fmax.reduce(self._witnesses[1])
+            values[(least <= values) & (values < 0)] = 0
+        return self.function.logs_of(values)
+
+    def _note_gaps(self, points: Floats) -> None:
+        if not points.size:
+            return
+        if self._mass is not None:
+            self._judge(points)
+            return
+        self._gaps.append(points)
+        if sum(gaps.shape[1] for gaps in self._gaps) > _MOST_GAPS:
+            self._gaps = [np.hstack(self._gaps)[:, ::2]]
+
+    def expect_values_near(self, rows: Floats) -> None:
+        gaps = np.hstack([np.empty((len(self.names), 0)), *self._gaps])
+        if not len(rows):
+            if gaps.size:
+                raise self._refusal(plainest(gaps))
+            return
+        self._gaps, self._excused_from = [], np.inf
+        self._mass = rows[:: -(-len(rows) // _MOST_ROWS)].T.copy()
+        spreads = np.subtract(*np.quantile(self._mass, [0.75, 0.25], axis=1))
+        self._spreads = np.where(spreads > 0, spreads, 1.0)[:, None]
+        self._note_gaps(gaps)
+
+    def _is_amid_the_mass(self, points: Floats) -> np.ndarray:
+        return np.zeros(points.shape[1], bool)
+
+    @quietly()
+    def _judge(self, gaps: Floats) -> None:
+        """Follow the nearest of these points, and some others, back to the edge of their gap."""
+        rows = self._nearest_rows(gaps)
+        distances = self._distances(gaps, rows)
+        order = np.argsort(distances)[: np.count_nonzero(distances < self._excused_from)]
+        if not len(order):
+            return
+        chosen = order[np.unique(np.geomspace(1, len(order), _MOST_EDGES).round().astype(int)) - 1]
+        gaps, rows, distances = gaps[:, chosen], rows[:, chosen], distances[chosen]
+        starts = np.vstack([rows[: self._drawn], gaps[self._drawn :]])
+        heights = self._logs(starts)
+        # A value of the parameters that has no mass here gets a search of its own.
+        has_mass = heights > self._logs(rows) - _OFF_THE_MASS
+        inner, outer, logs = self._edges(starts, gaps, heights)
+        weights = logs - heights + self._drawn * np.log(np.maximum(self._distances(inner, rows), 1))
+        is_sliver = (self._distances(gaps, inner) < NARROW) & (not self.function.discrete)
+        is_far = (weights < FADED) & ~self._is_amid_the_mass(gaps)
+        if np.count_nonzero(bad := has_mass & ~is_sliver & ~is_far):
+            point, edge = gaps[:, bad.argmax()], outer[:, bad.argmax()]
+            raise self._refusal(edge if self._reach.stretch_at(point) else point)
+        self._excused_from = distances[has_mass & is_far].min(initial=self._excused_from)
+
+    def _distances(self, points: Floats, others: Floats) -> Floats:
+        return abs((points - others) / self._spreads)[: self._drawn].max(axis=0)
+
+    def _nearest_rows(self, points: Floats) -> Floats:
+        """Of the points with mass. If there are parameters, they alone decide."""
+        assert self._mass is not None
+        squares = np.zeros((points.shape[1], self._mass.shape[1]), np.float32)
+        for axis in range(self._drawn if self.function.parameters else 0, len(points)):
+            squares += np.square((points[axis, :, None] - self._mass[axis]) / self._spreads[axis])
+        return self._mass[:, squares.argmin(axis=1)]
+
+    def _edges(self, inner: Floats, outer: Floats, logs: Floats) -> tuple[Floats, Floats, Floats]:
+        """Points on each side of an edge, by bisection, and the log-density on the inner one."""
+        starts = inner
+        for _ in range(12 + _HALVINGS):
+            near, far = (np.maximum(self._distances(end, starts), 1) for end in (inner, outer))
+            middle = inner + (outer - inner) / (1 + np.sqrt(far / near))
+            if self.function.discrete:
+                middle[0] = np.rint(middle[0])
+            found = self._logs(middle)
+            has_value = ~np.isnan(found)
+            inner, logs = np.where(has_value, middle, inner), np.where(has_value, found, logs)
+            outer = np.where(has_value, outer, middle)
+        return inner, outer, logs

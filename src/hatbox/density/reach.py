@@ -1,0 +1,246 @@
+"""How far out a black box may be called.
+
+Far from its mass a function may take hours, or never return: a series whose terms have overflowed
+does not converge. So single, timed calls walk outward in order, ahead of any search. Where a walk
+ends early the function is not called again, and counts as having no value.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..graph.interval import HUGE, TINY
+from .base import Floats
+from .domain import Range
+from .function import Function
+from .held import Holdings
+
+FADED = -140.0  # log of a share of the mass, below which a missing value hides nothing credible
+ROUNDING = 1e-12  # a negative value this small beside the peak is zero
+LAST_INTEGER = 2.0**63 - 1024  # that is a float and an int64
+
+# Seconds for one call: too slow where there is no mass, and too slow anywhere.
+_SLOW, _HOPELESS = 5e-3, 0.2
+_GROWN = 4  # times the usual cost of a call, which is more than the noise of a clock
+
+# Steps, as ratios: while the cost is steady, the same for a slow function, and once it has grown.
+_STRIDE, _LEAP, _STEP = 2.0, 8.0, 1.09
+_SETTLED = 2.0**40  # a cost that has not grown by this size, or by its inverse, never will
+
+# The sum of a series overflows about 0.5% before its terms do, so a loop is approached by less.
+_CREEP, _CREEP_UNTIL, _CREEP_SECONDS = 0.002, 1e5, 0.1  # the seconds are for each factor of e
+_LONG_FADED, _LONG_BROKEN = 4.0, 256.0  # ratios of size
+
+
+class Shunned(NamedTuple):
+    """A closed stretch of one axis, and the coordinate beside it at which a walk ended."""
+
+    axis: int
+    low: float
+    high: float
+    last: float
+
+
+class _Call(NamedTuple):
+    """`weight` is the log of the mass for a factor of e, or NaN where there is no value."""
+
+    point: Floats
+    size: float
+    weight: float
+    seconds: float
+
+
+class Reach:
+    """A function, less the stretches in which it is not safe to call."""
+
+    def __init__(self, function: Function):
+        self.function = function
+        self.held = Holdings(function.function, function.args, function.named)
+        self.shunned: list[Shunned] = []
+        self._costs: dict[float, float] = {}
+
+    def stretch_at(self, point: Floats) -> Shunned | None:
+        return next((s for s in self.shunned if s.low <= point[s.axis] <= s.high), None)
+
+    def values(self, points: Floats) -> Floats:
+        safe = np.ones(points.shape[1], bool)
+        for axis, low, high, _ in self.shunned:
+            safe &= (points[axis] < low) | (high < points[axis])
+        values = np.full(len(safe), np.nan)
+        if np.count_nonzero(safe):
+            values[safe] = self.function.values(points if safe.all() else points[:, safe])
+        return values
+
+    def seconds_at(self, x: Floats) -> Floats:
+        """The cost of a call along the first axis, where it has grown much, and otherwise zero."""
+        return np.interp(x, *np.array(sorted(self._costs.items()) or [(0.0, 0.0)]).T)
+
+    def explore(self, origins: Sequence[Floats], domain: Sequence[Range]) -> None:
+        """Walk along each drawn axis, and along diagonals, from the best of each group of points.
+
+        Groups differ in their parameters. A loop that may never end is shunned from where the
+        first of them gives up, and a function that is merely slow from where the last one does.
+        """
+        scouts = [_Scout(self.function, self.held, points, domain) for points in origins]
+        for axis, (low, high) in enumerate(domain):
+            for side, start, end in _legs(low, high, self.function.discrete):
+                walks = [s.walk(side * np.eye(len(domain))[axis], start, end) for s in scouts]
+                walks.sort(key=lambda calls: abs(math.log(calls[-1].size)))
+                calls = walks[0 if self.held.has_open_loop else -1]
+                if calls[-1].size != end:
+                    self._shun(axis, side * calls[-1].size, outward=end > start)
+                if len(self.function.names) == 1:
+                    self._costs.update(scouts[0].costs(calls))
+        if len(domain) > 1:
+            self._explore_diagonals(scouts[0], len(domain))
+
+    def _explore_diagonals(self, scout: _Scout, axes: int) -> None:
+        """A loop may run to a product of coordinates, which no single axis shows."""
+        alternating = (-1.0) ** np.arange(axes)
+        for way in np.ones(axes), -np.ones(axes), alternating, -alternating:
+            ends = [abs(s.last) for s in self.shunned if way[s.axis] * (s.low + s.high) == math.inf]
+            size = scout.walk(way, 1.0, end := min(ends, default=HUGE))[-1].size
+            for axis in range(axes) if size != end else ():
+                self._shun(axis, way[axis] * max(size, scout.widest[axis]), outward=True)
+
+    def _shun(self, axis: int, last: float, outward: bool) -> None:
+        end = math.copysign(math.inf, last) if outward else 0.0
+        low, high = sorted((math.nextafter(last, end), end))
+        self.shunned.append(Shunned(axis, low, high, last))
+
+
+def _legs(low: float, high: float, integers: bool) -> Iterator[tuple[int, float, float]]:
+    """The sign, first size and last size of each walk: away from 1, towards infinity or zero."""
+    for side, near, far in (1, low, high), (-1, -high, -low):
+        near, far = max(near, TINY), min(far, LAST_INTEGER if integers else HUGE)
+        if far > max(near, 1):
+            yield side, max(near, 1), far
+        if near < min(far, 1) and not integers:
+            yield side, min(far, 1), near
+
+
+class _Scout:
+    """Walks from one origin, and remembers the heaviest point that it has met.
+
+    Attributes
+    ----------
+    widest
+        For each axis, the greatest size at which mass was met.
+    """
+
+    def __init__(
+        self, function: Function, held: Holdings, origins: Floats, domain: Sequence[Range]
+    ):
+        self._function, self._may_not_end = function, held.has_open_loop
+        self._held_sizes = abs(held.numbers())
+        self._low, self._high = np.array(domain, float).T
+        self._peak, self.widest = 0.0, np.zeros(len(domain))
+        calls = [self._call(point, 1.0) for point in origins.T]
+        self._origin = self._heaviest = max(calls, key=lambda call: np.fmax(call.weight, -np.inf))
+        self._usual = float(np.median([call.seconds for call in calls]))
+
+    def _call(self, point: Floats, size: float) -> _Call:
+        start = time.perf_counter()
+        value = self._function.attempt(point)
+        seconds = time.perf_counter() - start
+        if isinstance(value, Exception) or not value < math.inf:
+            return _Call(point, size, math.nan, seconds)
+        if not self._function.is_log:
+            self._peak = max(self._peak, value)
+            zero = -math.inf if value >= -ROUNDING * self._peak else math.nan
+            value = math.log(value) if value > 0 else zero
+        volume = sum(math.log(abs(x) or 1) for x in point[: len(self._low)].tolist())
+        return _Call(point, size, value + volume, seconds)
+
+    def walk(self, way: Floats, size: float, end: float) -> list[_Call]:
+        """The calls along a direction of signs and zeros, up to `end` if that is safe."""
+        calls: list[_Call] = []
+        axes = np.flatnonzero(way)
+        signs, low, high = way[axes], self._low[axes], self._high[axes]
+        last_mass = last_value = None
+        while size != end:
+            size = self._next(size, end, calls)
+            point = self._origin.point.copy()
+            point[axes] = np.minimum(np.maximum(signs * size, low), high)
+            calls.append(call := self._call(point, size))
+            if call.weight > np.fmax(self._heaviest.weight, -np.inf):
+                self._heaviest = call
+            if call.weight > self._heaviest.weight + FADED:
+                last_mass = call
+                self.widest[axes] = np.maximum(self.widest[axes], abs(point[axes]))
+            if not math.isnan(call.weight):
+                last_value = call
+            if self._should_stop(calls, last_mass, last_value):
+                break
+        return calls
+
+    def _next(self, size: float, end: float, calls: list[_Call]) -> float:
+        remoteness = max(size, 1 / size)
+        if not calls:
+            ratio = 1 + _CREEP
+        elif remoteness > _SETTLED:
+            ratio = min(remoteness, 1e100)
+        elif self._may_not_end and remoteness < _CREEP_UNTIL:
+            affordable = _seconds(calls, 2) * len(self._low) / _CREEP_SECONDS
+            ratio = min(1 + max(_CREEP, affordable), _STEP)
+        elif self._may_not_end or calls[-1].seconds > _GROWN * self._usual:
+            ratio = _STEP
+        else:
+            ratio = _STRIDE if self._usual < _SLOW else _LEAP
+        size = min(size * ratio, end) if end > size else max(size / ratio, end)
+        return float(math.ceil(size)) if self._function.discrete else size
+
+    def _should_stop(
+        self, calls: list[_Call], last_mass: _Call | None, last_value: _Call | None
+    ) -> bool:
+        call, seconds = calls[-1], _seconds(calls, 2)
+        if seconds > _HOPELESS and self._is_slower(seconds, self._origin):
+            return True
+        if not self._heaviest.weight > -math.inf or call is last_mass:
+            return False
+        if math.isnan(call.weight):
+            if self._may_not_end:
+                return True
+            # With more axes, values may come back elsewhere on them.
+            is_alone = len(call.point) == 1
+            if is_alone and last_value and _ratio(call, last_value) > _LONG_BROKEN:
+                return not self._expects_mass_ahead(call, seconds)
+        elif len(calls) > 1 and call.weight > calls[-2].weight:
+            return False
+        if seconds < _SLOW:
+            # A loop that takes ever longer may be one step from never ending.
+            is_far = _ratio(call, last_mass or calls[0]) > _LONG_FADED
+            seconds = _seconds(calls, 8) if self._may_not_end and is_far else 0.0
+        return (
+            seconds > _GROWN * self._usual
+            and not self._expects_mass_ahead(call, seconds)
+            and self._is_slower(seconds, self._heaviest)
+        )
+
+    def _is_slower(self, seconds: float, other: _Call) -> bool:
+        """The other call is timed afresh, in case it is the machine that has slowed."""
+        return seconds > _GROWN * self._call(other.point, other.size).seconds
+
+    def _expects_mass_ahead(self, call: _Call, seconds: float) -> bool:
+        """Whether the function holds a number that lies further on, and can be afforded."""
+        ahead = (self._held_sizes / call.size) ** (1 if call.size > 1 else -1)
+        return bool(np.any((ahead > 1 / _STRIDE) & (ahead * seconds < _HOPELESS)))
+
+    def costs(self, calls: list[_Call]) -> Iterator[tuple[float, float]]:
+        for index, call in enumerate(calls):
+            seconds = _seconds(calls[max(index - 2, 0) : index + 1], 3)
+            yield float(call.point[0]), seconds * (seconds > _GROWN**2 * self._usual)
+
+
+def _seconds(calls: list[_Call], count: int) -> float:
+    """The least of the last few times, since any one call may have been held up."""
+    return min(call.seconds for call in calls[-count:]) if len(calls) >= count else 0.0
+
+
+def _ratio(one: _Call, other: _Call) -> float:
+    return max(one.size / other.size, other.size / one.size)
