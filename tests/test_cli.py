@@ -22,6 +22,7 @@ from hatbox.cli import main
 from hatbox.cli.formats import write_lines
 
 BELL = "exp(-x^2/2)"
+POLE = "(1-x)^(-0.9)"  # only checked on (0, 1)
 
 
 def run(*arguments):
@@ -132,6 +133,31 @@ def test_animate_writes_a_gif(tmp_path):
     run("animate", BELL, "-o", tmp_path / "a.gif", "-n", 5, "--frames", 3, "--fps", 2, "--seed", 0)
     with Image.open(tmp_path / "a.gif") as film:
         assert (film.n_frames, film.info["duration"]) == (3, 500)
+
+
+def test_checked_draws_are_said_to_be_so(tmp_path):
+    sampler = hb.Sampler(POLE, (0, 1))
+    note = f"Note: The draws are checked, not proven: {sampler.report.obstacle}.\n"
+    options = POLE, "--domain", 0, 1, "-n", 2, "--seed", 0
+    result = run("sample", *options)
+    assert list(map(float, result.stdout.split())) == sampler.sample(2, rng=0).tolist()
+    assert result.stderr == note
+    result = run("animate", *options, "-o", tmp_path / "a.gif")
+    assert (result.stdout, result.stderr) == ("", note)
+
+
+def test_a_reader_that_stops_early_hears_that_draws_are_checked():
+    with start("sample", POLE, "--domain", 0, 1, "-n", "1e12") as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert b"checked, not proven" in process.stderr.read()
+    assert process.returncode == 0
+
+
+def test_proven_draws_cost_no_report_and_get_no_note(monkeypatch):
+    monkeypatch.delattr(hb.Sampler, "report")
+    result = run("sample", "exp(-x^2-y^2)", "-n", 2)
+    assert (result.exit_code, result.stderr) == (0, "")
 
 
 def test_starting_imports_nothing_heavy():

@@ -10,10 +10,12 @@ from typing import Any
 
 import click
 
+from hatbox import Sampler
+
 from ..files import replacing
 from .arguments import Count, FormulaCommand, Number
 from .density import Built, Request, density_options
-from .endings import clean_exit, writing
+from .endings import clean_exit, in_option_terms, writing
 from .formats import Batches, write_csv, write_lines, write_npy
 
 # A whole number of the engine's blocks, and small enough for its text to stay in the cache.
@@ -70,6 +72,15 @@ def sample(
                 built.sampler.plot(path=plot, rng=seed, title=built.title)
         if output or size is not None or not plot:
             _write_draws(built, _DEFAULT_SIZE if size is None else size, seed, output)
+        _say_if_checked(built.sampler)
+
+
+def _say_if_checked(sampler: Sampler) -> None:
+    """This follows the draws, since they may cost a hat its proof."""
+    # The repr is free, while the report may integrate the density.
+    if not repr(sampler).endswith("proven>"):
+        reason = in_option_terms(sampler.report.obstacle).rstrip(".")
+        click.echo(f"Note: The draws are checked, not proven: {reason}.", err=True)
 
 
 def _check_output(output: Path, table: str | None) -> None:
@@ -91,7 +102,8 @@ def _write_draws(built: Built, size: int, seed: int | None, output: Path | None)
         else [built.sampler.sample(0)]
     )
     if output is None:
-        write_lines(sys.stdout.buffer, batches)
+        with writing(None):  # a reader that stops early should still hear of the guarantee
+            write_lines(sys.stdout.buffer, batches)
         return
     with writing(output), replacing(output) as stream:
         if output.suffix.lower() == ".npy":
@@ -145,3 +157,4 @@ def animate(
     with clean_exit(), writing(output):
         built = Request(**density).build()
         built.sampler.animate(output, rng=seed, title=built.title, **given)
+        _say_if_checked(built.sampler)
