@@ -14,6 +14,8 @@ from hatbox.cli.table import lines, read_table
 X, Y = [-0.5, 2, 1250], [3, 0.25, 1000]
 CLEAN = "x,y\n-0.5,3\n2,0.25\n1250,1000\n"
 ROWS = CLEAN.removeprefix("x,y\n")
+SPACED = ROWS.replace(",", " ")
+RULE = "-" * 20
 
 
 @pytest.fixture
@@ -52,6 +54,15 @@ def run(*arguments, **options):
         ("# time rate\n" + ROWS, "time"),
         ("energy,flux\nkeV,1/s\n" + ROWS, "energy"),
         ("2theta,intensity\n(deg),\n" + ROWS, "2theta"),
+        *[(f"x,y\n{units}\n{ROWS}", "x") for units in ("-,-", "keV,-", "erg,photons", "<a>,<b>")],
+        (
+            f"{RULE}\n\nA spectrum\n\n{RULE}\n\nE in keV   rate b+\n{RULE}\n{SPACED}{RULE}\n",
+            "E in keV",
+        ),
+        (f"{RULE}\nA measured spectrum\n{RULE}\n{ROWS}", ""),
+        ("# log(E in GeV)  rate #\n\n" + SPACED, "log(E in GeV)"),
+        ("#######\n## E (keV) rate (1/s) ##\n#######\n" + SPACED, "E (keV)"),
+        ("# Written today\n# time, count rate\n" + SPACED, "time"),
     ],
 )
 def test_a_file_reads_as_the_clean_one(save, text, name):
@@ -75,7 +86,9 @@ def test_a_damaged_first_row_is_no_title_or_header(save, top, row):
         ("", "no rows"),
         ("x,y\n", "no rows"),
         ("x\n1\n2\n", "line 2: .*two columns"),
-        ("x,y\nabc,def\n" + ROWS, "line 2:"),
+        ("x,y\nabc,3\n" + ROWS, "line 2:"),
+        (CLEAN + "-,-\n", "line 5:"),
+        (CLEAN + "-----\n1300,1\n", "line 5:"),
         (CLEAN + "Total,1003.25\n", "line 5: 'Total' is not a number"),
         (CLEAN + "1_300,1\n", "line 5:"),
         (CLEAN + "1300,\n", "line 5: An empty cell"),
@@ -122,6 +135,108 @@ def test_columns_go_by_name_or_number(save):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param(
+            "   energy bin  flux (all)\n0        -0.5        3.00\n1         2.0        0.25\n"
+            "2      1250.0     1000.00",
+            id="pandas",
+        ),
+        pytest.param(
+            "<Table length=3>\nenergy bin flux (all)\n   keV     1 / (s m2)\n float64    float64\n"
+            "---------- ----------\n      -0.5        3.0\n       2.0       0.25\n"
+            "    1250.0     1000.0",
+            id="astropy",
+        ),
+        pytest.param('"energy bin" "flux (all)"\n"1" -0.5 3\n"2" 2 0.25\n"3" 1250 1000\n', id="R"),
+        pytest.param(
+            "# Curve 0 of 1\n# energy bin  flux (all)  type\n# keV 1/s -\n"
+            + SPACED.replace("\n", " i\n"),
+            id="comments",
+        ),
+    ],
+)
+def test_names_may_hold_spaces(save, text):
+    table = read_table(save(text), ("energy bin", "flux (all)"))
+    assert (table.x.tolist(), table.y.tolist(), table.name) == (X, Y, "energy bin")
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "clue"),
+    [
+        ("x,y\n7,1,2\n8,2,3\n", "x y", "no column 'x'"),
+        ("y versus x\nx y error\n1 2 3\n2 3 4\n", "x y", "Several columns go by 'x'"),
+        ("x,1,2\n1,3,5\n2,4,6\n", "x 2", "Several columns go by '2'"),
+        ("0,5,a\n1,6,b\n2,7,c\n", "0 2", "no column '0'"),
+        ("run,x,y\na,1\nb,2,3\nc,3,4\n", "x y", "line 2:"),
+        ("run x y\na 1\nb 2 3\nc 3 4\n", "x y", "line 2:"),
+        ("run,x,y\na,1,2\nb,2,3\nTotal,3,5\n", "x y", "line 4: .*total"),
+    ],
+)
+def test_a_choice_of_columns_hides_no_doubt(save, text, columns, clue):
+    with pytest.raises(hb.HatboxError, match=clue):
+        read_table(save(text), columns.split())
+
+
+@pytest.mark.parametrize("discrete", [False, True])
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("face,2020\n1,3\n2,4\n", None),
+        ("face,7\n1,3\n2,4\n", None),
+        ("# dice rolls\nface,7\n1,3\n2,4\n", None),
+        ("Dice, loaded\nface,2020\n1,3\n2,4\n", None),
+        ("2019,2020\n1,3\n2,4\n", None),
+        ("x,2019,2020\n1,3,5\n2,4,6\n", ("1", "3")),
+        ("x,5,10\n1,3,5\n2,4,6\n", ("2", "3")),
+        ("city,2019,2020\nRome,3,5\nOslo,4,6\n", ("2", "3")),
+        ("fruit,2020\nfig,3\npear,4\n", None),
+        ("0,1\nfig,3\npear,4\n", None),
+        ("0,1\n0,3\n1,4\n", None),
+        ("0,1\n1.0,3.0\n2.0,4.0\n", None),
+    ],
+)
+def test_a_header_that_holds_numbers_is_not_a_row(save, text, columns, discrete):
+    with pytest.raises(hb.HatboxError, match=r"line \d:"):
+        read_table(save(text), columns, discrete=discrete)
+
+
+@pytest.mark.parametrize("discrete", [False, True])
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("face,2020\n1,3\n2,4\n", ("face", "2020")),
+        ("# face,2020\n1,3\n2,4\n", None),
+        ("x,2019,2020\n1,9,3\n2,9,4\n", ("x", "2020")),
+        ("x,2019,2020\n9,1,3\n9,2,4\n", ("2019", "2020")),
+        (",0\n1,3\n2,4\n", None),
+        ("   0\n1  3\n2  4\n", None),
+        (",0,1\n0,1,3\n1,2,4\n", ("2", "3")),
+    ],
+)
+def test_a_header_that_holds_numbers_is_read_where_it_is_certain(save, text, columns, discrete):
+    table = read_table(save(text), columns, discrete=discrete)
+    assert (table.x.tolist(), table.y.tolist()) == ([1, 2], [3, 4])
+
+
+@pytest.mark.parametrize(
+    ("text", "values", "weights"),
+    [
+        ("0,1\n1,3\n", [0, 1], [1, 3]),
+        ("# x y\n0,1\n0.5,3\n", [0, 0.5], [1, 3]),
+        ("0,2000\n1,3\n", [0, 1], [2000, 3]),
+        ("1999,2000\n2000,3\n", [1999, 2000], [2000, 3]),
+        ("fruit,weight\nfig,2000\npear,3\n", ["fig", "pear"], [2000, 3]),
+        ("fruit,weight\n-,-\nfig,2\npear,3\n", ["fig", "pear"], [2, 3]),
+        ("pets,homes\nnone,12\n1,3\n", ["none", "1"], [12, 3]),
+    ],
+)
+def test_a_first_row_that_only_resembles_a_header_is_read(save, text, values, weights):
+    table = read_table(save(text), discrete=True)
+    assert (table.x.tolist(), table.y.tolist()) == (values, weights)
+
+
+@pytest.mark.parametrize(
     "values",
     [
         [-3, 2**63 - 1],
@@ -144,15 +259,34 @@ def test_a_damaged_row_of_labels_is_refused(save, top, row):
         read_table(save(f"{top}{row}\napple,1\npear,2\n"), discrete=True)
 
 
+@pytest.mark.parametrize("row", ["fig three", "A", "Vitamin A 3"])
+def test_a_damaged_row_of_labels_is_not_units(save, row):
+    with pytest.raises(hb.HatboxError, match="line 2:"):
+        read_table(save(f"fruit weight\n{row}\napple 1\npear 2\n"), discrete=True)
+
+
+def test_a_damaged_row_of_labels_is_no_second_header(save):
+    with pytest.raises(hb.HatboxError, match="line 2:"):
+        read_table(save("# x,y\nfig,three\npear,2\n"), ("x", "y"), discrete=True)
+
+
 def test_a_total_is_not_a_label(save):
     with pytest.raises(hb.HatboxError, match=r"line 3: .*total"):
         read_table(save("apple,1\npear,2\nTotal,3\n"), discrete=True)
 
 
 @pytest.mark.parametrize(
-    ("text", "clue"), [("fig,three\npear,2\n", "Line 1"), ("1,1\n2x,1\n3,1\n", "Line 2")]
+    ("text", "clue"),
+    [
+        ("fig,three\npear,2\n", "Line 1 is taken as the header"),
+        ("fruit,7\npear,2\n", "Line 1 is taken as a row"),
+        ("0,1\n1,2\n", "Line 1 is taken as a row"),
+        (",0\n1,2\n", "Line 1 is taken as the header"),
+        ("x,y\nabc,def\n1,2\n", "Line 2 is taken as a title or units"),
+        ("1,1\n2x,1\n3,1\n", "Line 2"),
+    ],
 )
-def test_what_may_be_a_slip_among_labels_gets_a_note(save, text, clue):
+def test_what_may_be_a_slip_gets_a_note(save, text, clue):
     (note,) = read_table(save(text), discrete=True).notes
     assert note.startswith(clue)
 

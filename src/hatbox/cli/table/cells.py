@@ -14,9 +14,16 @@ _NUMBER = re.compile(r"[-+−–]?(\d++([.,'’ \xa0\u202f]\d++)*+\.?|\.\d++)([e
 # No file holds a NUL, so cells are joined by it, and a whole column is searched in one call.
 _WHOLE_NUMBERS = re.compile(r"(\0[-+]?[0-9]++)++\0")
 _LEADING_ZERO = re.compile(r"\0[-+]?0[0-9]++\0")
+_MISSING = re.compile(r"\W*|[-+]?(n/?a|nan|inf(inity)?|null|none|missing|err(or)?)|#\S+", re.I)
+# A number, perhaps with a slip in it, but not 2theta or 1/s.
+_NEARLY_NUMBER = re.compile(r"(?!.*[^\W\d]{3})(\W*+(?!1/[^\W\d])|\w?[.,])\d")
 _SPACES = "'’ \xa0\u202f"
 _SPELLINGS = {"−": "-", "–": "-", "D": "e", "d": "e", "_": "?"}  # float() would read 1_0 as 10
 _MARK_NAMES = {".": "point", ",": "comma"}
+_AMBIGUOUS = (
+    "is ambiguous: a {} may mark decimals or thousands. Say which mark is the decimal one, with "
+    "--decimal point or --decimal comma."
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,16 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
+def could_be_row(cells: list[str], numeric: Sequence[int], may_be_prose: bool = False) -> bool:
+    """Whether cells could be a row, if a damaged one, with numbers in the `numeric` columns."""
+    is_mostly_text = sum(map(is_number, cells)) < len(cells) / 2
+    if may_be_prose and is_mostly_text and not _NEARLY_NUMBER.match(cells[0]):
+        return False
+    held = [cells[i] for i in numeric if i < len(cells)] or cells
+    is_damaged = all(_MISSING.fullmatch(cell) or _NEARLY_NUMBER.match(cell) for cell in held)
+    return is_damaged or any(map(is_number, held))
+
+
 def decimal_mark(columns: Sequence[Column], delimiter: str) -> str:
     """The decimal mark that the numbers show. A table that could have either is refused."""
     texts = [column.joined() for column in columns]
@@ -55,15 +72,8 @@ def decimal_mark(columns: Sequence[Column], delimiter: str) -> str:
         for mark in [mark for mark in marks if mark in doubtful]:
             for row, cell in enumerate(column.cells):
                 if mark in cell and is_number(cell):
-                    raise column.refusal(row, _ambiguity(mark))
+                    raise column.refusal(row, _AMBIGUOUS.format(_MARK_NAMES[mark]))
     return "."
-
-
-def _ambiguity(mark: str) -> str:
-    return (
-        f"is ambiguous: a {_MARK_NAMES[mark]} may mark decimals or thousands. Say which mark is "
-        "the decimal one, with --decimal point or --decimal comma."
-    )
 
 
 def as_numbers(column: Column, mark: str, is_stated: bool) -> np.ndarray:
@@ -83,12 +93,9 @@ def as_numbers(column: Column, mark: str, is_stated: bool) -> np.ndarray:
         row = len(numbers)
         problem = "is not a number. Mend it, or start the line with '# ' to leave it out."
         if other in column.cells[row] and is_number(column.cells[row]):
-            problem = f"does not fit the table's decimal {_MARK_NAMES[mark]}. Mend it"
-            problem += (
-                "."
-                if is_stated
-                else f", or pass --decimal {_MARK_NAMES[mark]} if it groups thousands."
-            )
+            name = _MARK_NAMES[mark]
+            other_remedy = "" if is_stated else f", or pass --decimal {name} if it groups thousands"
+            problem = f"does not fit the table's decimal {name}. Mend it{other_remedy}."
         raise column.refusal(row, problem) from None
     return np.array(numbers)
 

@@ -11,9 +11,10 @@ import numpy as np
 from hatbox import HatboxError
 
 from .cells import Column, as_exact_values, as_numbers, decimal_mark, is_number
-from .heading import Heading, read_heading
+from .header import find_header
 from .lines import LineError, read_lines, shown
-from .rows import Grid, find_grid, read_columns, split, without_comment
+from .rows import Grid, find_grid, read_columns, split, without_comments
+from .start import find_start
 
 _MOST_LINES_NOTED = 3
 
@@ -73,29 +74,26 @@ def read_table(
     """
     try:
         written = read_lines(path)
-        lines = [without_comment(line) if "#" in line else line for line in written]
+        lines = without_comments(written)
         grid = find_grid(lines)
-        heading = read_heading(lines, written, grid, columns, allow_labels=discrete)
-        first, second = read_columns(
-            lines, heading.start, grid.delimiter, len(heading.names), heading.chosen
-        )
-        notes = _skipped_notes(written, heading.skipped)
+        header = find_header(lines, written, grid, columns or ())
+        start, roles = find_start(lines, grid, header, allow_labels=discrete)
+        first, second = read_columns(lines, start, grid.delimiter, len(header.names), header.chosen)
+        notes = _role_notes(written, roles)
         x = as_exact_values(first) if discrete else None
         if x is not None and x.dtype.kind == "U":
-            _refuse_labels_like_comments(written, lines, grid, heading)
+            _refuse_labels_like_comments(written, lines, grid, header.chosen[1])
             notes += _stray_label_notes(first)
-            if heading.header == heading.start - 1 and not set(columns or ()) & set(heading.names):
-                # Nothing tells "fruit,weight" from a row such as "apple,three".
-                notes.append(_taken_as("the header", written, heading.start - 1))
+        last_row = lines[first.lines[-1]]
         del written, lines  # as large as the columns, which are about to be copied
         mark = decimal or decimal_mark([first, second] if x is None else [second], grid.delimiter)
         if x is None:
             x = as_numbers(first, mark, is_stated=bool(decimal))
         y = as_numbers(second, mark, is_stated=bool(decimal))
-        _refuse_total(first, y)
+        _refuse_total(last_row, first.lines[-1], y)
     except HatboxError as error:
         raise _placed(error, path, error.index if isinstance(error, LineError) else None) from None
-    return Table(path, x, y, heading.names[heading.chosen[0]], first.lines, notes)
+    return Table(path, x, y, header.names[header.chosen[0]], first.lines, notes)
 
 
 def _placed(problem: object, path: str, index: int | None) -> HatboxError:
@@ -103,15 +101,10 @@ def _placed(problem: object, path: str, index: int | None) -> HatboxError:
     return HatboxError(f"{place}{'' if index is None else f', line {index + 1}'}: {problem}")
 
 
-def _taken_as(role: str, written: Sequence[str], index: int) -> str:
-    return f"Line {index + 1} is taken as {role}: {shown(written[index])}"
-
-
-def _skipped_notes(written: Sequence[str], skipped: Sequence[int]) -> list[str]:
-    notes = [_taken_as("a title or units", written, i) for i in skipped[-_MOST_LINES_NOTED:]]
-    if earlier := skipped[:-_MOST_LINES_NOTED]:
-        notes.insert(0, f"Everything up to line {earlier[-1] + 1} is taken as titles.")
-    return notes
+def _role_notes(written: Sequence[str], roles: dict[int, str]) -> list[str]:
+    earlier, latest = sorted(roles)[:-_MOST_LINES_NOTED], sorted(roles)[-_MOST_LINES_NOTED:]
+    notes = [f"Everything up to line {i + 1} is taken as titles." for i in earlier[-1:]]
+    return notes + [f"Line {i + 1} is taken as {roles[i]}: {shown(written[i])}" for i in latest]
 
 
 def _stray_label_notes(values: Column) -> list[str]:
@@ -124,20 +117,20 @@ def _stray_label_notes(values: Column) -> list[str]:
 
 
 @np.errstate(all="ignore")
-def _refuse_total(values: Column, weights: np.ndarray) -> None:
-    is_named_so = re.search(r"(?i)\b(totals?|sum)\b", values.cells[-1])
+def _refuse_total(last_row: str, index: int, weights: np.ndarray) -> None:
+    is_named_so = re.search(r"(?i)\b(totals?|sum)\b", last_row)
     if is_named_so and math.isclose(weights[-1], weights[:-1].sum(), rel_tol=0.01):
         problem = "is the total of the rows above. Start the line with '# ' to leave it out."
-        raise values.refusal(-1, problem)
+        raise LineError(index, f"{shown(last_row)} {problem}")
 
 
 def _refuse_labels_like_comments(
-    written: Sequence[str], lines: Sequence[str], grid: Grid, heading: Heading
+    written: Sequence[str], lines: Sequence[str], grid: Grid, weights: int
 ) -> None:
     for index, line in enumerate(written):
         if line and not lines[index] and line.lstrip()[1:2].strip():
             cells = split(line, grid.delimiter)
-            if grid.fits(cells) and any(map(is_number, cells[heading.chosen[1] :][:1])):
+            if grid.fits(cells) and any(map(is_number, cells[weights:][:1])):
                 raise LineError(
                     index,
                     f"{shown(line)} may be a comment or a row. Put the label in double quotes, or "

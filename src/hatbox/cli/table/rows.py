@@ -13,11 +13,17 @@ from hatbox import HatboxError
 from .cells import Column, is_number
 from .lines import LineError, shown
 
+MAX_TOP_LINES = 1000
 _SAMPLE_LINES = 15
 _DIGIT = re.compile(r"\d")
 # A spreadsheet's #N/A, #DIV/0! or ##### is a damaged cell, not a comment.
 _COMMENT_LINE = re.compile(r"\s*+#(?!N/A|NV\b|[A-Z/0]++[!?]|#++[,;\t] *+[-\d])")
 _COMMENT_AFTER_NUMBER = re.compile(r"(?<=\d)[ \t]++#\s")
+_RULE = re.compile(r"([+|\s]*+[-=_*]{3,}+)++[+|\s]*+")
+_BAD_QUOTES = "A quoted cell does not end at a delimiter on this line. Mend its quotes."
+_WRONG_WIDTH = (
+    "{} does not have the table's {} columns. Mend it, or start the line with '# ' to leave it out."
+)
 
 
 class Grid(NamedTuple):
@@ -26,20 +32,27 @@ class Grid(NamedTuple):
     delimiter: str
     width: int
     padded_width: int
+    top: dict[int, list[str]]  # the cells of the first lines that are not blank, by index
 
     def fits(self, cells: Sequence[str]) -> bool:
         return self.width <= len(cells) <= self.padded_width
 
 
-def without_comment(line: str) -> str:
+def without_comments(written: Sequence[str]) -> list[str]:
+    """The lines, with comments made blank, and so too a rule that closes the table."""
+    lines = [_without_comment(line) if "#" in line else line for line in written]
+    last = next((i for i in reversed(range(len(lines))) if lines[i].strip()), 0)
+    if _RULE.fullmatch(lines[last]):
+        lines[last] = ""
+    return lines
+
+
+def _without_comment(line: str) -> str:
     if _COMMENT_LINE.match(line):
         return ""
     comment = _COMMENT_AFTER_NUMBER.search(line)
-    return (
-        line[: comment.start()]
-        if comment and line.count('"', 0, comment.start()) % 2 == 0
-        else line
-    )
+    before = line[: comment.start()] if comment else line
+    return line if before.count('"') % 2 else before
 
 
 def _reader(lines: Iterable[str], delimiter: str, strict: bool = False) -> Any:
@@ -48,10 +61,10 @@ def _reader(lines: Iterable[str], delimiter: str, strict: bool = False) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def split(line: str, delimiter: str) -> list[str]:
-    """The cells of one line, without the empty ones at its end."""
+def split(line: str, delimiter: str, keep: int = 0) -> list[str]:
+    """The cells of one line. Empty ones at its end are left out, beyond the first `keep`."""
     cells = [cell.strip() for cell in next(_reader([line], delimiter))]
-    while cells and not cells[-1]:
+    while len(cells) > keep and not cells[-1]:
         cells.pop()
     return cells
 
@@ -70,7 +83,9 @@ def find_grid(lines: Sequence[str]) -> Grid:
     if delimiter == "\t" and _is_aligned_by_tabs(rows):
         delimiter = " "
     width = mode(len(split(line, delimiter)) for line in rows)
-    return Grid(delimiter, width, max(width, mode(map(len, _reader(rows, delimiter)))))
+    filled = ((index, split(line, delimiter)) for index, line in enumerate(lines) if line)
+    top = dict(islice(((index, cells) for index, cells in filled if cells), MAX_TOP_LINES))
+    return Grid(delimiter, width, max(width, mode(map(len, _reader(rows, delimiter)))), top)
 
 
 def _delimiter_of(line: str) -> str | None:
@@ -102,29 +117,15 @@ def read_columns(
     try:
         for index, cells in enumerate(reader, start):
             if start + reader.line_num != index + 1:  # an open quote has swallowed other rows
-                raise _bad_quotes(index)
+                raise LineError(index, _BAD_QUOTES)
             if len(cells) != width or not cells[first]:
                 if not "".join(cells).strip():
                     continue
                 if len(cells) < width or "".join(cells[width:]).strip():
-                    raise _wrong_width(index, lines[index], width)
+                    raise LineError(index, _WRONG_WIDTH.format(shown(lines[index]), width))
             firsts.append(cells[first].strip())
             seconds.append(cells[second].strip())
             indices.append(index)
     except csv.Error:
-        raise _bad_quotes(index + 1) from None
+        raise LineError(index + 1, _BAD_QUOTES) from None
     return Column(firsts, indices), Column(seconds, indices)
-
-
-def _bad_quotes(index: int) -> LineError:
-    return LineError(
-        index, "A quoted cell does not end at a delimiter on this line. Mend its quotes."
-    )
-
-
-def _wrong_width(index: int, line: str, width: int) -> LineError:
-    return LineError(
-        index,
-        f"{shown(line)} does not have the table's {width} columns. Mend it, or start the line with "
-        "'# ' to leave it out.",
-    )
