@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import HatboxError
+from ..units import unitless
 from .domain import WHOLE_LINE, Range
 
 # Their logpmf subtracts log-gammas, and is off by 0.2 with 1e14 trials.
@@ -119,9 +120,13 @@ def _new_style(distribution: Any, discrete: bool = False) -> Distribution:
 
 
 def _support(distribution: Any, name: str) -> Range:
+    parameters = [*getattr(distribution, "args", ()), *getattr(distribution, "kwds", {}).values()]
+    if any(unitless(each, f"A parameter of {name}") is not each for each in parameters):
+        raise HatboxError(
+            f"A parameter of {name} has a unit, which SciPy drops. Pass plain numbers."
+        )
     with np.errstate(all="ignore"):
         low, high = distribution.support()
-    parameters = [*getattr(distribution, "args", ()), *getattr(distribution, "kwds", {}).values()]
     # The one parameter of poisson_binom is a vector.
     if np.ndim(low) or np.ndim(high) or (name != "poisson_binom" and any(map(np.ndim, parameters))):
         raise HatboxError(

@@ -25,10 +25,11 @@ from ..graph.interval import (
     merged,
 )
 from ..graph.logspace import Rewriter
-from ..graph.node import ZERO
+from ..graph.node import EXACT_INTEGERS, ZERO
 from ..lazy import lazy
 from .base import Bounds, Density, Floats, invalid, plainest
 from .planes import by_mean_value, by_taylor, level_along_first, or_level
+from .ties import FORMULA, Origin, ties_of
 
 _NUMBERS_IN_CACHE = 1 << 14  # per array; a step of a program touches a dozen of them
 _FAINT = 5000.0  # this far below another value, as a logarithm, no box of floats holds mass
@@ -67,6 +68,7 @@ class Expression(Density):
         names: Sequence[str],
         discrete: bool = False,
         parameters: int = 0,
+        origin: Origin = FORMULA,
     ):
         self.written, self.is_log, self.discrete = written, is_log, discrete
         self.domain, self.names, self.parameters = tuple(domain), tuple(names), parameters
@@ -77,6 +79,9 @@ class Expression(Density):
             root = sum_data_once(masks_outward(root))
             self.root = cancel_like_terms(root, rewriter.can_cancel)
         self._values = Program([self.root])
+        self.ties = ties_of(self, origin)
+        # The function is kept only if it may have to settle a tie.
+        self._origin = origin if self.ties else origin._replace(function=None)
         self.cost = max(self._values.cost, 1)
         self.batch_size = max(_NUMBERS_IN_CACHE // self._values.width, 1)
 
@@ -88,6 +93,7 @@ class Expression(Density):
             self.names,
             self.discrete,
             self.parameters,
+            self._origin,
         )
 
     @lazy
@@ -127,11 +133,16 @@ class Expression(Density):
 
     def raw_log(self, points: NDArray[Any]) -> Floats:
         """`log`, but NaN where that would refuse."""
+        logs = self.rounded_log(points)
+        return logs if self.ties is None else self.ties.settled(points, logs)
+
+    def rounded_log(self, points: NDArray[Any]) -> Floats:
+        """`raw_log` as floats give it, even where a rounding decides a step."""
         points = np.ascontiguousarray(points, float)
         if not points.shape[1]:
             return np.empty(0)
         if points.shape[1] > self.batch_size:
-            return np.concatenate([self.raw_log(points[:, part]) for part in self._batches(points)])
+            return np.concatenate([self.rounded_log(points[:, part]) for part in self._batches(points)])
         with _RangeErrors() as range_errors:
             logs = np.array(self._values.values(points)[0])
             if range_errors.seen and np.count_nonzero(trouble := ~np.isfinite(logs)):
@@ -175,7 +186,8 @@ class Expression(Density):
             domain or [self.domain[axis] for axis in axes],
             [self.names[axis] for axis in axes],
         )
-        twin = Expression(log_density, True, domain, names, self.discrete, self.parameters)
+        origin = self._origin._replace(function=None)  # which has the values of the whole alone
+        twin = Expression(log_density, True, domain, names, self.discrete, self.parameters, origin)
         twin._may_be_negative = self._may_be_negative or not self.is_log
         return twin
 
@@ -212,8 +224,8 @@ class Expression(Density):
             other = np.where(is_wide, inner, self._between(low, high, _OFF_CENTRE))[:, noisy]
             _, (second,) = self.enclose(self._values, other, other, other)
             noise[noisy] = _blocking_noise(second, lo[noisy], hi[noisy])
-        if self.discrete:  # at an integer, a step is no noise: arithmetic there is exact
-            noise[middle.has(MAY_JUMP) & (low[0] == high[0])] = 0
+        if self.discrete:  # at an integer, a step is no noise: it is settled exactly
+            noise[middle.has(MAY_JUMP) & (abs(low[0]) < EXACT_INTEGERS)] = 0
         return Bounds(lo, hi, tilt, noise, doubtful)
 
     def enclose(

@@ -4,11 +4,13 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple
 
 from ..errors import HatboxError
 from ..graph import OPERATIONS, Node, apply, constant, variable
+from ..graph.node import EXACT_INTEGERS, integer
 from .lexer import CONSTANTS, Lexer, Token, refusal, spelling
 
 MAX_LENGTH = 20_000
@@ -233,6 +235,8 @@ class _Parser:
         if math.isinf(value) or (value == 0 and re.match(r"[0._]*[1-9]", token.text)):
             problem = "has a number beyond the range of floats"
             raise refusal(self.text, token.start, problem, "Write it as a power, like 10^400")
+        if value > EXACT_INTEGERS and (exact := Fraction(token.text)).denominator == 1:
+            return integer(exact.numerator)
         return constant(value)
 
     def bracketed(self, count: int, remedy: str) -> list[Node]:

@@ -11,16 +11,19 @@ from typing import Any
 import numpy as np
 
 from ..errors import HatboxError
+from ..units import unitless
 from ..graph import Node, constant, variable
-from ..graph.node import replaced
+from ..graph.node import integer, replaced
 from .base import Floats
 from .distributions import Distribution, as_distribution
 from .domain import WHOLE_LINE, Range, as_domain, as_parameters, overlap
 from .expression import Expression
 from .formula import parse
-from .function import Function, free_arguments
+from .function import Function
 from .lexer import spelling
+from .ties import Origin
 from .probes import everyday_points
+from .signature import declared_inputs, signature_of
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,10 @@ class Problem:
         Whether a function of one vector may be called on rows of them.
     whole
         The axes of the parameters that take whole values alone.
+    was_traced
+        Whether `source` is the graph of a function, whose arithmetic is that of floats.
+    patience
+        The seconds that it is worth to evaluate a pmf at every point.
     """
 
     source: Node | Function
@@ -45,6 +52,8 @@ class Problem:
     parameters: int = 0
     vectorized: bool = False
     whole: tuple[int, ...] = ()
+    was_traced: bool = False
+    patience: float = 3.0
 
     def with_source(self, function: Function) -> Problem:
         """Another density on the same axes."""
@@ -53,10 +62,17 @@ class Problem:
     def graph(self) -> Expression:
         """The density as a graph. Raises `Untraceable`."""
         source = self.source
-        written = source if isinstance(source, Node) else source.graph(self.domain)
+        if isinstance(source, Node):
+            written, origin = source, Origin(self.was_traced)
+        else:
+            written, origin = source.graph(self.domain, self.everyday_points), Origin(True, source)
         return Expression(
-            written, self.is_log, self.domain, self.names, self.discrete, self.parameters
+            written, self.is_log, self.domain, self.names, self.discrete, self.parameters, origin
         )
+
+    def with_table(self, logs: Node) -> Problem:
+        """The same law, as a look-up of its logarithms."""
+        return dataclasses.replace(self, source=logs, is_log=True)
 
     def everyday_points(self) -> Floats:
         columns = [
@@ -90,6 +106,11 @@ def pose(
     if distribution is not None:
         ranges = _within_support(ranges, distribution)
     parameters = as_parameters(params)
+    whole = tuple(
+        axis
+        for axis, name in enumerate(parameters, 1)
+        if isinstance(params[name], range) or _is_flag(params[name])
+    )
     named = args if isinstance(args, Mapping) else {}
     fixed = (
         () if args is None or args is named else args if isinstance(args, tuple | list) else (args,)
@@ -97,18 +118,21 @@ def pose(
     if isinstance(source, str):
         source, names = _formula(source, fixed, named, keys, len(ranges), list(parameters))
     elif callable(source):
-        free = free_arguments(source, len(fixed), {**named, **parameters})
-        names, as_row = _axes_of_function(free, keys, len(ranges))
+        free, keywords = signature_of(source, len(fixed), {*named, *parameters})
+        axes = len(ranges) or (0 if free else declared_inputs(source) - len(fixed))
+        names, as_row = _axes_of_function(free, keys, axes)
         source = Function(
             source,
             is_log,
             (*names, *parameters),
             tuple(fixed),
-            named,
+            dict(named),
             discrete,
             len(parameters),
-            as_row=as_row,
-            x_by_name=bool(parameters and free and free_arguments(source, 0, {})[0] != free[0]),
+            whole,
+            tuple(1 + i for i, name in enumerate(parameters) if _is_flag(params[name])),
+            keywords,
+            as_row,
         )
     else:
         raise HatboxError(
@@ -126,8 +150,14 @@ def pose(
         else ranges or [WHOLE_LINE] * len(names)
     )
     everything = (*names, *parameters), (*ranges, *parameters.values())
-    whole = tuple(1 + i for i, name in enumerate(parameters) if isinstance(params[name], range))
-    return Problem(source, is_log, *everything, discrete, len(parameters), vectorized, whole)
+    problem = Problem(source, is_log, *everything, discrete, len(parameters), vectorized, whole)
+    if isinstance(source, Function) and source.as_row and not free:
+        source.as_row = not source.needs_separate_arguments(problem.everyday_points())
+    return problem
+
+
+def _is_flag(ends: Any) -> bool:
+    return all(isinstance(end, bool | np.bool_) for end in (ends[0], ends[-1]))
 
 
 def _within_support(ranges: list[Range], distribution: Distribution) -> list[Range]:
@@ -149,7 +179,7 @@ def _mismatch(what: str, names: Sequence[str], axes: int) -> HatboxError:
     )
 
 
-def _axes_of_function(free: list[str], keys: list[str], axes: int) -> tuple[Sequence[str], bool]:
+def _axes_of_function(free: Sequence[str], keys: list[str], axes: int) -> tuple[Sequence[str], bool]:
     """The names of the axes in the order of the call, and whether they are passed as one vector."""
     if len(free) > 1:
         if axes not in (0, len(free)) or (keys and set(keys) != set(free)):
@@ -166,6 +196,11 @@ def _axes_of_function(free: list[str], keys: list[str], axes: int) -> tuple[Sequ
     return keys or [f"{(free or 'x')[0]}{axis}" for axis in range(axes)], True
 
 
+def _as_node(value: Any) -> Node:
+    is_exact = isinstance(value, numbers.Integral) and abs(value) < 1e308
+    return integer(int(value)) if is_exact else constant(value)
+
+
 def _formula(
     text: str,
     fixed: Sequence[Any],
@@ -174,7 +209,8 @@ def _formula(
     axes: int,
     parameters: list[str],
 ) -> tuple[Node, Sequence[str]]:
-    if fixed or not all(isinstance(value, numbers.Real) for value in named.values()):
+    named = {name: unitless(value, f"args[{name!r}]") for name, value in named.items()}
+    if fixed or not all(isinstance(value, numbers.Real | np.bool_) for value in named.values()):
         raise HatboxError("A formula takes its `args` as numbers by name, such as args={'a': 2.5}.")
     others = [*parameters, *named]
     node, found = parse(text, [*keys, *others]) if keys else parse(text, also=others)
@@ -185,7 +221,7 @@ def _formula(
     if axes not in (0, len(names)):
         raise _mismatch("formula", names, axes)
     leaves = {spelling(name): variable(axis) for axis, name in enumerate([*names, *parameters])}
-    leaves |= {spelling(name): constant(value) for name, value in named.items()}
+    leaves |= {spelling(name): _as_node(value) for name, value in named.items()}
     changes = {variable(axis): leaves[name] for axis, name in enumerate(spellings)}
     if any(old is not new for old, new in changes.items()):
         node = replaced(node, changes)

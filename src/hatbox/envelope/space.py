@@ -168,7 +168,10 @@ class Integers(Reals):
         return np.clip(np.floor(x), float(self.ends[0]), float(self.ends[1]))
 
     def closed(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
-        return self.inside(low), self.inside(np.maximum(high - 1, low))
+        """Beyond 2**53, floats around them."""
+        last = np.maximum(high - 1, low)
+        is_vast = abs(last) >= EXACT_INTEGERS
+        return np.maximum(np.floor(low), self.extent[0]), np.where(is_vast, high, self.inside(last))
 
     def uniform(self, rng: np.random.Generator, count: int) -> NDArray[Any]:
         return rng.integers(*self.ends, count, endpoint=True)

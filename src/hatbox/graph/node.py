@@ -68,6 +68,8 @@ class Operation:
         Whether the result leaves the range of floats at everyday arguments.
     mask
         Whether the result is always 0 or 1.
+    step
+        Whether it jumps as its arguments pass some value, so that their last bit can matter.
     public
         Whether users may call it by name.
     """
@@ -84,6 +86,7 @@ class Operation:
     shape: Callable[..., Shape] | None = None
     exponential: bool = False
     mask: bool = False
+    step: bool = False
     sets_flags: bool = False
     public: bool = True
 

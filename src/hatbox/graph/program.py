@@ -20,7 +20,7 @@ def _lifted(array: Array, rank: int) -> Array:
     return array.reshape(array.shape[0], *[1] * (rank + 1 - array.ndim), *array.shape[1:])
 
 
-def _batched(constant: Array) -> Array:
+def batched(constant: Array) -> Array:
     return constant[None] if constant.ndim else constant
 
 
@@ -38,7 +38,7 @@ def bounds_of(node: Node, args: list[Interval]) -> Interval:
     """One node's intervals, from those of its arguments."""
     op = node.op
     if op.name == "constant":
-        return Interval.point(_batched(node.value))
+        return Interval.point(batched(node.value))
     if op.shape is not None:
         args = [arg.map(np.atleast_1d) for arg in args]
     elif node.shape:
@@ -120,7 +120,7 @@ class Program:
 
     @lazy
     def _constant_values(self) -> list[Array]:
-        return [None if node.axes else _batched(node.value) for node in self._nodes]
+        return [None if node.axes else batched(node.value) for node in self._nodes]
 
     @lazy
     def _constant_bounds(self) -> list[Interval | None]:

@@ -10,12 +10,14 @@ import numpy as np
 from ..density.base import Density, Floats, Invalid
 from ..density.blackbox import BlackBox
 from ..density.domain import EXACT_INTEGERS
+from ..density.enumerated import all_values, as_table, enumerated
 from ..density.expression import Expression
 from ..density.function import Function
 from ..density.opaque import Opaque
 from ..density.problem import Problem
 from ..density.tracing import Untraceable
-from ..density.verify import compare, verify
+from ..density.verify import verify, verify_at
+from ..density.witnessed import quietly
 from ..envelope.cover import refuse_rounding_noise
 from ..envelope.fitted.fit import FittedHat
 from ..envelope.hat import Hat
@@ -26,6 +28,8 @@ from ..errors import HatboxError
 from .several import hat_over_graph
 
 SomeHat = TypeVar("SomeHat", bound=Hat)
+
+_READING_WORK = 5e4  # in the graph's operations, for comparing a black box's readings
 
 
 def spaces_of(problem: Problem) -> list[Space]:
@@ -52,7 +56,9 @@ def build(problem: Problem, tightness: float | None, draws: float) -> Hat:
     except Untraceable as reason:
         density = _black_box(problem, reason)
     assert density.obstacle is not None
-    return FittedHat(density, spaces, density.obstacle)
+    hat = FittedHat(density, spaces, density.obstacle)
+    refuse_if_ambiguous(density.function, hat)
+    return hat
 
 
 def density_at(problem: Problem, points: Floats) -> Density:
@@ -75,13 +81,33 @@ def _black_box(problem: Problem, reason: Untraceable) -> BlackBox:
 
 
 def _on_a_line(problem: Problem, space: Space, tightness: float | None) -> Hat:
-    (ends,) = problem.domain
+    function, (ends,) = problem.source, problem.domain
     try:
-        graph = problem.graph()
-        return verified(problem, graph, lambda graph: LineHat(graph, space, tightness))
-    except Untraceable as reason:
-        assert isinstance(problem.source, Function)
-        return LineHat(Opaque(problem.source, ends, untraced(reason)), space, tightness)
+        return _over_a_graph(problem, space, tightness)
+    except (Untraceable, HatboxError) as reason:
+        if not isinstance(function, Function):
+            raise
+        if problem.discrete and (table := enumerated(function, ends, problem.patience)):
+            return LineHat(problem.with_table(table).graph(), space, tightness)
+        if isinstance(reason, HatboxError):
+            raise
+        hat = LineHat(Opaque(function, ends, untraced(reason)), space, tightness)
+    refuse_if_ambiguous(function, hat)
+    return hat
+
+
+def _over_a_graph(problem: Problem, space: Space, tightness: float | None) -> Hat:
+    graph, (ends,) = problem.graph(), problem.domain
+
+    def proven(graph: Expression) -> LineHat:
+        if problem.discrete and graph.ties and graph.ties.has_staircase:
+            logs = all_values(graph.log, ends, problem.patience)
+            if logs is not None and logs.max() < np.inf:
+                graph = problem.with_table(as_table(logs, ends[0])).graph()
+        return LineHat(graph, space, tightness)
+
+    try:
+        return verified(problem, graph, proven)
     except Unbounded as reason:
         if problem.discrete and max(map(abs, ends)) > EXACT_INTEGERS:
             raise  # probes of the graph could not tell one integer from the next
@@ -99,6 +125,18 @@ def _on_a_line(problem: Problem, space: Space, tightness: float | None) -> Hat:
     return verified(problem, graph, probed)
 
 
+def refuse_if_ambiguous(function: Function, hat: Hat) -> None:
+    """For a black box: compare its two readings across its mass, and in the gaps within that."""
+    points, log_masses = hat.landmarks()
+    running = np.cumsum(np.exp(log_masses - log_masses.max()))
+    shares = np.linspace(1e-6, 1 - 1e-6, int(np.clip(_READING_WORK / hat.density.cost, 8, 200)))
+    by_mass = running.searchsorted(shares * running[-1])
+    evenly = np.linspace(by_mass[0], by_mass[-1], len(shares)).astype(int)
+    chosen = points[:, np.union1d(by_mass, evenly)]
+    with quietly():
+        function.refuse_if_ambiguous(chosen, function.one_by_one(chosen))
+
+
 def verified(
     problem: Problem, graph: Expression, hat_over: Callable[[Expression], SomeHat]
 ) -> SomeHat:
@@ -113,8 +151,7 @@ def verified(
         points = problem.everyday_points()
         verify(function, graph, points, np.zeros(points.shape[1]))
         if isinstance(refusal, Invalid) and len(refusal.point) == len(points):
-            point = refusal.point[:, None]
-            compare(function, graph, point, function.one_by_one(point))
+            verify_at(function, graph, refusal.point)
         raise
     verify(function, graph, *hat.landmarks())
     return hat

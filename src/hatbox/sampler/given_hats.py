@@ -27,6 +27,7 @@ from .build import build, untraced, verified
 
 _FEWEST_CELLS, _MOST_CELLS = 4000, 150_000
 _MOST_SPOT_CHECKS = 32
+_PATIENCE = 0.05  # seconds to enumerate the pmf for one value, of which there may be many
 
 
 def _with_counts(problem: Problem) -> Problem:
@@ -76,7 +77,7 @@ class Family:
         problem, self._tightness = _with_counts(problem), tightness
         try:
             graph = problem.graph()
-            self.problem = dataclasses.replace(problem, source=graph.written)
+            self.problem = dataclasses.replace(problem, source=graph.written, was_traced=isinstance(problem.source, Function))
             self.hat = verified(problem, graph, lambda graph: self._over_graph(graph, draws))
         except Untraceable as reason:
             self.problem, self._obstacle = problem, untraced(reason)
@@ -98,15 +99,15 @@ class Family:
         problem, (x, *names) = self.problem, self.problem.names
         source: Node | Function
         if isinstance(problem.source, Function):
-            given = [int(v) if axis in problem.whole else v for axis, v in enumerate(values, 1)]
+            given = [kind(v) for kind, v in zip(problem.source.kinds[1:], values, strict=True)]
             named = {**problem.source.named, **dict(zip(names, given, strict=True))}
             source = dataclasses.replace(
-                problem.source, names=(x,), named=named, parameters=0, whole=()
+                problem.source, names=(x,), named=named, parameters=0, whole=(), flags=()
             )
         else:
             fixed = {variable(axis): constant(value) for axis, value in enumerate(values, 1)}
             source = replaced(problem.source, fixed)
-        single = Problem(source, problem.is_log, (x,), problem.domain[:1], problem.discrete)
+        single = Problem(source, problem.is_log, (x,), problem.domain[:1], problem.discrete, was_traced=problem.was_traced, patience=_PATIENCE)
         try:
             return build(single, tightness=0.9, draws=1)
         except HatboxError as error:

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from ..density.base import Density, Floats
 from ..density.distributions import as_distribution
 from ..density.domain import EXACT_INTEGERS
-from ..density.function import Function, free_arguments
+from ..density.function import Function
+from ..density.signature import signature_of
 from ..density.problem import Problem
 from ..envelope.cells import log_sum
 from ..envelope.fitted.modes import NoFit
@@ -36,6 +37,7 @@ from ..errors import HatboxError
 from ..graph.interval import LOG_ZERO
 from ..graph.quadratic import complete_squares
 from ..graph.structure import unrolled
+from ..units import unitless
 from .audit import audit_draws
 from .build import build, density_at, spaces_of
 
@@ -124,7 +126,7 @@ def _bare(hat: Hat) -> Density:
 def _as_function(proposal: Proposal, problem: Problem) -> Function:
     density = proposal.pdf or proposal.logpdf
     assert density is not None
-    as_row = len(problem.names) > 1 and len(free_arguments(density, 0, {})) < 2
+    as_row = len(problem.names) > 1 and len(signature_of(density).free) < 2
     return Function(
         density, proposal.pdf is None, problem.names, discrete=problem.discrete, as_row=as_row
     )
@@ -235,7 +237,7 @@ def _checked_draws(
     draw: Callable[..., Any], spaces: Sequence[Space], rng: np.random.Generator, n: int
 ) -> NDArray[Any]:
     try:
-        drawn = np.asarray(draw(rng, n))
+        drawn = np.asarray(unitless(draw(rng, n), "A draw of the proposal"))
         shape = (n, len(spaces))
         if drawn.shape != shape and (len(spaces) > 1 or drawn.shape != (n,)):
             raise ValueError(f"it returned the shape {drawn.shape} for n = {n}")

@@ -13,7 +13,7 @@ from numpy import log, log1p
 from scipy import special
 from scipy.special import betaln, gammaln
 
-from .traced import elementwise, is_traced
+from .operations import elementwise, is_traced
 
 _HUGE = 1e8  # here the textbook forms have lost all but six digits
 

@@ -18,7 +18,7 @@ from typing import NoReturn
 import numpy as np
 
 from ...graph import Interval, Node
-from ...graph.interval import MAY_BE_NAN
+from ...graph.interval import EPSILON, MAY_BE_NAN
 from ...graph.logspace import Rewriter
 from .handlers import instruction, would_recover
 
@@ -50,7 +50,7 @@ class Notes:
     grows
         Whether an integer was made whose digits, and so its cost, grow with the argument.
     largest_shape
-        The largest shape parameter of a SciPy family. SciPy's rounding error grows with it.
+        The largest shape parameter of a SciPy family.
     """
 
     tests: dict[Node, None] = field(default_factory=dict)
@@ -59,6 +59,11 @@ class Notes:
     mixes_bools: bool = False
     grows: bool = False
     largest_shape: float = 0.0
+
+    @property
+    def rounding(self) -> float:
+        """How far SciPy's logarithm may be off, since it subtracts log-gammas of its shapes."""
+        return 16 * EPSILON * self.largest_shape * math.log1p(self.largest_shape)
 
 
 class Run:

@@ -42,6 +42,7 @@ def _define_test(
         bounds=bounds,
         derivative=_flat,
         mask=True,
+        step=True,
         sets_flags=True,
         **facts,
     )
@@ -186,12 +187,12 @@ def _define_staircase(name: str, function: Callable[[Array], Array], **facts: ob
     )
 
 
-_define_staircase("sign", np.sign)
+_define_staircase("sign", np.sign, step=True)
 _define_staircase("polarity", lambda a: np.where(a < 0, -1.0, 1.0), public=False)
-_define_staircase("floor", np.floor)
-_define_staircase("ceil", np.ceil)
-_define_staircase("rint", np.rint)
-_define_staircase("trunc", np.trunc)
+_define_staircase("floor", np.floor, step=True)
+_define_staircase("ceil", np.ceil, step=True)
+_define_staircase("rint", np.rint, step=True)
+_define_staircase("trunc", np.trunc, step=True)
 define(
     "heaviside",
     arity=2,
@@ -200,7 +201,28 @@ define(
     ),
 )
 define("copysign", arity=2, expand=lambda a, b: apply("absolute", a) * apply("polarity", b))
-define("floor_divide", arity=2, expand=lambda a, b: apply("floor", a / b))
+
+
+def _floor_divide_bounds(a: Interval, b: Interval) -> Interval:
+    quotient = interval.divide(a, b)
+    result = _stepped(np.floor(quotient.lo), np.floor(quotient.hi))
+    return Interval(result.lo, result.hi, interval.merged(result.flags, quotient.flags))
+
+
+def _stable_floor_divide(logs: Rewriter, node: Node) -> Node | None:
+    a, b = node.args
+    return apply("floor", logs.stable(a / b)) if any(map(logs.is_exponential, (a, b))) else None
+
+
+define(  # not floor(a / b): 1 / 0.2 is rounded to 5, but 0.2 goes into 1 only four times
+    "floor_divide",
+    arity=2,
+    value=lambda a, b: np.where(np.isfinite(a / b), np.floor_divide(a, b), a / b),
+    bounds=_floor_divide_bounds,
+    derivative=_flat,
+    stable=_stable_floor_divide,
+    step=True,
+)
 define("isfinite", expand=lambda a: apply("less", apply("absolute", a), np.inf))
 define("isinf", expand=lambda a: apply("equal", apply("absolute", a), np.inf))
 define(
@@ -241,6 +263,7 @@ define(
     value=np.remainder,
     bounds=_remainder_bounds,
     partials=lambda node, a, b: (1, -apply("floor", a / b)),
+    step=True,
 )
 define(
     "fmod",

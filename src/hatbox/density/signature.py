@@ -1,0 +1,54 @@
+"""Which of a function's arguments are the axes, and how they must be passed."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
+
+_POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+
+# From Python 3.14 a signature evaluates annotations, which may name what exists only for mypy.
+_UNEVALUATED: dict[str, Any] = {}
+if sys.version_info >= (3, 14):
+    from annotationlib import Format
+
+    _UNEVALUATED["annotation_format"] = Format.STRING
+
+
+class Signature(NamedTuple):
+    """A function's arguments, less those that are given by name.
+
+    Attributes
+    ----------
+    free
+        Those that have no default and are not fixed. It is empty if the function does not say.
+    keywords
+        Names for the free and then the fixed ones, if one that is given by name precedes them.
+    """
+
+    free: tuple[str, ...] = ()
+    keywords: tuple[str, ...] = ()
+
+
+def signature_of(
+    function: Callable[..., Any], fixed: int = 0, named: Collection[str] = ()
+) -> Signature:
+    """`fixed` arguments follow the free ones."""
+    try:
+        found = inspect.signature(function, follow_wrapped=False, **_UNEVALUATED)
+    except (TypeError, ValueError):
+        return Signature()
+    every = [p for p in found.parameters.values() if p.kind in _POSITIONAL]
+    left = [p for p in every if p.name not in named]
+    count = max(sum(p.default is p.empty for p in left) - fixed, 0)
+    used = max(count, 1) + fixed
+    keywords = tuple(p.name for p in left[:used]) if left[:used] != every[:used] else ()
+    return Signature(tuple(p.name for p in left[:count]), keywords)
+
+
+def declared_inputs(function: Any) -> int:
+    """How many arguments a ufunc or one of astropy's models says that it takes, or 0."""
+    count = getattr(function, "nin", None) or getattr(function, "n_inputs", None)
+    return count if type(count) is int else 0

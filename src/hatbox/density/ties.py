@@ -1,0 +1,215 @@
+"""Keep a rounding from deciding a step, such as `floor` or `<`, at a point that has mass.
+
+A step on a real variable is in doubt at single points, which have none. One on integers, on
+parameters or on another step is not: log(1000) / log(10) is exactly 3. There the value comes from
+the user's function itself, or from exact arithmetic, or else it is refused.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import threading
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import HatboxError
+from ..graph import Interval, Node, Program
+from ..graph.exact import exact_bounds
+from ..graph.interval import LOG_ZERO, MAY_BE_NAN, MAY_JUMP
+from ..graph.node import EXACT_INTEGERS, in_order
+from ..graph.program import batched, value_of
+from ..lazy import lazy
+from .base import Floats, place
+from .function import LARGEST_GROWN, Function
+
+if TYPE_CHECKING:
+    from .expression import Expression
+
+# Widths of the bounds on a logarithm: what any arithmetic in floats may leave, and the most that is
+# taken for rounding if nothing better can be had.
+_ROUNDING, _MOST_ROUNDING = 1e-9, 1e-6
+# Below the highest value, as logarithms: a mass that is lost in the others' rounding, and one that
+# no float can hold.
+_NEGLIGIBLE, _NOTHING = 35.0, 750.0
+
+# Floats do these as every Python does, and give integers from integers.
+_ARITHMETIC = {"add", "negative", "multiply", "absolute", "maximum", "minimum", "power"}
+_DIVISIONS = {"divide", "floor_divide", "remainder"}
+_MOVES = {"where", "take", "concatenate"}
+
+_calling = threading.RLock()
+
+
+class Origin(NamedTuple):
+    """Where a graph came from: whether from a function, and that function if it is all of it."""
+
+    was_traced: bool = False
+    function: Function | None = None
+
+
+FORMULA = Origin()
+
+
+def ties_of(graph: Expression, origin: Origin) -> Ties | None:
+    """What settles the graph's steps, if any can be in doubt where there is mass."""
+    axes = len(graph.domain)
+    atoms = graph.discrete | (1 << axes) - (1 << axes - graph.parameters)
+    level: set[Node] = set()  # constant on stretches that have mass
+    whole: set[Node] = set()  # and an integer
+    watched = []
+    for node in in_order([graph.root]):
+        name, args = node.op.name, node.args
+        has_level_args = level.issuperset(args) if args else not node.axes & ~atoms
+        if has_level_args or (node.op.step and name != "remainder") or node.op.mask:
+            level.add(node)
+        if not has_level_args:
+            continue
+        if node.op.step and (any(arg.args for arg in args) or name in _DIVISIONS):
+            watched.append(node)
+        if not graph.discrete:
+            continue
+        if whole.issuperset(args) and name in _ARITHMETIC if args else _is_whole(node):
+            whole.add(node)
+            watched += [node] * (name == "add" and bool(node.axes))
+    reaches_far = graph.discrete and max(map(abs, graph.domain[0])) > EXACT_INTEGERS
+    return Ties(graph, watched, level, origin) if watched or reaches_far else None
+
+
+def _is_whole(leaf: Node) -> bool:
+    return leaf.axes == 1 or (leaf.number is not None and leaf.number % 1 == 0)
+
+
+class Ties:
+    """The steps of a graph that can be in doubt, and its sums of integers, which can cancel.
+
+    Attributes
+    ----------
+    has_staircase
+        Whether there is a step with many jumps, which cells follow badly.
+    """
+
+    def __init__(self, graph: Expression, watched: list[Node], level: set[Node], origin: Origin):
+        self._root, self._names, self._domain = graph.root, graph.names, graph.domain
+        self._watched, self._level, self._origin = watched, level, origin
+        self._feeding = in_order(watched)
+        # A function's own floats are its law, wherever the graph repeats what it did with them.
+        self._repeated = set(in_order([graph.written])) if origin.was_traced else set()
+        self.has_staircase = any(node.op.step and not node.op.mask for node in watched)
+        self._batch_size = graph.batch_size
+
+    @np.errstate(all="ignore")
+    def settled(self, points: NDArray[Any], logs: Floats) -> Floats:
+        """These logarithms, mended in place wherever a rounding may have decided them."""
+        for start in range(0, len(logs), self._batch_size):
+            part = slice(start, start + self._batch_size)
+            self._settle(points[:, part], logs[part])
+        return logs
+
+    def _settle(self, points: NDArray[Any], logs: Floats) -> None:
+        rounded = np.array(points, float)
+        is_blurred = (abs(rounded[0]) >= EXACT_INTEGERS) & (points.dtype.kind == "i")
+        inexact = self._inexact(rounded)
+        if not len(at := np.flatnonzero(functools.reduce(np.logical_or, inexact, is_blurred))):
+            return
+        rounded, in_doubt = rounded[:, at], is_blurred[at]
+        ends = (np.where(in_doubt, np.nextafter(rounded, far), rounded) for far in (-np.inf, np.inf))
+        whole, *parts = self._program.bounds(*ends)
+        for node, part, is_inexact in zip(self._watched, parts, inexact, strict=True):
+            is_open = part.hi - part.lo > _ROUNDING * abs(part.lo)
+            in_doubt = in_doubt | _anywhere(is_open) & is_inexact[at]
+        in_doubt &= _is_wider(whole, _ROUNDING)
+        if not np.count_nonzero(in_doubt):
+            return
+        highest = max(self._highest, whole.lo.max())
+        in_doubt &= whole.hi > highest - _NOTHING
+        at, whole = at[in_doubt], whole.map(lambda end: np.broadcast_to(end, len(in_doubt))[in_doubt])
+        if not len(at):
+            return
+        exact, is_open = self._exactly(points[:, at], whole)
+        logs[at[~is_open]] = exact[~is_open]
+        is_open &= _is_wider(whole, _MOST_ROUNDING) & (whole.hi > highest - _NEGLIGIBLE)
+        if np.count_nonzero(is_open):
+            raise HatboxError(
+                f"Floats cannot resolve the density at {place(self._names, points[:, at[is_open][0]])}: "
+                "a rounding decides a step there (a floor, a remainder or a comparison), or "
+                "integers beyond 2**53 cancel. Write it as a Python function whose steps are taken "
+                "in integers, or narrow `domain`."
+            )
+
+    @lazy
+    def _program(self) -> Program:
+        return Program([self._root, *self._watched])
+
+    @lazy
+    def _highest(self) -> float:
+        """A value that the log-density is known to reach, from a look at every scale."""
+        if len(self._domain) > 1:  # each value of a parameter has a law of its own
+            return -math.inf
+        (low, high), steps = self._domain[0], np.floor(1.2 ** np.arange(-1, 240))
+        x = np.concatenate([steps, -steps, low + steps, high - steps]).clip(low, high)
+        x = x[np.isfinite(x)][None]
+        (found,) = Program([self._root]).bounds(x, x)
+        return float(np.where(found.has(MAY_BE_NAN), -np.inf, found.lo).max())
+
+    def _inexact(self, points: Floats) -> list[NDArray[np.bool_]]:
+        """For each watched node, the points at which floats may not give its true value."""
+        values: dict[Node, Any] = {}
+        rounded: dict[Node, Any] = {}
+        never = np.zeros(points.shape[1], bool)
+        for node in self._feeding:
+            args = [values[arg] for arg in node.args]
+            if args:
+                values[node] = value_of(node, args)
+            else:
+                values[node] = points[node.detail] if node.axes else batched(node.value)
+            rounded[node] = never
+            if self._level.issuperset(node.args):
+                for doubt in self._may_round(node, args, values[node]), *map(rounded.get, node.args):
+                    rounded[node] = rounded[node] | doubt
+        return [rounded[node] for node in self._watched]
+
+    def _may_round(self, node: Node, args: list[Floats], value: Floats) -> Any:
+        name = node.op.name
+        if not args:  # a formula's 0.1 means a tenth, which no float is
+            return not self._origin.was_traced and _anywhere(abs(value * 1024 % 1) > 0)
+        if name in _MOVES or node.op.mask or (node.op.step and len(args) == 1):
+            return False
+        if name not in _ARITHMETIC | _DIVISIONS:
+            return True
+        is_repeated = node in self._repeated and (name != "power" or node.args[1].number in (0.5, 2))
+        doubt = False
+        for each in *args, value:
+            is_exact = abs(each) < EXACT_INTEGERS
+            doubt = doubt | _anywhere(~(is_exact if is_repeated else is_exact & (each % 1 == 0)))
+        return doubt
+
+    def _exactly(self, points: NDArray[Any], whole: Interval) -> tuple[Floats, NDArray[np.bool_]]:
+        """The true logarithms, and where they could not be had."""
+        function = self._origin.function
+        if function is None or function.notes.rounding > _MOST_ROUNDING:
+            is_far = abs(points[0]).max() >= EXACT_INTEGERS
+            within = in_order([self._root]) if is_far else self._feeding
+            found = exact_bounds(self._root, points, set(within))
+            logs = np.where(found.hi > LOG_ZERO, found.lo / 2 + found.hi / 2, -np.inf)
+            is_open = _is_wider(found, _MOST_ROUNDING)
+            return np.where(found.has(MAY_BE_NAN), np.nan, logs), is_open
+        logs = np.full(points.shape[1], np.nan)
+        is_quick = abs(points[0]) <= (LARGEST_GROWN if function.notes.grows else math.inf)
+        with _calling:
+            logs[is_quick] = function.logs_of(function.one_by_one(points[:, is_quick]))
+        # Outside the bounds, the function has overflowed or wrapped round.
+        lo = np.where(whole.lo > LOG_ZERO, whole.lo - _MOST_ROUNDING, -np.inf)
+        return logs, ~((lo <= logs) & (logs <= whole.hi + _MOST_ROUNDING))
+
+
+def _anywhere(flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """For each point, whether any element of an array is flagged."""
+    return flags.any(axis=tuple(range(1, flags.ndim))) if flags.ndim > 1 else flags
+
+
+def _is_wider(bounds: Interval, width: float) -> NDArray[np.bool_]:
+    may_be_nan = bounds.has(MAY_BE_NAN) & bounds.has(MAY_JUMP)
+    return ((bounds.hi - bounds.lo > width) & (bounds.hi > LOG_ZERO)) | may_be_nan

@@ -1,0 +1,251 @@
+"""Evaluate a graph at points in exact arithmetic, as far as that goes, and by intervals beyond.
+
+Values are integers, fractions, and logarithms of those, through which the graph computes
+factorials and large powers. So floor(log(1000) / log(10)) is 3, though floats make it 2.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Collection
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import interval
+from .interval import LIBRARY_ULPS, NO_FLAGS, TINY, Interval
+from .node import EXACT_INTEGERS, Node, in_order
+from .program import bounds_of
+
+Rational = int | Fraction
+
+_MOST_BITS = 200_000  # of a power or a factorial: a few milliseconds
+_MOST_DIGITS = 15  # of a decimal that a float gives back as it was typed
+_HIGHEST_ROOT = 64
+
+
+class Log(NamedTuple):
+    """The logarithm of a positive number other than 1."""
+
+    of: Rational
+
+
+class _Inexact(Exception):
+    """The result is not of a kind that is held exactly, or is too long."""
+
+
+def _simplest(value: Fraction) -> Rational:
+    return value.numerator if value.denominator == 1 else value
+
+
+def _rational(value: Any) -> Rational:
+    if type(value) is Log:
+        raise _Inexact
+    return value
+
+
+def _on_rationals(function: Callable[..., Any]) -> Callable[..., Any]:
+    def rule(*args: Any) -> Any:
+        if Log in map(type, args):
+            raise _Inexact
+        return function(*args)
+
+    return rule
+
+
+def _log(value: Any) -> Any:
+    if _rational(value) <= 0:
+        raise _Inexact
+    return 0 if value == 1 else Log(value)
+
+
+def _exp(value: Any) -> Rational:
+    if type(value) is not Log and value != 0:
+        raise _Inexact
+    return value.of if value else 1
+
+
+def _ratio(a: Rational, b: Rational) -> Rational:
+    return _simplest(Fraction(a, b))
+
+
+def _root(number: int, degree: int) -> int:
+    """By Newton's method, from above."""
+    root = 1 << -(-number.bit_length() // degree)
+    while root**degree > number:
+        root = ((degree - 1) * root + number // root ** (degree - 1)) // degree
+    if root**degree != number:
+        raise _Inexact
+    return root
+
+
+def _power(base: Rational, exponent: Rational) -> Rational:
+    bits = max(base.numerator.bit_length(), base.denominator.bit_length()) - 1
+    if bits * abs(exponent) > _MOST_BITS or exponent.denominator > _HIGHEST_ROOT:
+        raise _Inexact
+    if (degree := exponent.denominator) > 1:
+        if base < 0:
+            raise _Inexact
+        base = _ratio(_root(base.numerator, degree), _root(base.denominator, degree))
+    power = base ** abs(exponent.numerator)
+    return power if exponent >= 0 else _ratio(1, power)
+
+
+def _add(a: Any, b: Any) -> Any:
+    return _log(_exp(a) * _exp(b)) if type(a) is Log or type(b) is Log else a + b
+
+
+def _multiply(a: Any, b: Any) -> Any:
+    if type(a) is Log:
+        a, b = b, a
+    return _log(_power(b.of, _rational(a))) if type(b) is Log else a * b
+
+
+def _divide(a: Any, b: Any) -> Any:
+    if type(b) is not Log:
+        return _multiply(a, _ratio(1, b)) if type(a) is Log else _ratio(a, b)
+    guess = Fraction(_float_log(_exp(a)) / _float_log(b.of)).limit_denominator(_HIGHEST_ROOT)
+    if _power(b.of, guess) != _exp(a):
+        raise _Inexact
+    return _simplest(guess)
+
+
+def _gamma(x: Any) -> int:
+    if _rational(x) % 1 or not 0 < x < _MOST_BITS // 16:
+        raise _Inexact
+    return math.factorial(int(x) - 1)
+
+
+def _beta(a: Rational, b: Rational) -> Rational:
+    if a % 1 or b % 1 or not 0 < min(a, b) * math.log2(a + b) < _MOST_BITS:
+        raise _Inexact
+    return _ratio(1, (a + b - 1) * math.comb(int(a + b - 2), int(a - 1)))
+
+
+def _comparing(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], int]:
+    return lambda a, b: int(
+        compare(_exp(a), _exp(b)) if type(a) is Log or type(b) is Log else compare(a, b)
+    )
+
+
+# An operation that is not here is exact only where its interval is one point.
+_RULES: dict[str, Callable[..., Any]] = {
+    "add": _add,
+    "negative": lambda a: Log(_ratio(1, a.of)) if type(a) is Log else -a,
+    "multiply": _multiply,
+    "scaled_log": _multiply,
+    "divide": _divide,
+    "exp": _exp,
+    "log": _log,
+    "log1p": lambda a: _log(1 + _rational(a)),
+    "log_abs": lambda a: _log(abs(_rational(a))),
+    "log_if_positive": lambda sign, log: _log(sign * _exp(log)),
+    "logaddexp": lambda a, b: _log(_exp(a) + _exp(b)),
+    "logsubexp": lambda a, b: _log(abs(_exp(a) - _exp(b))),
+    "gamma": _gamma,
+    "gammaln": lambda a: _log(_gamma(a)),
+    **{name: _comparing(test) for name, test in [("less", operator.lt), ("less_equal", operator.le), ("equal", operator.eq)]},
+} | {
+    name: _on_rationals(function)
+    for name, function in {
+        "power": _power,
+        "cbrt": lambda a: _power(abs(a), Fraction(1, 3)) * (-1 if a < 0 else 1),
+        "betaln": lambda a, b: _log(_beta(a, b)),
+        "absolute": abs,
+        "maximum": max,
+        "minimum": min,
+        "floor": math.floor,
+        "ceil": math.ceil,
+        "trunc": math.trunc,
+        "rint": round,
+        "sign": lambda a: (a > 0) - (a < 0),
+        "polarity": lambda a: -1 if a < 0 else 1,
+        "floor_divide": operator.floordiv,
+        "remainder": operator.mod,
+    }.items()
+}
+
+
+@functools.lru_cache(maxsize=4096)
+def as_written(value: float) -> Rational | None:
+    """The decimal that a float was made from, or None if it is a rounding of something else."""
+    if not math.isfinite(value):
+        return None
+    if value % 1 == 0:
+        return int(value)
+    decimal = Fraction(repr(float(value)))
+    digits = repr(abs(float(value))).partition("e")[0].replace(".", "").strip("0")
+    return decimal if len(digits) <= _MOST_DIGITS or decimal == value else None
+
+
+def _float_log(value: Rational) -> float:
+    if 0.5 < value < 2:
+        return math.log1p(value - 1)
+    shift = value.numerator.bit_length() - value.denominator.bit_length()
+    if abs(shift) < 1000:
+        return math.log(value)
+    return math.log(value / Fraction(2) ** shift) + shift * math.log(2)
+
+
+def _nearest_float(value: Any) -> float:
+    try:
+        return math.nan if value is None else _float_log(value.of) if type(value) is Log else float(value)
+    except OverflowError:
+        return math.nan
+
+
+def _each(rule: Callable[..., Any], *args: NDArray[Any]) -> NDArray[Any]:
+    def attempt(*values: Any) -> Any:
+        try:
+            return None if None in values else rule(*values)
+        except (_Inexact, ZeroDivisionError):
+            return None
+
+    return np.fromiter(map(attempt, *args), object, len(args[0]))
+
+
+def _tightened(bounds: Interval, exact: NDArray[Any]) -> Interval:
+    nearest = np.fromiter(map(_nearest_float, exact), float, len(exact))
+    around = interval.outward(nearest, nearest, LIBRARY_ULPS, TINY)
+    is_float, is_known = np.equal(exact, nearest.astype(object)).astype(bool), ~np.isnan(nearest)
+    lo = np.where(is_float, nearest, np.where(is_known, around.lo, bounds.lo))
+    hi = np.where(is_float, nearest, np.where(is_known, around.hi, bounds.hi))
+    return Interval(lo, hi, np.where(is_known, NO_FLAGS, bounds.flags))
+
+
+def exact_bounds(root: Node, points: NDArray[Any], within: Collection[Node]) -> Interval:
+    """Bounds on a scalar at points, which may be int64. The nodes `within` are tried exactly.
+
+    The caller switches floating-point warnings off.
+    """
+    count = points.shape[1]
+    bounds: dict[Node, Interval] = {}
+    exact: dict[Node, NDArray[Any]] = {}
+    unknown = np.full(count, None)
+    for node in in_order([root]):
+        name, args = node.op.name, [exact.get(arg, unknown) for arg in node.args]
+        if name == "variable":
+            x = points[node.detail]
+            exact[node] = x.astype(object) if x.dtype.kind == "i" else _each(as_written, x)
+            bounds[node] = _tightened(Interval(*[x.astype(float)] * 2), exact[node])
+            continue
+        bounds[node] = found = bounds_of(node, [bounds[arg] for arg in node.args])
+        if node not in within or node.shape:
+            continue
+        if name == "constant":
+            exact[node] = np.full(count, as_written(float(node.value)), object)
+            continue
+        lo, hi = (np.broadcast_to(end, count) for end in (found.lo, found.hi))
+        if name == "where":
+            exact[node] = np.where(args[0] == 1, args[1], np.where(args[0] == 0, args[2], None))
+        else:
+            exact[node] = _each(_RULES[name], *args) if name in _RULES else unknown.copy()
+        is_whole = (lo == hi) & (lo % 1 == 0) & (abs(lo) < EXACT_INTEGERS) & (found.flags == 0)
+        is_whole &= np.equal(exact[node], unknown).astype(bool)
+        exact[node][is_whole] = lo[is_whole].astype(np.int64).astype(object)
+        bounds[node] = _tightened(found, exact[node])
+    return bounds[root].map(lambda end: np.broadcast_to(end, count))
