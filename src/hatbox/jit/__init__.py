@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Rough microseconds of interpreting that are left: about half of what loading Numba takes.
 _allowance = 150_000.0
+_inner: list[Callable[..., Any]] = []
 _unregistered: list[Callable[..., Any]] = []
 _loading = threading.RLock()
 
@@ -39,6 +41,7 @@ def is_compiling() -> bool:
 
 def inner(function: Function) -> Function:
     """Mark a function that kernels call."""
+    _inner.append(function)
     _unregistered.append(function)
     return function
 
@@ -64,19 +67,23 @@ class kernel:
     def compiled(self, *args: Any) -> Any:
         with _loading:
             if self._compiled is None:
-                self._compiled = _compile(self._function, args)
+                self._compiled = _compile(self._function, args) or self.interpreted
         return self._compiled(*args)
 
 
-def _compile(function: Callable[..., Any], args: tuple[Any, ...]) -> Callable[..., Any]:
+def _compile(function: Callable[..., Any], args: tuple[Any, ...]) -> Callable[..., Any] | None:
+    """None if Numba is switched off."""
     import numba
 
+    from .cache import CheckedCache
+
+    if numba.config.DISABLE_JIT:
+        return None
     while _unregistered:
         numba.extending.register_jitable(error_model="numpy")(_unregistered.pop())
     options = {"nogil": True, "error_model": "numpy"}
-    try:
-        compiled = numba.njit(function, cache=True, **options)
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        compiled = numba.njit(function, **options)
+    compiled = numba.njit(function, **options)
+    with suppress(RuntimeError):  # neither the package's folder nor the user's cache can be written
+        compiled._cache = CheckedCache(function, _inner, options)
     compiled.compile(tuple(map(numba.typeof, args)))
     return compiled
