@@ -6,7 +6,7 @@ import pytest
 from fit import ALARM, Tabulated, assert_follows, assert_share
 from scipy import stats
 
-from hatbox import HatboxError, Sampler
+from hatbox import Dice, HatboxError, Sampler
 from hatbox.engine import alias
 from hatbox.envelope import exact
 
@@ -14,9 +14,7 @@ WEIGHTS = np.array([3, 0, 1, 4, 0, 2.0])
 
 
 @pytest.mark.parametrize("scale", [1e-310, 1, 4e307])
-@pytest.mark.parametrize(
-    "container", [list, np.array, lambda w: pd.Series(w, index=range(9, 3, -1))]
-)
+@pytest.mark.parametrize("container", [list, np.array, pd.Series])
 def test_weights_of_any_scale(scale, container):
     sampler = Sampler.from_weights(container(WEIGHTS * scale))
     counts = np.bincount(sampler.sample(100_000, rng=0), minlength=6)
@@ -41,6 +39,41 @@ def test_the_weights_are_a_snapshot():
     sampler = Sampler.from_weights(weights)
     weights[:] = 0, 1
     assert not sampler.sample(100).any()
+
+
+@pytest.mark.parametrize(
+    "index", [[1, 0], [1, 2], ["a", "b"], [False, True], pd.array([0, None]), [(0, 0), (0, 1)]]
+)
+def test_a_series_with_labels_must_say_what_to_draw(index):
+    w = pd.Series([0, 1], index)
+    with pytest.raises(HatboxError, match=r"values=w\.index.*w\.to_numpy\(\)"):
+        Sampler.from_weights(w)
+    assert Sampler.from_weights(w.to_numpy()).sample() == 1
+    assert str(Sampler.from_weights(w, values=w.index).sample()) in (str(index[1]), "nan")
+
+
+def test_columns_in_different_orders_are_not_paired():
+    table = pd.DataFrame({"name": ["a", "b", "c"], "x": [0, 1, 2], "w": [0, 0, 1]})
+    turned = table.iloc[::-1]
+    for call in (
+        lambda: Sampler.from_weights(turned.w, table.name),
+        lambda: Sampler.from_weights(turned.set_index("name").w, ["a", "b", "c"]),
+        lambda: Sampler.from_table(table.x, turned.w),
+    ):
+        with pytest.raises(HatboxError, match="different orders"):
+            call()
+    assert Sampler.from_weights(turned.w, turned.name).sample() == "c"
+    assert Sampler.from_weights(turned.w.loc[table.index], table.name).sample() == "c"
+    assert Sampler.from_weights(table.w, [2, 0, 1]).sample() == 1
+    assert Sampler.from_table(turned.x, turned.w).mean() == pytest.approx(5 / 3)
+
+
+def test_a_loaded_die_takes_a_series_only_in_the_order_of_its_faces():
+    dice = Dice(lambda: 1, 2)
+    for index in [0, 1, 2], [1, 2, 3]:
+        assert dice.roll(weights=pd.Series([0, 0, 1], index)) == 3
+    with pytest.raises(HatboxError, match="to_numpy"):
+        dice.roll(weights=pd.Series([3, 3, 1, 2, 3]).value_counts())
 
 
 def test_labels_keep_their_types():

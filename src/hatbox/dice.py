@@ -18,6 +18,9 @@ from numpy.typing import NDArray
 
 from .errors import HatboxError
 from .sampler.arguments import as_shape, new_array
+from .sampler.data import refuse_masked
+from .sampler.series import has_labels
+from .units import unit_of, unitless
 
 Size = float | Sequence[int]
 Weights = Sequence[int] | NDArray[Any]
@@ -270,6 +273,8 @@ class Dice:
             return number - self._start
         if isinstance(face, bool | np.bool_):
             remedy = "A source of bools is a coin: pass `sides=2`."
+        elif unit_of(face) is not None:
+            remedy = "It has a unit: make the source return a plain int."
         elif number is None:
             remedy = "Make it return one int a call, as `lambda: random.randint(1, 6)` does."
         elif number == 0 and self._start == 1:
@@ -310,17 +315,17 @@ def _show(value: Any) -> str:
 def _whole_number(value: Any) -> int | None:
     """The integer that `value` is, unless it is a float so large that it may have been rounded."""
     if isinstance(value, int | np.integer):
-        return None if isinstance(value, bool) else int(value)
+        return None if isinstance(value, bool | np.timedelta64) else int(value)
     if isinstance(value, float | np.floating):
         is_exact = abs(float(value)) < 2 ** (np.finfo(type(value)).nmant + 1)
         return int(value) if is_exact and value % 1 == 0 else None
-    if isinstance(value, np.ndarray) and value.ndim == 0:
+    if type(value) is np.ndarray and value.ndim == 0:
         return _whole_number(value[()])
     return int(value.numerator) if isinstance(value, numbers.Rational) and value % 1 == 0 else None
 
 
 def _as_whole(value: Any, what: str, least: int | None = None, remedy: str = "") -> int:
-    number = value if type(value) is int else _whole_number(value)
+    number = value if type(value) is int else _whole_number(unitless(value, what))
     if number is not None and (least is None or number >= least):
         return number
     if isinstance(value, float) and 2**53 <= value < math.inf:
@@ -338,7 +343,16 @@ def _as_die(sides: Any, weights: Any) -> _Die:
     if weights is None:
         remedy = " For a loaded die, pass `weights=`." if type(sides) in (list, tuple) else ""
         return _Die(_as_whole(sides, "`sides`", 1, remedy))
-    listed = np.asarray(weights).tolist() if hasattr(weights, "__array__") else weights
+    if has_labels(weights) and has_labels(weights, first=1):
+        raise HatboxError(
+            "`weights` is a Series whose index does not count the faces in order, so a face may "
+            "mean a label or a position. For labels, pass `weights.reindex(range(1, sides + 1), "
+            "fill_value=0)`. For positions, pass `weights.to_numpy()`."
+        )
+    listed = unitless(weights, "`weights`")
+    if hasattr(listed, "__array__"):
+        refuse_masked(listed, "weights")
+        listed = np.asarray(listed).tolist()
     if not isinstance(listed, Sequence) or isinstance(listed, str | bytes):
         raise HatboxError(
             f"`weights` must be a list with one integer for each face, not {_show(weights)}."

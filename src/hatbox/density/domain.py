@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import HatboxError
+from ..units import unitless
 from .base import number
 
 Range = tuple[float, float]
@@ -29,6 +30,7 @@ def as_domain(given: Any, discrete: bool) -> tuple[list[str], list[Range]]:
     """The names of the axes, if they were given, and their ranges, if they were."""
     if given is None:
         return [], []
+    given = unitless(given, "`domain`")
     keys, pairs = [], [given]
     if isinstance(given, Mapping):
         keys, pairs = [str(key) for key in given], list(given.values())
@@ -50,7 +52,8 @@ def as_parameters(given: Any) -> dict[str, Range]:
     """The finite range of each parameter, which may be a single value."""
     if given is None:
         return {}
-    if not isinstance(given, Mapping) or len(given) > MOST_PARAMETERS:
+    has_names = isinstance(given, Mapping) and all(isinstance(name, str) for name in given)
+    if not has_names or len(given) > MOST_PARAMETERS:
         raise HatboxError(
             f"`params` must map at most {MOST_PARAMETERS} names to their ranges, such as "
             f"{{'mu': (-8, 8)}}, not {given!r:.80}."
@@ -65,12 +68,24 @@ def as_parameters(given: Any) -> dict[str, Range]:
     return ranges
 
 
+def _ends(given: Any) -> tuple[Any, Any]:
+    """Raises TypeError or ValueError unless this is a pair of what may be plain real numbers."""
+    if isinstance(given, str | bytes | set | Mapping):
+        raise TypeError
+    low, high = given
+    for end in low, high:
+        if isinstance(end, np.ndarray | np.generic) and (
+            end.dtype.kind in "cmM" or getattr(end, "mask", False)
+        ):
+            raise TypeError
+    return low, high
+
+
 def as_range(given: Any, what: str = "domain", may_be_a_point: bool = False) -> Range:
     """Two ends in order. None stands for an infinite one."""
+    given = unitless(given, f"The {what}")
     try:
-        if isinstance(given, str | bytes | set):
-            raise TypeError
-        low, high = given
+        low, high = _ends(given)
         low, high = (
             float(-math.inf if low is None else low),
             float(math.inf if high is None else high),
@@ -101,12 +116,13 @@ def overlap(domain: Range, support: Range, discrete: bool = False) -> Range:
 
 def as_integer_range(given: Any, what: str = "domain") -> Range:
     """The first and the last integer, exactly, or an infinity."""
+    given = unitless(given, f"The {what}")
     try:
         if isinstance(given, range) and given.step == 1:
             given = given.start, given.stop - 1
-        if isinstance(given, str | bytes | set | range):
+        if isinstance(given, range):
             raise TypeError
-        low, high = given
+        low, high = _ends(given)
         low, high = _whole(low, -math.inf), _whole(high, math.inf)
     except (TypeError, ValueError):
         raise HatboxError(

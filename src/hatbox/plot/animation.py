@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import numbers
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +16,7 @@ from matplotlib.figure import Figure
 from ..errors import HatboxError
 from ..files import replacing
 from ..progress import Progress
-from ..sampler.arguments import as_count
+from ..sampler.arguments import as_count, as_switch, is_number
 from .darts import Darts, tally
 from .kinds import bin_count
 from .lettering import Lettering
@@ -90,7 +89,7 @@ def animate(
 
     # The palette of the files is made for the default style.
     with (
-        Progress(count, progress, "frames") as bar,
+        Progress(count, as_switch(progress, "progress"), "frames") as bar,
         matplotlib.style.context("default"),
         np.errstate(all="ignore"),
     ):
@@ -110,7 +109,7 @@ def animate(
 
 
 def _as_rate(fps: Any, most: int) -> float:
-    if isinstance(fps, bool) or not (isinstance(fps, numbers.Real) and 0.1 <= float(fps) <= most):
+    if not (is_number(fps) and 0.1 <= fps <= most):
         raise HatboxError(
             f"`fps` must be a number from 0.1 to {most} for this format, not {fps!r:.80}. To go "
             "faster, share the darts among fewer `frames`."

@@ -10,14 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import HatboxError
+from ..units import unitless
 
 
 def as_limits(xlim: Any) -> tuple[float, float] | None:
     if xlim is None:
         return None
+    xlim = unitless(xlim, "`xlim`")
     try:
         low, high = xlim
-        if low < high and math.isfinite(high - low):
+        if not isinstance(high - low, complex) and low < high and math.isfinite(high - low):
             return low, high
     except (TypeError, ValueError, OverflowError):
         pass

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from ..errors import HatboxError
 from ..files import replacing
 from ..sampler.arguments import as_count
+from ..units import unitless
 from . import kinds
 from .corner import corner
 from .options import as_limits, as_path, refusing_unwritable
@@ -49,7 +50,7 @@ def plot(
     n
         The number of draws, or of darts.
     rng
-        Anything that `numpy.random.default_rng` takes.
+        As in `Sampler.sample`.
     ax
         The Axes to draw in, or a d by d array of them for a corner plot. By default they are in a
         new pyplot figure.
@@ -112,6 +113,7 @@ def _default_count(sampler: Sampler, kind: str) -> int:
 def _as_ranges(xlim: Any, axes: int) -> list[Stretch | None]:
     if xlim is None:
         return [None] * axes
+    xlim = unitless(xlim, "`xlim`")
     is_list = isinstance(xlim, list | tuple | np.ndarray) and np.iterable(xlim)
     if not is_list or len(xlim) != axes or any(map(np.isscalar, xlim)):
         raise HatboxError(
@@ -122,7 +124,7 @@ def _as_ranges(xlim: Any, axes: int) -> list[Stretch | None]:
 
 
 def _as_grid(ax: Any, axes: int) -> Any:
-    grid = np.array(ax, object, ndmin=2)
+    grid = np.array(unitless(ax, "`ax`"), object, ndmin=2)
     if grid.shape != (axes, axes) or not all(isinstance(each, Axes) for each in grid.flat):
         wanted = "one Matplotlib Axes" if axes == 1 else f"the Axes of plt.subplots({axes}, {axes})"
         raise HatboxError(f"`ax` must be {wanted}, not {ax!r:.80}.")

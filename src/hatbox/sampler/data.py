@@ -13,6 +13,9 @@ from ..density.tables import INTERPOLATIONS, Grid, Steps, Table, log_bin_volumes
 from ..envelope.exact import over_grid, over_table, over_weights
 from ..envelope.hat import Hat
 from ..errors import HatboxError
+from ..units import unitless
+from .arguments import NotReal, as_floats
+from .series import has_labels, index_of, refuse_reordered
 
 
 class BadEntry(HatboxError):
@@ -30,27 +33,24 @@ def refuse_where(bad: NDArray[np.bool_], values: NDArray[Any], name: str, proble
         raise error
 
 
+def refuse_masked(values: Any, name: str) -> None:
+    if isinstance(values, np.ndarray) and hasattr(values, "mask") and not values.dtype.names:
+        mask, entries = np.atleast_1d(values.mask, np.asarray(values))
+        refuse_where(mask, entries, name, "is masked. Fill it in or drop it")
+
+
 def _is_number(value: Any) -> bool:
     try:
-        float(value)
-    except (TypeError, ValueError, OverflowError):
+        return as_floats(value, "value").ndim == 0
+    except HatboxError:
         return False
-    return True
 
 
 def _numbers(given: Any, name: str, ndim: int | None = 1, signed: bool = False) -> Floats:
     """A copy of a list, an array or a column, all finite."""
-    if getattr(getattr(given, "dtype", None), "kind", "") in ("M", "m"):
-        raise HatboxError(
-            f"`{name}` holds dates or durations. Turn them into numbers, such as days."
-        )
-    if isinstance(given, np.ma.MaskedArray):
-        given = np.ma.filled(given.astype(float), np.nan)
     try:
-        if np.iscomplexobj(given):
-            raise TypeError
-        values = np.array(given, float)
-    except (TypeError, ValueError, OverflowError):
+        values = as_floats(given, name).copy()
+    except NotReal:
         values = np.empty(())
         if np.iterable(given) and (isinstance(given, list | tuple) or hasattr(given, "__array__")):
             items = np.fromiter(given, object)
@@ -87,20 +87,33 @@ def weights_hat(weights: Any, values: Any) -> tuple[Hat, NDArray[Any] | None]:
     if isinstance(weights, Mapping) and values is None:
         values, weights = list(weights), list(weights.values())
     masses = _numbers(weights, "weights")
-    labels = None if values is None else _labels(values)
-    if labels is not None and len(labels) != len(masses):
+    if values is None:
+        if has_labels(weights):
+            raise HatboxError(
+                "The weights are a Series whose index is not 0, 1, ..., so a draw may mean a label "
+                "or a position. For labels, write `from_weights(w, values=w.index)`. For "
+                "positions, write `from_weights(w.to_numpy())`."
+            )
+        return over_weights(masses), None
+    labels = _labels(values)
+    if len(labels) != len(masses):
         _refuse_mismatch("weights", len(masses), "values", len(labels), "Give one value a weight")
+    if index_of(values) is not None:
+        refuse_reordered(index_of(weights), values.index, "w", "values")
+    elif has_labels(weights):
+        refuse_reordered(weights.index, labels, "w", "values")
     return over_weights(masses), labels
 
 
 def _labels(values: Any) -> NDArray[Any]:
-    if hasattr(values, "__array__") and np.ndim(values):
+    if hasattr(values, "__array__") and np.ndim(values := unitless(values, "`values`")):
+        refuse_masked(values, "values")
         return np.array(values)
     try:
         if isinstance(values, set | frozenset):  # has no order to pair by
             raise TypeError
         items = list(values)
-    except TypeError:
+    except (TypeError, OverflowError):
         raise HatboxError(f"`values` must be a list of labels, not {values!r:.80}.") from None
     # NumPy would turn [1, "a"] into text, and tuples into rows.
     kinds = {type(item) for item in items}
@@ -124,6 +137,7 @@ def table_hat(x: Any, y: Any, interpolation: str) -> Hat:
             f"`interpolation` must be one of {', '.join(INTERPOLATIONS)}, "
             f"not {interpolation!r:.40}."
         )
+    refuse_reordered(index_of(y), index_of(x), "y", "x")
     x, y = _numbers(x, "x", signed=True), _numbers(y, "y")
     if len(x) != len(y):
         _refuse_mismatch("x", len(x), "y", len(y), "Give one y for each x")
@@ -158,7 +172,7 @@ def histogram_hat(edges: Any, counts: Any, heights: Any) -> Hat:
     name, given = ("heights", heights) if counts is None else ("counts", counts)
     if edges is None and isinstance(given, tuple) and len(given) > 1:  # as NumPy returned it
         given, edges = given[0], given[1] if len(given) == 2 else given[1:]
-    values = _numbers(given, name, ndim=None)
+    values, edges = _numbers(given, name, ndim=None), unitless(edges, "`edges`")
     is_nested = (
         isinstance(edges, list | tuple | np.ndarray)
         and np.iterable(edges)

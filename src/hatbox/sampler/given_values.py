@@ -29,14 +29,12 @@ def as_given(given: Any, names: tuple[str, ...]) -> list[Floats]:
     return [as_floats(given[name], f"given[{name!r}]") for name in names]
 
 
-def ranges_of(given: Any) -> dict[str, Any]:
-    """The least and the greatest value of each parameter."""
-    if not isinstance(given, Mapping):
-        raise HatboxError("`given` must map the name of each parameter to its values.")
+def ranges_of(given: Mapping[str, Any], arrays: list[Floats]) -> dict[str, Any]:
+    """The least and the greatest value of each parameter. `arrays` holds them as floats."""
     ranges: dict[str, Any] = {}
-    for name, values in zip(given, as_given(given, tuple(given)), strict=True):
+    for name, values in zip(given, arrays, strict=True):
         ranges[name] = (values.min(), values.max()) if values.size else (1.0, 1.0)
-        if not math.isfinite(ranges[name][1] - ranges[name][0]):
+        if not all(map(math.isfinite, ranges[name])):
             _check_range(values, name, (-np.finfo(float).max, np.finfo(float).max))
         if (
             np.asarray(given[name]).dtype.kind in "iu"

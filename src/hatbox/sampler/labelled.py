@@ -14,6 +14,7 @@ from ..errors import Blurred, HatboxError
 from ..lazy import lazy
 from ..summary.report import Report
 from ..summary.weights import WeightsLaw
+from ..units import unitless
 from .arguments import as_shape, check_out
 from .sampler import Sampler, Size
 from .source import Source
@@ -95,12 +96,13 @@ class Labelled(Sampler):
 
     @np.errstate(all="ignore")
     def logpmf(self, k: ArrayLike) -> Any:
+        k = unitless(k, "`k`")
         try:
             if isinstance(k, tuple) and k in self._masses:
                 return np.log(self._masses[k])
             look_up = np.vectorize(lambda label: self._masses.get(label, 0.0), otypes=[float])
             return np.log(look_up(np.asarray(k, object)))[()]
-        except TypeError:
+        except (TypeError, ValueError):
             raise HatboxError(
                 "These labels cannot be looked up. Use `sampler.indices.pmf`."
             ) from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -10,9 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import HatboxError
+from ..units import unitless
 from .arguments import as_shape
-from .given_values import ranges_of
+from .given_values import as_given, ranges_of
 from .sampler import DensityLike, Sampler, Size
+
+_OPTIONS = {name for name in inspect.signature(Sampler).parameters if not name.startswith("_")}
 
 
 def sample(
@@ -35,14 +39,20 @@ def sample(
     >>> sample("x^2", 1000, domain=(0, 1), rng=0).shape
     (1000,)
     """
-    if unknown := options.keys() - Sampler.__init__.__annotations__.keys():
+    if unknown := options.keys() - _OPTIONS:
         raise HatboxError(
             f"`sample` has no argument `{min(unknown)}`. It takes those of `Sampler` and of its "
             "`sample`, where a seed is `rng` and a count is `size`."
         )
-    count = math.prod(as_shape(size)) if out is None else np.size(out)
+    count = out.size if isinstance(out, np.ndarray) else math.prod(as_shape(size))
     if given is not None:
-        options["params"] = options.get("params") or ranges_of(given)
-        count = max([count, *map(np.size, given.values())])
+        if not isinstance(given, Mapping):
+            raise HatboxError("`given` must map the name of each parameter to its values.")
+        given = {name: unitless(values, f"`given[{name!r}]`") for name, values in given.items()}
+        arrays = as_given(given, tuple(given))
+        params = options.get("params")
+        if params is None or (isinstance(params, Mapping) and not params):
+            options["params"] = ranges_of(given, arrays)
+        count = max([count, *map(np.size, arrays)])
     sampler = Sampler(pdf, _draws=count, **options)
     return sampler.sample(size, rng=rng, given=given, threads=threads, out=out, progress=progress)
