@@ -167,6 +167,26 @@ def test_the_one_call_function_takes_the_ranges_from_the_values():
     assert counts.tolist() == list(range(50))
 
 
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda out: out,
+        lambda out: out[0],
+        lambda out: out[::-1, ::-1],
+        lambda out: out[:, :1],
+        lambda out: out[0, 0, ...],
+        lambda out: memoryview(out[0]),
+    ],
+)
+def test_out_may_overlap_given(view):
+    sampler = hb.Sampler("exp(-(x-m)^2/2)", params={"m": (-9, 9)})
+    out = np.linspace(-3, 3, 600_000).reshape(2, -1)
+    means = np.array(view(out))
+    sampler.sample(given={"m": view(out)}, out=out, rng=5)
+    assert np.array_equal(out, sampler.sample(out.shape, given={"m": means}, rng=5))
+    assert_follows((out - means)[1, -50_000:], stats.norm())
+
+
 def test_threads_do_not_change_the_draws():
     options, given, _ = CASES["truncated normal"]
     sampler, means = build(options, given), {"mu": np.tile(given["mu"], 7)}

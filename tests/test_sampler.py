@@ -1,5 +1,6 @@
 """The public interface, on everyday densities."""
 
+import functools
 import gc
 import json
 import multiprocessing
@@ -253,13 +254,13 @@ def test_a_short_script_loads_no_heavy_library():
     assert not {"numba", "scipy", "matplotlib", "tqdm"} & set(loaded)
 
 
-def test_kernels_run_where_no_cache_can_be_written(monkeypatch):
-    from numba.core import caching
-
-    from hatbox import jit
-
-    def locked(locator):
-        raise PermissionError
-
-    monkeypatch.setattr(caching._CacheLocator, "ensure_cache_path", locked)
-    assert jit.kernel(lambda x: 2 * x).compiled(21) == 42
+@pytest.mark.parametrize("size", [None, 5, 5000])
+def test_numpys_legacy_randomness_follows_its_seed(normal, size):
+    state = np.random.RandomState(7)
+    expected = [normal.rvs(size, state) for _ in range(2)]
+    assert not np.array_equal(*expected)
+    for source in np.random, state:
+        own = hb.Sampler(bell, rng=source)
+        for draw in functools.partial(normal.rvs, random_state=source), own.sample, own.rvs:
+            source.seed(7)
+            assert np.array_equal([draw(size), draw(size)], expected)

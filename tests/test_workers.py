@@ -6,6 +6,7 @@ import pickle
 import signal
 import tracemalloc
 
+import dask.array
 import joblib
 import numpy as np
 import pytest
@@ -66,6 +67,44 @@ def test_dask_arrays_of_any_shape_are_lazy_and_stable():
     for chunks in 0, (1, 2), 1:
         with pytest.raises(hb.HatboxError, match="chunks"):
             sampler.to_dask(10**9, chunks)
+
+
+@pytest.mark.parametrize(
+    "chunks",
+    [
+        *(40, 40.0, np.int64(40), -1, "auto", "64 MiB", "8 kB", (None, 9), [-1, "2 kB"]),
+        *(
+            ((100, 0, 200), (69, 1)),
+            ((100, 200), 30),
+            {1: 9},
+            {0: "auto", 1: -1},
+            np.array([9, 40]),
+        ),
+    ],
+    ids=str,
+)
+def test_chunks_mean_what_they_do_in_dask(chunks):
+    sampler = SAMPLERS["line"]()
+    lazy = sampler.to_dask((300, 70), chunks, rng=3)
+    assert lazy.chunks == dask.array.empty((300, 70), chunks=chunks).chunks
+    assert np.array_equal(lazy.compute(), sampler.sample((300, 70), rng=3))
+
+
+def test_chunks_cut_a_point_only_if_they_name_its_axis():
+    sampler = SAMPLERS["image"]()
+    for chunks, expected in [
+        (1, ((1, 1, 1), (2,))),
+        (((1, 2),), ((1, 2), (2,))),
+        ("32 B", ((2, 1), (2,))),
+        ((2, 1), ((2, 1), (1, 1))),
+        ({1: 1}, ((3,), (1, 1))),
+    ]:
+        lazy = sampler.to_dask(3, chunks, rng=3)
+        assert lazy.chunks == expected
+        assert np.array_equal(lazy.compute(), sampler.sample(3, rng=3))
+    for chunks in "16 B", "auto", {5: 1}, ((1, 2),), ((-1, 10**18 + 1),):
+        with pytest.raises(hb.HatboxError, match="chunks"):
+            sampler.to_dask(10**18, chunks)
 
 
 def test_a_stream_runs_in_constant_memory():

@@ -7,7 +7,7 @@ block's number and the attempt, so no draw depends on how the blocks are shared 
 from __future__ import annotations
 
 import os
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy import uint64
@@ -17,6 +17,7 @@ from ..errors import HatboxError
 from ..jit import inner
 
 Words = NDArray[np.uint64]
+Randomness: TypeAlias = "np.random.Generator | np.random.RandomState"
 
 BLOCK = 1 << 16
 LANES = 32
@@ -39,13 +40,20 @@ class Streams(NamedTuple):
     ends: NDArray[np.int64]
 
 
-def as_generator(rng: Any) -> np.random.Generator:
+def as_randomness(rng: Any) -> Randomness | None:
+    """What to keep of `rng`. A RandomState stays one, and the module `np.random` stands for its."""
+    if rng is None:
+        return None
+    if rng is np.random:
+        return np.random.RandomState(np.random.get_bit_generator())
+    if isinstance(rng, np.random.RandomState):
+        return rng
     try:
         return np.random.default_rng(rng)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise HatboxError(
-            f"rng={rng!r} is not a source of randomness. Pass a whole number that is not "
-            "negative, a SeedSequence or a NumPy Generator."
+            f"rng={rng!r:.80} is not a source of randomness. Pass a whole number that is not "
+            "negative, a SeedSequence, a NumPy Generator or RandomState, or `np.random`."
         ) from error
 
 
@@ -53,8 +61,9 @@ def new_key(rng: Any) -> Words:
     """A key from `rng`. Without one it is from the system, so that copies never repeat."""
     if rng is None:
         return np.frombuffer(bytearray(os.urandom(8 * _KEY_WORDS)), uint64)
-    generator = rng if type(rng) is np.random.Generator else as_generator(rng)
-    return generator.bit_generator.random_raw(_KEY_WORDS)
+    if type(rng) is not np.random.Generator:
+        rng = np.random.default_rng(as_randomness(rng))
+    return rng.bit_generator.random_raw(_KEY_WORDS)
 
 
 @inner

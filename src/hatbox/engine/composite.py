@@ -10,7 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .bits import Streams
-from .loop import ALL_ACCEPTED, Envelope, Floats, Indices, Target, Undecided, fill, judge
+from .loop import (
+    ALL_ACCEPTED,
+    Envelope,
+    Floats,
+    Indices,
+    Target,
+    Undecided,
+    Violations,
+    fill,
+    judge,
+)
 from .runs import Picker
 
 _TILE = 512  # rows that are transposed at once, so as to stay in cache
@@ -23,9 +33,17 @@ class Part(NamedTuple):
     envelope: Envelope
     target: Target | None
 
-    def rejected(self, streams: Streams, out: NDArray[Any]) -> Indices:
+    def throw(self, streams: Streams, out: NDArray[Any]) -> tuple[Indices, list[Violations]]:
+        """Throw once for each row. Return the rows that are rejected, and the violations."""
         undecided = self.envelope.throw(streams, out)
-        return undecided.rows[:0] if self.target is None else judge(self.target, out, undecided, [])
+        if self.target is None:
+            return ALL_ACCEPTED.rejected, []
+        violations: list[Violations] = []
+        return judge(self.target, out, undecided, violations), violations
+
+
+def _of_part(index: int, found: list[Violations]) -> list[Violations]:
+    return [violations._replace(part=(index, *violations.part)) for violations in found]
 
 
 def _for_part(streams: Streams, index: int, ends: Indices) -> Streams:
@@ -49,21 +67,20 @@ class Product(Envelope):
         self.acceptance = 1.0 if apart else math.prod(part.envelope.acceptance for part in parts)
 
     def throw(self, streams: Streams, out: NDArray[Any]) -> Undecided:
-        rejected, by_column = [], np.empty(out.shape[::-1])
+        rejected, violations, by_column = [], [], np.empty(out.shape[::-1])
         for index, (part, columns) in enumerate(zip(self._parts, self._columns, strict=True)):
             own, darts = _for_part(streams, index, streams.ends), np.empty((len(out), len(columns)))
             if self._apart and part.target is not None:
-                fill(part.envelope, part.target, own, darts)
+                found = fill(part.envelope, part.target, own, darts)
             else:
-                rejected.append(part.rejected(own, darts))
+                failed, found = part.throw(own, darts)
+                rejected.append(failed)
+            violations += _of_part(index, found)
             by_column[columns] = darts.T
         for start in range(0, len(out), _TILE):
             out[start : start + _TILE] = by_column[:, start : start + _TILE].T
-        return (
-            ALL_ACCEPTED._replace(rejected=np.unique(np.concatenate(rejected)))
-            if rejected
-            else ALL_ACCEPTED
-        )
+        rows = np.unique(np.concatenate(rejected)) if rejected else ALL_ACCEPTED.rejected
+        return ALL_ACCEPTED._replace(rejected=rows, violations=violations)
 
 
 class Mixture(Envelope):
@@ -74,13 +91,16 @@ class Mixture(Envelope):
         self.acceptance = float(np.average([p.envelope.acceptance for p in parts], weights=masses))
 
     def throw(self, streams: Streams, out: NDArray[Any]) -> Undecided:
-        picks, rejected = np.empty(len(out), np.int64), []
+        picks, rejected, violations = np.empty(len(out), np.int64), [ALL_ACCEPTED.rejected], []
         self._picker.throw(streams, picks)
         for index, part in enumerate(self._parts):
             rows = np.flatnonzero(picks == index)
             if len(rows):
                 darts = np.empty((len(rows), out.shape[1]))
                 own = _for_part(streams, index, rows.searchsorted(streams.ends))
-                rejected.append(rows[part.rejected(own, darts)])
+                failed, found = part.throw(own, darts)
+                rejected.append(rows[failed])
+                violations += _of_part(index, found)
                 out[rows] = darts
-        return ALL_ACCEPTED._replace(rejected=np.sort(np.concatenate([picks[:0], *rejected])))
+        rows = np.sort(np.concatenate(rejected))
+        return ALL_ACCEPTED._replace(rejected=rows, violations=violations)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -30,28 +30,42 @@ _FUTILE = 5000
 ROUNDING = 1e-9
 
 
+class Violations(NamedTuple):
+    """Points at which the density was found above the hat.
+
+    Attributes
+    ----------
+    part
+        In a product or a mixture, the part that they belong to, then the part of that, and so on.
+        The points have the axes of the last.
+    """
+
+    points: NDArray[Any]
+    log_densities: Floats
+    log_hats: Floats
+    part: tuple[int, ...] = ()
+
+    @classmethod
+    def joined(cls, found: list[Violations]) -> Violations:
+        """All those of one hat that has no parts."""
+        points, log_densities, log_hats, _ = zip(*found, strict=True)
+        return cls(np.concatenate(points), np.concatenate(log_densities), np.concatenate(log_hats))
+
+
 class Undecided(NamedTuple):
-    """The darts of a batch that only the density can judge, and those already `rejected`."""
+    """The darts of a batch that only the density can judge.
+
+    An envelope whose parts judge for themselves adds what they `rejected`, and their `violations`.
+    """
 
     rows: Indices
     log_heights: Floats
     log_hats: Floats
     rejected: Indices = np.empty(0, np.int64)
+    violations: Sequence[Violations] = ()
 
 
 ALL_ACCEPTED = Undecided(np.empty(0, np.int64), np.empty(0), np.empty(0))
-
-
-class Violations(NamedTuple):
-    """Points at which the density was found above the hat."""
-
-    points: NDArray[Any]
-    log_densities: Floats
-    log_hats: Floats
-
-    @classmethod
-    def joined(cls, parts: list[Violations]) -> Violations:
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Target(Protocol):
@@ -147,7 +161,8 @@ def judge(
     advance: Callable[[float], None] | None = None,
 ) -> Indices:
     """The rows whose darts lie above the density. Adds to `violations`."""
-    rows, log_heights, log_hats, rejected = undecided
+    rows, log_heights, log_hats, rejected, of_parts = undecided
+    violations += of_parts
     if not len(rows):
         return rejected
     points = darts if len(rows) == len(darts) else darts.take(rows, axis=0)

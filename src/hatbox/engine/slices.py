@@ -115,7 +115,7 @@ class SliceTable(Envelope):
 
     def throw(self, streams: Streams, out: Floats) -> Undecided:
         slices = self._tree.slices_of(out)
-        rows, log_heights, log_hats, _ = self._table.throw_in(slices, streams, out)
+        rows, log_heights, log_hats, *_ = self._table.throw_in(slices, streams, out)
         owners, values = slices.take(rows), out.take(rows, axis=0).T[1:]
         rises = (
             self._slopes.take(owners, axis=1) * (values - self._centres.take(owners, axis=1))

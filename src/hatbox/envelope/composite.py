@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..density.base import Density, Floats
 from ..engine.composite import Mixture, Part, Product
-from ..engine.loop import Envelope
+from ..engine.loop import Envelope, Violations
 from .cells import log_sum
 from .hat import Hat
 from .space import Space
@@ -21,17 +22,32 @@ class _Composite(Hat):
     gives_heights = False
 
     def __init__(self, density: Density, spaces: Sequence[Space], parts: Sequence[Hat]):
-        self.density, self.spaces, self.parts = density, spaces, parts
+        self.density, self.spaces = density, spaces
+        self.parts = [part.automatic for part in parts]  # bare hats, which `covering` raises
         self.obstacle = next((part.obstacle for part in parts if part.obstacle), None)
 
-    @property
-    def state(self) -> object:
-        return [part.state for part in self.parts]
+    @abstractmethod
+    def _with_parts(self, parts: Sequence[Hat]) -> Hat:
+        """A hat like this one, over other parts."""
+
+    def place_of(self, violations: Violations) -> str:
+        return self.parts[violations.part[0]].place_of(_within_part(violations))
+
+    def covering(self, found: list[Violations]) -> Hat:
+        parts = list(self.parts)
+        for index, part in enumerate(self.parts):
+            if own := [_within_part(each) for each in found if each.part[0] == index]:
+                parts[index] = part.covering(own)
+        return self._with_parts(parts)
 
     def facts(self) -> dict[str, Any]:
         facts = [part.facts() for part in self.parts]
         slivers = tuple(sliver for each in facts for sliver in each.get("slivers", ()))
         return {"cells": sum(each.get("cells", 0) for each in facts), "slivers": slivers}
+
+
+def _within_part(violations: Violations) -> Violations:
+    return violations._replace(part=violations.part[1:])
 
 
 def _part(hat: Hat, with_squeeze: bool) -> Part:
@@ -56,6 +72,9 @@ class ProductHat(_Composite):
         self.tightness = math.prod(part.tightness for part in parts)
         self.acceptance = math.prod(part.acceptance for part in parts)
 
+    def _with_parts(self, parts: Sequence[Hat]) -> Hat:
+        return ProductHat(self.density, self.spaces, parts, self.columns)
+
     @property
     def effort(self) -> float:
         return max(part.effort for part in self.parts)
@@ -73,6 +92,10 @@ class ProductHat(_Composite):
         squeeze, hat = np.fmax(np.sum(bounds, axis=0), -np.inf)
         return squeeze, hat
 
+    def log_share_covered(self, points: NDArray[Any]) -> Floats:
+        pairs = zip(self.parts, self.columns, strict=True)
+        return np.sum([hat.log_share_covered(points[list(c)]) for hat, c in pairs], axis=0)
+
 
 class MixtureHat(_Composite):
     """A hat for each term of a density that is a sum."""
@@ -85,6 +108,14 @@ class MixtureHat(_Composite):
         self._shares = np.exp(log_masses - self.log_mass)
         self.tightness = float(self._shares @ [part.tightness for part in parts])
         self.acceptance = float(self._shares @ [part.acceptance for part in parts])
+
+    def _with_parts(self, parts: Sequence[Hat]) -> Hat:
+        return MixtureHat(self.density, self.spaces, parts)
+
+    def log_share_covered(self, points: NDArray[Any]) -> Floats:
+        terms = np.array([part.density.log(points) for part in self.parts])
+        covered = terms + [part.log_share_covered(points) for part in self.parts]
+        return np.fmin(np.logaddexp.reduce(covered) - np.logaddexp.reduce(terms), 0)
 
     def envelope(self, with_squeeze: bool) -> Envelope:
         return Mixture([_part(hat, with_squeeze) for hat in self.parts], self._shares)

@@ -61,11 +61,6 @@ class Hat(ABC):
         return self.spaces[0].dtype
 
     @property
-    def state(self) -> object:
-        """Changes whenever this hat, or a part of it, has been replaced by a higher one."""
-        return self
-
-    @property
     def effort(self) -> float:
         """The proposals that one draw takes."""
         return 1 / max(self.acceptance, 1e-300)
@@ -125,10 +120,20 @@ class Hat(ABC):
         points, _ = self._thrown(FIXED_KEY, _LANDMARKS)
         return points.T, np.zeros(_LANDMARKS)
 
+    def log_share_covered(self, points: NDArray[Any]) -> Floats:
+        """The log of the share of the density that darts reach: 0 unless the hat is too low."""
+        return np.fmin(self.log_bounds(points)[1] - self.density.log(points), 0)
+
+    def place_of(self, violations: Violations) -> str:
+        return place(self.density.names, violations.points[0])
+
+    def covering(self, found: list[Violations]) -> Hat:
+        """`raised`, for all that a call found, in this hat or in its parts."""
+        return self.raised(Violations.joined(found))
+
     def raised(self, violations: Violations) -> Hat:
         """A hat that covers these points too, or a refusal."""
         raise HatboxError(
-            f"The density rose above its proven hat at "
-            f"{place(self.density.names, violations.points[0])}. That is a fault in hatbox: "
-            "please report it with the density."
+            f"The density rose above its proven hat at {self.place_of(violations)}. That is a "
+            "fault in hatbox: please report it with the density."
         )

@@ -7,12 +7,12 @@ import math
 import numpy as np
 
 from ..density.base import Floats, number
-from ..engine.blocks import fill_blocks
 from ..engine.proposals import Draw
 from ..envelope.hat import FIXED_KEY, Hat
 from ..envelope.space import all_hold
 from ..errors import HatboxError
 from ..summary.law import law_of
+from .source import Source
 
 _DRAWS = 200_000
 _LEVELS = np.r_[1e-5, 1e-4, 1e-3, np.arange(1, 100) / 100, 1 - 1e-3, 1 - 1e-4, 1 - 1e-5]
@@ -75,7 +75,7 @@ def _compare_with_exact_draws(rows: Floats, own: Hat) -> None:
     """Compare each coordinate, and the pdf itself, which shows how they go together."""
     rows = rows[: _DRAWS if own.density.cost < 100 else _DRAWS // 10]
     exact = np.empty((len(rows), own.axes))
-    fill_blocks(own.fast, own.density, FIXED_KEY, 0, exact)
+    Source(own, None, None).fill(FIXED_KEY, exact)
     # Rounded, so that a level pdf does not differ from itself.
     heights = [np.round(own.density.log(sample.T), 6) for sample in (rows, exact)]
     for name, seen, wanted in zip(

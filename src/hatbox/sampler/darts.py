@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..engine.turns import turn
 from .arguments import new_array
 from .source import Source
 
@@ -35,8 +36,9 @@ class Proposals(NamedTuple):
 def throw(source: Source, count: int, rng: Any) -> Proposals:
     hat = source.hat
     new_array((count, hat.axes + 4), np.float64)
-    points, log_heights, _ = hat.darts(source.key(rng), count)
-    accepted = log_heights < hat.density.log(points.T)
+    with turn(hat.thread_safe):
+        points, log_heights, _ = hat.darts(source.key(rng), count)
+        accepted = log_heights < hat.density.log(points.T)
     with np.errstate(all="ignore"):
         x = points.reshape(count, *source.point_shape)
         return Proposals(x, np.exp(log_heights), accepted, log_heights)

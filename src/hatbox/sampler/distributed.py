@@ -3,30 +3,33 @@
 from __future__ import annotations
 
 import math
+import numbers
 import uuid
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.bits import BLOCK, Words
+from ..engine.turns import turn
 from ..envelope.hat import Hat
 from ..errors import HatboxError
+from ..units import unitless
 from .arguments import Shape, as_count
 from .source import Source
 
 _USUAL_BLOCKS = 256  # 128 MiB, the size that Dask prefers
-_HARMLESS_RAISE = 0.02  # of the hat's log mass: a peak that was measured a little low
+_HARMLESS_MISS = 1e-5  # of the draws, under one a block: a peak that was measured a little low
 _MOST_CHUNKS = 1_000_000  # Dask's scheduler gives out well before this
+_ITEM_BYTES = 8
 
 
 def _chunk(source: Source, key: Words, start: int, stop: int, size: int) -> NDArray[Any]:
     """Draws `start` to `stop` of `size`, cut from the whole blocks that hold them."""
     first, end = start // BLOCK * BLOCK, min(-(-stop // BLOCK) * BLOCK, size)
     draws = np.empty((end - first, *source.point_shape), source.hat.dtype)
-    log_mass = source.hat.log_mass
-    source.fill(key, draws, first // BLOCK)
-    if source.hat.log_mass > log_mass + _HARMLESS_RAISE:
+    if source.fill(key, draws, first // BLOCK) > _HARMLESS_MISS * len(draws):
         raise HatboxError(
             "The checked hat proved too low in one chunk, and the others cannot be mended. Call "
             "`sample` with a large size first, which raises the hat, and then `to_dask` again."
@@ -34,19 +37,53 @@ def _chunk(source: Source, key: Words, start: int, stop: int, size: int) -> NDAr
     return draws if (first, end) == (start, stop) else draws[start - first : stop - first].copy()
 
 
-def _lengths(chunks: Any, shape: Shape, axes: int) -> list[int]:
-    """The length of a chunk along the first axis of the size, or along each."""
-    if chunks is None or (isinstance(chunks, str) and chunks == "auto"):
-        return [max(max(_USUAL_BLOCKS // axes, 1) * BLOCK // max(math.prod(shape[1:]), 1), 1)]
-    lengths = list(chunks) if isinstance(chunks, tuple | list) else [chunks]
-    if axes > 1 and lengths[len(shape) :] in ([axes], [-1]):
-        lengths.pop()
-    if len(lengths) not in (1, len(shape)):
-        raise HatboxError(f"`chunks` must be a length, or one for each axis of the size {shape}.")
-    pairs = zip(lengths, shape, strict=False)
-    return [
-        as_count(max(whole, 1) if part == -1 else part, "chunks", least=1) for part, whole in pairs
-    ]
+def _refuse_too_many(count: float) -> None:
+    if count > _MOST_CHUNKS:
+        raise HatboxError(f"That makes more than {_MOST_CHUNKS:,} chunks. Make `chunks` larger.")
+
+
+def _by_axis(chunks: Any, shape: Shape, point_shape: Shape) -> list[Any]:
+    """What `chunks` says of each axis. A point stays whole, unless it is named."""
+    if isinstance(chunks, dict):
+        axes = range(len(shape + point_shape))
+        if not set(chunks) <= set(axes):
+            raise ValueError(f"its keys must be axes from 0 to {axes[-1]}")
+        return [chunks.get(axis) for axis in axes]
+    entries = list(chunks) if isinstance(chunks, tuple | list) else [chunks] * len(shape)
+    if len(entries) in (1, len(shape)):
+        entries += [-1] * (len(shape + point_shape) - len(entries))
+    return entries
+
+
+def _normalised(chunks: Any, shape: Shape, point_shape: Shape) -> tuple[Shape, ...]:
+    """The lengths of the chunks along each axis, as Dask reads them."""
+    import dask
+    from dask.array.core import normalize_chunks
+    from dask.utils import parse_bytes
+
+    chunks, whole = unitless(chunks, "`chunks`"), shape + point_shape
+    try:
+        entries = _by_axis(
+            chunks.tolist() if isinstance(chunks, np.ndarray) else chunks, shape, point_shape
+        )
+        # Dask lists every chunk, so too many must be refused before it starts.
+        for length, entry in zip(whole, entries, strict=True) if len(entries) == len(whole) else ():
+            if isinstance(entry, str):
+                limit = dask.config.get("array.chunk-size") if entry == "auto" else entry
+                _refuse_too_many(_ITEM_BYTES * math.prod(whole) / parse_bytes(limit))
+            elif isinstance(entry, numbers.Number) and entry != -1 and length:
+                _refuse_too_many(length / as_count(entry, "chunks", least=1))
+        lengths = normalize_chunks(tuple(entries), whole, dtype=np.float64)
+        lengths = tuple(tuple(as_count(n, "chunks") for n in each) for each in lengths)
+    except HatboxError:
+        raise
+    except (ArithmeticError, TypeError, ValueError) as error:
+        raise HatboxError(
+            f"`chunks` cannot be {chunks!r:.80} for draws of shape {whole}: {error!s:.200}. Give a "
+            "length, one for each axis, or a size such as '64 MiB'."
+        ) from error
+    _refuse_too_many(math.prod(map(len, lengths)))
+    return lengths
 
 
 def as_dask(hat: Hat, key: Words, shape: Shape, chunks: Any) -> Any:
@@ -54,26 +91,20 @@ def as_dask(hat: Hat, key: Words, shape: Shape, chunks: Any) -> Any:
         import dask.array
     except ImportError:
         raise HatboxError("`to_dask` needs Dask. Install the extra `dask` of hatbox.") from None
-    hat.fast  # noqa: B018  (builds the table here, so that no worker has to)
-    source, row, lengths = (
-        Source(hat, None, math.inf),
-        math.prod(shape[1:]),
-        _lengths(chunks, shape, hat.axes),
-    )
-    if shape[0] / lengths[0] > _MOST_CHUNKS:
-        raise HatboxError(f"That makes more than {_MOST_CHUNKS:,} chunks. Make `chunks` larger.")
-    starts = range(0, max(shape[0], 1), lengths[0])
-    stops = [min(start + lengths[0], shape[0]) for start in starts]
+    source, row = Source(hat, None, math.inf), math.prod(shape[1:])
+    usual = [max(max(_USUAL_BLOCKS // hat.axes, 1) * BLOCK // max(row, 1), 1)]
+    wanted = _normalised(usual if chunks is None else chunks, shape, source.point_shape)
+    # Draws are made in order, and so in whole rows, from which other chunks are cut.
+    in_rows = all(len(lengths) == 1 for lengths in wanted[1:])
+    made = wanted if in_rows else _normalised(usual, shape, source.point_shape)
+    with turn(hat.thread_safe):
+        hat.fast  # noqa: B018  (builds the table here, so that no worker has to)
     # The source is one node of the graph, so it travels to each worker once.
     name, held = (f"hatbox-{part}-{uuid.uuid4().hex}" for part in ("draws", "sampler"))
     graph: dict[Any, Any] = {held: source}
     tail = (*shape[1:], *source.point_shape)
-    for index, (start, stop) in enumerate(zip(starts, stops, strict=True)):
+    for index, (start, stop) in enumerate(pairwise(accumulate(made[0], initial=0))):
         draws = _chunk, held, key, start * row, stop * row, shape[0] * row
         graph[name, index, *[0] * len(tail)] = np.reshape, draws, (stop - start, *tail)
-    sizes = (
-        tuple(stop - start for start, stop in zip(starts, stops, strict=True)),
-        *((n,) for n in tail),
-    )
-    array = dask.array.Array(graph, name, sizes, dtype=source.hat.dtype)
-    return array.rechunk(dict(enumerate(lengths))) if len(lengths) > 1 else array
+    array = dask.array.Array(graph, name, made, dtype=hat.dtype)
+    return array if in_rows else array.rechunk(wanted)

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from ..density.base import Floats, place
 from ..engine.bits import BLOCK, Words, new_key
 from ..engine.blocks import fill_blocks
-from ..engine.loop import Violations
 from ..envelope.given import GivenHat
 from ..errors import HatboxError
 from .arguments import Shape
@@ -33,6 +32,7 @@ def fill_given(
 ) -> None:
     hat, draws = family.hat, out.reshape(-1)
     hat.density.confirm()
+    arrays = [a.copy() if np.may_share_memory(a, out) else a for a in arrays]
     columns = [
         a.reshape(-1) if a.shape == out.shape else np.broadcast_to(a, out.shape).flat
         for a in arrays
@@ -66,7 +66,7 @@ def _serve(
         if violations := fill_blocks(
             hat.fast, hat.density, key, first_block, served, threads, advance
         ):
-            hat.raised(Violations.joined(violations))
+            hat.covering(violations)
         if hat.is_standardised:
             served[:, 0] = hat.as_x(served.T)
     if usable is None and not hat.is_standardised:

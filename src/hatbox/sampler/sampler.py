@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..density.problem import pose
-from ..engine.bits import as_generator
+from ..engine.bits import as_randomness
+from ..engine.turns import turn
 from ..envelope.hat import Hat
 from ..errors import HatboxError
 from ..progress import Progress
@@ -22,8 +23,10 @@ from .arguments import (
     as_count,
     as_log_k,
     as_shape,
+    as_switch,
     as_tightness,
     check_out,
+    known_options,
     new_array,
 )
 from .build import build
@@ -48,7 +51,8 @@ _QUICK = 1e7  # operations that end long before a progress bar or an interrupt i
 class Sampler(Summaries):
     """Exact, independent draws from a density, by rejection under a hat that is built once.
 
-    A sampler is safe to share between threads, and to use after a fork.
+    A sampler is safe to share between threads, which take turns at an untraceable function or your
+    own `Proposal`, and to use after a fork.
 
     Parameters
     ----------
@@ -78,8 +82,7 @@ class Sampler(Summaries):
         Refuse a call that is expected to take more proposals. By default the limit is about 1e9,
         and holds only where fewer than one in a thousand are accepted.
     rng
-        Serves the calls that bring no `rng` of their own: anything that
-        `numpy.random.default_rng` takes.
+        Serves the calls that bring no `rng` of their own. See `sample`.
 
     Raises
     ------
@@ -118,16 +121,11 @@ class Sampler(Summaries):
         rng: Any = None,
         _draws: float | None = None,
     ):
-        problem = pose(
-            {"pdf": pdf, "logpdf": logpdf, "pmf": pmf, "logpmf": logpmf},
-            domain,
-            args,
-            params,
-            vectorized,
-        )
+        densities = {"pdf": pdf, "logpdf": logpdf, "pmf": pmf, "logpmf": logpmf}
+        problem = pose(densities, domain, args, params, bool(as_switch(vectorized, "vectorized")))
         log_k, budget = as_log_k(k, log_k, proposal), as_budget(max_proposals)
         tightness = as_tightness(tightness)
-        draws, generator = _USUAL_DRAWS if _draws is None else _draws, _generator(rng)
+        draws, generator = _USUAL_DRAWS if _draws is None else _draws, as_randomness(rng)
         if proposal is not None:
             hat = under_proposal(problem, proposal, log_k)
         elif problem.parameters:
@@ -152,15 +150,15 @@ class Sampler(Summaries):
     @classmethod
     def _over(cls, hat: Hat, rng: Any) -> Sampler:
         sampler = cls.__new__(cls)
-        sampler._source = Source(hat, _generator(rng), None)
+        sampler._source = Source(hat, as_randomness(rng), None)
         return sampler
 
     @classmethod
     def from_weights(cls, w: Any, values: Any = None, *, rng: Any = None) -> Sampler:
         """Draw indices, or the `values` at them, in proportion to weights.
 
-        `w` may also be a dict from values to weights. A pandas Series gives positions, unless you
-        pass `values=w.index`. A weight of zero is never drawn.
+        `w` may also be a dict from values to weights. A pandas Series whose index is not 0, 1, ...
+        needs `values`, such as `w.index`. A weight of zero is never drawn.
 
         Examples
         --------
@@ -236,13 +234,14 @@ class Sampler(Summaries):
         size
             A count or a shape. None gives one draw, or fills `out`.
         rng
-            Anything that `numpy.random.default_rng` takes. A generator advances by four words.
+            `np.random`, or anything that its `default_rng` takes. It advances by four words.
         given
             The values of `params`, which broadcast with each other and to `size`.
         threads
             How many to use; by default, a large call uses every core. The draws are the same.
+            An untraceable function gets one, unless you ask for more.
         out
-            An array to fill and return.
+            An array to fill and return. It may overlap `given`.
         progress
             True or False forces a progress bar on or off. By default one appears after two
             seconds, in a terminal or a notebook.
@@ -261,9 +260,11 @@ class Sampler(Summaries):
                 return draws[0] if size is None else draws[:count].copy()
 
         hat, family = source.hat, self._family
-        shape = (size,) if type(size) is int and size >= 0 else as_shape(size)
+        shape = (size,) if type(size) is int and 0 <= size < 2**63 else as_shape(size)
         if threads is not None:
             threads = as_count(threads, "threads", least=1)
+        if progress is not None:
+            progress = as_switch(progress, "progress")
         if out is not None:
             check_out(out, None if size is None else shape, source.point_shape, hat.dtype)
             shape = out.shape[: out.ndim - len(source.point_shape)]
@@ -281,7 +282,7 @@ class Sampler(Summaries):
         if family is None and not progress and count * hat.density.cost * hat.effort < _QUICK:
             source.fill(key, draws, 0, threads)
         else:
-            with Progress(count, progress) as bar:
+            with Progress(count, progress) as bar, turn(hat.thread_safe, threads):
                 if family is None:
                     source.fill(key, draws, 0, threads, bar.advance)
                 else:
@@ -308,6 +309,7 @@ class Sampler(Summaries):
         """Yield the draws of `sample(size, rng=rng)` in batches, in constant memory."""
         size, batch_size = as_count(size, "size"), as_count(batch_size, "batch_size", least=1)
         threads = None if threads is None else as_count(threads, "threads", least=1)
+        progress = as_switch(progress, "progress")
         new_array((min(size, batch_size), self._hat.axes), np.float64)
         self._source.check_cost(size)
         return self._source.batches(self._source.key(rng), size, batch_size, threads, progress)
@@ -315,8 +317,8 @@ class Sampler(Summaries):
     def to_dask(self, size: Size, chunks: Any = None, *, rng: Any = None) -> Any:
         """The draws of `sample(size, rng=rng)` as a lazy Dask array.
 
-        `chunks` is the length of a chunk, or one for each axis of `size`. A multiple of 65,536
-        wastes no work. The hat is built once, here, and goes to each worker once.
+        `chunks` takes any form that Dask does, and may leave out the axis of a point. A multiple of
+        65,536 draws wastes no work. The hat is built once, here, and goes to each worker once.
         """
         shape = as_shape(size) or (as_count(size, "size"),)
         self._source.check_cost(math.prod(shape))
@@ -335,7 +337,7 @@ class Sampler(Summaries):
         from ..plot import plot
 
         self._refuse_with_params()
-        return plot(self, kind, **options)
+        return plot(self, kind, **known_options(options, plot))
 
     def animate(self, path: Any = None, **options: Any) -> Any:
         """Build the histogram dart by dart, as a GIF, an MP4, PNG frames or in a notebook.
@@ -345,7 +347,7 @@ class Sampler(Summaries):
         from ..plot import animate
 
         self._refuse_with_params()
-        return animate(self, path, **options)
+        return animate(self, path, **known_options(options, animate))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -364,7 +366,8 @@ class Sampler(Summaries):
     @property
     def report(self) -> Report:
         """What is guaranteed, how the draws are made and what they cost."""
-        return self._for_this_hat(self._source.hat, self._new_report)
+        with turn(self._source.hat.thread_safe):
+            return self._for_this_hat(self._source.hat, self._new_report)
 
     def _new_report(self) -> Report:
         hat = self._source.hat
@@ -391,7 +394,3 @@ def _restored(cls: type[Sampler], state: bytes) -> Sampler:
     sampler = cls.__new__(cls)
     vars(sampler).update(pickle.loads(state))
     return sampler
-
-
-def _generator(rng: Any) -> np.random.Generator | None:
-    return None if rng is None else as_generator(rng)

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import jit
-from ..density.base import place
-from ..engine.bits import BLOCK, Words, new_key
+from ..engine.bits import BLOCK, Randomness, Words, new_key
 from ..engine.blocks import fill_blocks
 from ..engine.loop import Violations, fill, full_blocks
+from ..engine.turns import turn
 from ..envelope.hat import Hat
 from ..errors import HatboxError, warn
 from ..progress import Progress
@@ -50,7 +50,7 @@ class Source:
         Arrays of unused draws. A thread pops one while it takes from it, so no lock is needed.
     """
 
-    def __init__(self, hat: Hat, generator: np.random.Generator | None, budget: float | None):
+    def __init__(self, hat: Hat, generator: Randomness | None, budget: float | None):
         self.hat, self.generator, self._budget = hat, generator, budget
         has_parameters = hat.spaces[-1].looked_up
         self.point_shape = (hat.axes,) if hat.axes > 1 and not has_parameters else ()
@@ -58,7 +58,10 @@ class Source:
         self._reserve_size = 0
         # An opaque function may change between calls, so its draws are never made ahead.
         ahead = not (hat.density.obstacle or has_parameters) and hat.effort < 100 and budget is None
+        # Nor are those of a RandomState, which may be seeded again between calls.
+        ahead = ahead and (generator is None or isinstance(generator, np.random.Generator))
         self.small_call = _SMALL_CALL if ahead else -1
+        self._thread_safe = hat.thread_safe
         self._has_drawn = False
         self._raises = 0
 
@@ -90,35 +93,52 @@ class Source:
         first_block: int = 0,
         threads: int | None = 1,
         advance: Callable[[float], None] | None = None,
-    ) -> None:
-        """Fill a contiguous array with the draws of the blocks from `first_block` on."""
-        hat = self.hat
+    ) -> int:
+        """Fill a contiguous array with the draws of the blocks from `first_block` on.
+
+        Returns how many of them lie where the hat, as it was before the call, could not reach.
+        """
+        if self._thread_safe:
+            return self._fill(key, out, first_block, threads, advance)
+        with turn(False, threads):
+            return self._fill(key, out, first_block, threads or 1, advance)
+
+    def _fill(
+        self,
+        key: Words,
+        out: NDArray[Any],
+        first_block: int,
+        threads: int | None,
+        advance: Callable[[float], None] | None,
+    ) -> int:
+        hat, missed = self.hat, 0
         hat.density.confirm()
         rows = out.reshape(-1, hat.axes)
         jit.expect(4 * len(rows))
         if len(rows) <= BLOCK:
             violations = fill(hat.fast, hat.density, full_blocks(key, first_block), rows, advance)
         else:
-            threads = threads or (None if hat.thread_safe else 1)
             violations = fill_blocks(
                 hat.fast, hat.density, key, first_block, rows, threads, advance
             )
         if violations:
-            self._raise_hat(hat, Violations.joined(violations))
-            self._top_up(hat, np.random.default_rng([*key, first_block]), rows, threads, advance)
+            self._raise_hat(hat, violations)
+            rng = np.random.default_rng([*key, first_block])
+            missed = self._top_up(hat, rng, rows, threads, advance)
         self._has_drawn = True
+        return missed
 
     @np.errstate(all="ignore")
-    def _raise_hat(self, low_hat: Hat, violations: Violations) -> None:
+    def _raise_hat(self, low_hat: Hat, violations: list[Violations]) -> None:
         self._raises += 1
-        where = place(low_hat.density.names, violations.points[0])
-        raised = low_hat.raised(violations)
+        where, raised = low_hat.place_of(violations[0]), low_hat.covering(violations)
         if self._raises > _MOST_RAISES:
             raise HatboxError(
                 f"The density keeps rising above its checked hat, last at {where}. It has features "
                 "too narrow to find by probing. Write it so that it can be traced; see `report`."
             )
         self.hat = raised
+        self.reserve.clear()
         if self._has_drawn:
             warn(
                 f"The density rose above its checked hat at {where}. The hat is raised and these "
@@ -126,6 +146,7 @@ class Source:
             )
         self._has_drawn = False
 
+    @np.errstate(all="ignore")
     def _top_up(
         self,
         low_hat: Hat,
@@ -133,21 +154,23 @@ class Source:
         rows: NDArray[Any],
         threads: int | None,
         advance: Callable[[float], None] | None,
-    ) -> None:
+    ) -> int:
         """Add the mass that was above a low hat to the draws that were made under it.
 
         Each row gets a second draw, with a height under the density. That replaces the first if
         the low hat could not have reached it. Starting afresh would instead throw away exactly
-        the calls that saw the missed region.
+        the calls that saw the missed region. Returns how many were replaced.
         """
+        replaced = 0
         for start in range(0, len(rows), _TOP_UP_ROWS):
             part = rows[start : start + _TOP_UP_ROWS]
             second = np.empty_like(part)
             self.fill(new_key(rng), second, 0, threads, advance)
             self._has_drawn = False
-            log_heights = self.hat.density.log(second.T) - rng.standard_exponential(len(part))
-            missed = log_heights > low_hat.log_bounds(second.T)[1]
+            missed = -rng.standard_exponential(len(part)) > low_hat.log_share_covered(second.T)
             part[missed] = second[missed]
+            replaced += int(np.count_nonzero(missed))
+        return replaced
 
     def restocked(self, count: int) -> NDArray[Any]:
         """A new reserve. It grows with use, so that few draws are ever made in vain."""

@@ -2,21 +2,36 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..engine.turns import turn
 from ..envelope.hat import Hat
 from ..envelope.space import all_hold
 from ..errors import HatboxError
 from ..summary.law import Law, law_of
+from ..units import unitless
 from .arguments import as_floats
 
 Kept = TypeVar("Kept")
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _evaluating(method: Method) -> Method:
+    """Mark a method that may call the density: it waits its turn, and NumPy does not warn."""
+
+    @functools.wraps(method)
+    def guarded(self: Summaries, *args: Any, **named: Any) -> Any:
+        with turn(self._hat.thread_safe), np.errstate(all="ignore"):
+            return method(self, *args, **named)
+
+    return cast(Method, guarded)
 
 
 class Summaries(ABC):
@@ -34,16 +49,17 @@ class Summaries(ABC):
 
     def _points(self, x: ArrayLike) -> tuple[NDArray[Any], tuple[int, ...]]:
         """Points as a row for each axis, and the shape of one value for each."""
+        x = unitless(x, "`x`")
         points, axes = as_floats(x, "x"), self._hat.axes
-        if self.discrete and np.asarray(x).dtype.kind == "i":  # floats would blur the largest
-            points = np.asarray(x, np.int64)
+        if self.discrete and not np.isnan(points).any() and np.asarray(x).dtype.kind == "i":
+            points = np.asarray(x, np.int64)  # floats would blur the largest
         if axes > 1 and points.shape[-1:] != (axes,):
             raise HatboxError(
                 f"`x` must have {axes} coordinates along its last axis, not {points.shape}."
             )
         return points.reshape(-1, axes).T, points.shape[: points.ndim - (axes > 1)]
 
-    @np.errstate(all="ignore")
+    @_evaluating
     def log_bounds(self, x: ArrayLike) -> tuple[Any, Any]:
         """The logarithms of the squeeze and the hat at x, on the scale of the density as given."""
         points, shape = self._points(x)
@@ -53,8 +69,8 @@ class Summaries(ABC):
     def _for_this_hat(self, hat: Hat, make: Callable[[], Kept]) -> Kept:
         """Keep what `make` gives until the hat is raised, which shows that it missed mass."""
         kept = vars(self).setdefault("_kept", {})
-        if kept.get(make.__name__, (None,))[0] != hat.state:
-            kept[make.__name__] = hat.state, make()
+        if kept.get(make.__name__, (None,))[0] is not hat:
+            kept[make.__name__] = hat, make()
         return kept[make.__name__][1]
 
     def _new_law(self) -> Law:
@@ -65,7 +81,7 @@ class Summaries(ABC):
         return self._for_this_hat(self._hat, self._new_law)
 
     @property
-    @np.errstate(all="ignore")
+    @_evaluating
     def log_integral(self) -> float:
         """The logarithm of the integral of the density as given."""
         return self._law.log_integral
@@ -84,7 +100,7 @@ class Summaries(ABC):
         ends = [(space.low, space.high) for space in self._hat.spaces]
         return ends if len(ends) > 1 else ends[0]
 
-    @np.errstate(all="ignore")
+    @_evaluating
     def _normalised_log(self, x: ArrayLike, discrete: bool) -> Any:
         if discrete != self.discrete:
             kind, name = ("discrete", "pmf") if self.discrete else ("continuous", "pdf")
@@ -121,28 +137,29 @@ class Summaries(ABC):
         """The probability of k, for a discrete law."""
         return np.exp(self.logpmf(k))
 
-    @np.errstate(all="ignore")
+    @_evaluating
     def cdf(self, x: ArrayLike) -> Any:
         """The probability of a draw no greater than x."""
         points = as_floats(x, "x")
         levels = self._law.cdf(points.ravel()).reshape(points.shape)
         return np.where(np.isnan(points), np.nan, levels)[()]
 
-    @np.errstate(all="ignore")
+    @_evaluating
     def ppf(self, p: ArrayLike) -> Any:
         """The inverse of `cdf`. As in SciPy, it is NaN outside [0, 1]."""
-        levels, (low, high) = as_floats(p, "p"), self.support()
-        x = np.select([levels == 0, levels == 1], [float(low), float(high)], np.nan)
+        levels = as_floats(p, "p")
         inside = (levels > 0) & (levels < 1)
-        x[inside] = self._law.ppf(levels[inside])
+        quantiles = self._law.ppf(levels[inside])
+        x = np.select([levels == 0, levels == 1], list(map(float, self.support())), np.nan)
+        x[inside] = quantiles
         return x[()]
 
-    @np.errstate(all="ignore")
+    @_evaluating
     def mean(self) -> float:
         """The mean: infinite if it diverges on one side, and NaN if on both."""
         return self._law.mean
 
-    @np.errstate(all="ignore")
+    @_evaluating
     def var(self) -> float:
         """The variance: infinite if it diverges, and NaN if the mean is."""
         return self._law.variance
