@@ -51,7 +51,7 @@ def test_draws_and_summaries_follow_the_law(name, tightness):
     density, domain, law = LAWS[name]
     sampler = hb.Sampler(**density, domain=domain, tightness=tightness)
     assert sampler.report.guarantee == (
-        "checked" if name in ("opaque", "list", "loop") else "proven"
+        "checked" if name in ("opaque", "loop") else "proven"
     )
     draws = sampler.sample(100_000, rng=0)
     assert draws.dtype == np.int64

@@ -146,7 +146,8 @@ FUNCTIONS = {
     "piecewise": lambda x: np.piecewise(x, [x < 1, x > 2], [lambda t: t, 0.3, np.cos(1)]),
     "select": lambda x: np.select([x < 1, x < 2], [x, 2 - x], 0.1),
     "clip": lambda x: np.clip(np.sin(3 * x), 0, None) + np.heaviside(x - 2, 0.5),
-    "or of masks": lambda x: ((x < 1) + (x < 2)) * 1.0,
+    "sum of masks apart": lambda x: ((x < 1) + (x > 2)) * 1.0,
+    "or of masks": lambda x: ((np.asarray(x) < 1) + (x < 2)) * 1.0,
     "modulo": lambda x: x % 0.7 + x // 1 + round(x),
     "masked": masked,
     "arrays only": for_arrays_only,
@@ -224,7 +225,7 @@ def swallows(x):
 
 
 def tells_symbols_apart(x):
-    return bell(x - 5) if type(x) in (np.float64, np.ndarray) else bell(x)
+    return bell(x - 5) if x.__class__.__name__ in ("float", "float64", "ndarray") else bell(x)
 
 
 def catches_the_domain_error(x):

@@ -16,7 +16,6 @@ from .base import number
 Range = tuple[float, float]
 WHOLE_LINE: Range = (-math.inf, math.inf)
 INT64 = (-(2**63), 2**63 - 1)
-EXACT_INTEGERS = 2.0**53  # up to here, every integer is a float
 
 
 MOST_AXES, MOST_PARAMETERS = 200, 3

@@ -66,7 +66,9 @@ def enumerated(function: Function, ends: Range, seconds: float) -> Node | None:
         if values is None:
             return None
         k, logs = np.arange(ends[0], ends[1] + 1.0)[None], function.logs_of(values)
-        if not (logs < np.inf).all() or not logs.max() > (LOG_ZERO if function.is_log else _UNDERFLOWING):
+        if not (logs < np.inf).all() or not logs.max() > (
+            LOG_ZERO if function.is_log else _UNDERFLOWING
+        ):
             return None
         _spot_check(function, k, values)
         has_mass = logs > logs.max() - _NO_MASS

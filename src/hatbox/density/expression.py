@@ -142,7 +142,9 @@ class Expression(Density):
         if not points.shape[1]:
             return np.empty(0)
         if points.shape[1] > self.batch_size:
-            return np.concatenate([self.rounded_log(points[:, part]) for part in self._batches(points)])
+            return np.concatenate(
+                [self.rounded_log(points[:, part]) for part in self._batches(points)]
+            )
         with _RangeErrors() as range_errors:
             logs = np.array(self._values.values(points)[0])
             if range_errors.seen and np.count_nonzero(trouble := ~np.isfinite(logs)):

@@ -105,10 +105,17 @@ class Function:
     def _trace(self, domain: Sequence[Range]) -> Node:
         def call(substitute: Callable[[Any], Any]) -> Any:
             point = [
-                Traced(variable(axis), None, np.dtype(kind), Form.PYTHON if kind is int else Form.SCALAR)
+                Traced(
+                    variable(axis),
+                    None,
+                    np.dtype(kind),
+                    Form.PYTHON if kind is int else Form.SCALAR,
+                )
                 for axis, kind in enumerate(self.kinds)
             ]
-            twin = dataclasses.replace(self, args=substitute(self.args), named=substitute(self.named))
+            twin = dataclasses.replace(
+                self, args=substitute(self.args), named=substitute(self.named)
+            )
             return twin._apply(substitute(self.function), point, np.stack)
 
         self.notes = Notes()

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import HatboxError
-from ..units import unitless
 from ..graph import Node, constant, variable
 from ..graph.node import integer, replaced
+from ..units import unitless
 from .base import Floats
 from .distributions import Distribution, as_distribution
 from .domain import WHOLE_LINE, Range, as_domain, as_parameters, overlap
@@ -21,9 +21,9 @@ from .expression import Expression
 from .formula import parse
 from .function import Function
 from .lexer import spelling
-from .ties import Origin
 from .probes import everyday_points
 from .signature import declared_inputs, signature_of
+from .ties import Origin
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,7 @@ def pose(
 
 
 def _is_flag(ends: Any) -> bool:
-    return all(isinstance(end, bool | np.bool_) for end in (ends[0], ends[-1]))
+    return all(isinstance(end, bool | np.bool_) for end in ends)
 
 
 def _within_support(ranges: list[Range], distribution: Distribution) -> list[Range]:
@@ -179,7 +179,9 @@ def _mismatch(what: str, names: Sequence[str], axes: int) -> HatboxError:
     )
 
 
-def _axes_of_function(free: Sequence[str], keys: list[str], axes: int) -> tuple[Sequence[str], bool]:
+def _axes_of_function(
+    free: Sequence[str], keys: list[str], axes: int
+) -> tuple[Sequence[str], bool]:
     """The names of the axes in the order of the call, and whether they are passed as one vector."""
     if len(free) > 1:
         if axes not in (0, len(free)) or (keys and set(keys) != set(free)):

@@ -115,7 +115,9 @@ class Ties:
         if not len(at := np.flatnonzero(functools.reduce(np.logical_or, inexact, is_blurred))):
             return
         rounded, in_doubt = rounded[:, at], is_blurred[at]
-        ends = (np.where(in_doubt, np.nextafter(rounded, far), rounded) for far in (-np.inf, np.inf))
+        ends = (
+            np.where(in_doubt, np.nextafter(rounded, far), rounded) for far in (-np.inf, np.inf)
+        )
         whole, *parts = self._program.bounds(*ends)
         for node, part, is_inexact in zip(self._watched, parts, inexact, strict=True):
             is_open = part.hi - part.lo > _ROUNDING * abs(part.lo)
@@ -125,7 +127,10 @@ class Ties:
             return
         highest = max(self._highest, whole.lo.max())
         in_doubt &= whole.hi > highest - _NOTHING
-        at, whole = at[in_doubt], whole.map(lambda end: np.broadcast_to(end, len(in_doubt))[in_doubt])
+        at, whole = (
+            at[in_doubt],
+            whole.map(lambda end: np.broadcast_to(end, len(in_doubt))[in_doubt]),
+        )
         if not len(at):
             return
         exact, is_open = self._exactly(points[:, at], whole)
@@ -167,7 +172,10 @@ class Ties:
                 values[node] = points[node.detail] if node.axes else batched(node.value)
             rounded[node] = never
             if self._level.issuperset(node.args):
-                for doubt in self._may_round(node, args, values[node]), *map(rounded.get, node.args):
+                for doubt in (
+                    self._may_round(node, args, values[node]),
+                    *map(rounded.get, node.args),
+                ):
                     rounded[node] = rounded[node] | doubt
         return [rounded[node] for node in self._watched]
 
@@ -179,7 +187,9 @@ class Ties:
             return False
         if name not in _ARITHMETIC | _DIVISIONS:
             return True
-        is_repeated = node in self._repeated and (name != "power" or node.args[1].number in (0.5, 2))
+        is_repeated = node in self._repeated and (
+            name != "power" or node.args[1].number in (0.5, 2)
+        )
         doubt = False
         for each in *args, value:
             is_exact = abs(each) < EXACT_INTEGERS

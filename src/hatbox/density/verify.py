@@ -37,6 +37,8 @@ _MOST_POINTS, _MOST_HELD = 4096, 128
 _WORK = 3e6  # operations of the graph, which is some milliseconds
 _SECONDS = 0.02  # for a function that takes one point at a time, after the points that it must get
 
+_ALWAYS_QUICK = 500  # a k at which a power or a factorial takes Python microseconds
+
 _FAINT = 40.0  # this far below the bulk, as a logarithm, there is no mass to speak of
 _LOG_SMALLEST_NORMAL, _LOG_LARGEST = -700.0, 709.0
 _USELESS = 0.5  # SciPy's error in a logarithm, at which it can confirm nothing and may never return
@@ -154,10 +156,10 @@ class _Comparison:
         self._function, self._graph, self._typical = function, graph, typical
 
     def affordable(self, points: Floats) -> Floats:
-        """Those of the points at which a call is sure to return, and floats name the point."""
-        if not self._function.discrete:
+        """Those of the points at which a call is sure to be quick."""
+        if not (self._function.discrete and self._function.notes.grows):
             return points
-        largest = LARGEST_GROWN if self._function.notes.grows else math.inf
+        largest = np.clip(4 * abs(self._typical[0]).max(), _ALWAYS_QUICK, LARGEST_GROWN)
         return points[:, abs(points[0]) <= largest]
 
     @lazy

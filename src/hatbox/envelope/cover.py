@@ -8,8 +8,8 @@ import math
 import numpy as np
 
 from ..density.base import Density, number, place, runs
-from ..density.domain import EXACT_INTEGERS
 from ..errors import HatboxError
+from ..graph.node import EXACT_INTEGERS
 from .cells import Cells, log_sum
 from .poles import with_pole
 from .refine import settled

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from ..density.base import Bounds, Density, Floats, place
-from ..density.domain import EXACT_INTEGERS
 from ..errors import HatboxError
 from ..graph.interval import TINY
+from ..graph.node import EXACT_INTEGERS
 from .cells import Cells, log_sum
 from .space import Counts, Reals, Space, closed_boxes, cut_along, steps_across
 

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..density.base import Floats
-from ..density.domain import EXACT_INTEGERS
 from ..graph.interval import HUGE, TINY
+from ..graph.node import EXACT_INTEGERS
 
 Counts = NDArray[np.int64]
 

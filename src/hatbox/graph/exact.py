@@ -148,7 +148,14 @@ _RULES: dict[str, Callable[..., Any]] = {
     "logsubexp": lambda a, b: _log(abs(_exp(a) - _exp(b))),
     "gamma": _gamma,
     "gammaln": lambda a: _log(_gamma(a)),
-    **{name: _comparing(test) for name, test in [("less", operator.lt), ("less_equal", operator.le), ("equal", operator.eq)]},
+    **{
+        name: _comparing(test)
+        for name, test in [
+            ("less", operator.lt),
+            ("less_equal", operator.le),
+            ("equal", operator.eq),
+        ]
+    },
 } | {
     name: _on_rationals(function)
     for name, function in {
@@ -193,7 +200,13 @@ def _float_log(value: Rational) -> float:
 
 def _nearest_float(value: Any) -> float:
     try:
-        return math.nan if value is None else _float_log(value.of) if type(value) is Log else float(value)
+        return (
+            math.nan
+            if value is None
+            else _float_log(value.of)
+            if type(value) is Log
+            else float(value)
+        )
     except OverflowError:
         return math.nan
 

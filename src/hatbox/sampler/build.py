@@ -9,7 +9,6 @@ import numpy as np
 
 from ..density.base import Density, Floats, Invalid
 from ..density.blackbox import BlackBox
-from ..density.domain import EXACT_INTEGERS
 from ..density.enumerated import all_values, as_table, enumerated
 from ..density.expression import Expression
 from ..density.function import Function
@@ -25,6 +24,7 @@ from ..envelope.line import LineHat
 from ..envelope.slivers import Unbounded
 from ..envelope.space import Integers, Reals, Space
 from ..errors import HatboxError
+from ..graph.node import EXACT_INTEGERS
 from .several import hat_over_graph
 
 SomeHat = TypeVar("SomeHat", bound=Hat)

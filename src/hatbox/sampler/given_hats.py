@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..density.base import Floats, Invalid, place
-from ..density.domain import EXACT_INTEGERS, WHOLE_LINE, Range
+from ..density.domain import WHOLE_LINE, Range
 from ..density.expression import Expression
 from ..density.function import Function
 from ..density.given import Probed
@@ -21,7 +21,7 @@ from ..envelope.space import Count, Integers, Parameter, Reals, Space
 from ..errors import HatboxError
 from ..graph import Node, constant, variable
 from ..graph.logspace import Rewriter
-from ..graph.node import replaced
+from ..graph.node import EXACT_INTEGERS, replaced
 from ..graph.parameters import standardised, without_normalisers
 from .build import build, untraced, verified
 
@@ -77,7 +77,9 @@ class Family:
         problem, self._tightness = _with_counts(problem), tightness
         try:
             graph = problem.graph()
-            self.problem = dataclasses.replace(problem, source=graph.written, was_traced=isinstance(problem.source, Function))
+            self.problem = dataclasses.replace(
+                problem, source=graph.written, was_traced=isinstance(problem.source, Function)
+            )
             self.hat = verified(problem, graph, lambda graph: self._over_graph(graph, draws))
         except Untraceable as reason:
             self.problem, self._obstacle = problem, untraced(reason)
@@ -107,7 +109,15 @@ class Family:
         else:
             fixed = {variable(axis): constant(value) for axis, value in enumerate(values, 1)}
             source = replaced(problem.source, fixed)
-        single = Problem(source, problem.is_log, (x,), problem.domain[:1], problem.discrete, was_traced=problem.was_traced, patience=_PATIENCE)
+        single = Problem(
+            source,
+            problem.is_log,
+            (x,),
+            problem.domain[:1],
+            problem.discrete,
+            was_traced=problem.was_traced,
+            patience=_PATIENCE,
+        )
         try:
             return build(single, tightness=0.9, draws=1)
         except HatboxError as error:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..density.base import Floats, number
-from ..density.domain import EXACT_INTEGERS, Range
+from ..density.domain import Range
 from ..density.problem import Problem
 from ..errors import HatboxError
+from ..graph.node import EXACT_INTEGERS
 from .arguments import Shape, as_floats
 from .data import refuse_where
 
@@ -36,10 +37,10 @@ def ranges_of(given: Mapping[str, Any], arrays: list[Floats]) -> dict[str, Any]:
         ranges[name] = (values.min(), values.max()) if values.size else (1.0, 1.0)
         if not all(map(math.isfinite, ranges[name])):
             _check_range(values, name, (-np.finfo(float).max, np.finfo(float).max))
-        if (
-            np.asarray(given[name]).dtype.kind in "iu"
-            and max(map(abs, ranges[name])) < EXACT_INTEGERS
-        ):
+        kind = np.asarray(given[name]).dtype.kind
+        if kind == "b":
+            ranges[name] = tuple(map(bool, ranges[name]))
+        elif kind in "iu" and max(map(abs, ranges[name])) < EXACT_INTEGERS:
             ranges[name] = range(int(ranges[name][0]), int(ranges[name][1]) + 1)
     return ranges
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..density.domain import EXACT_INTEGERS
 from ..errors import Blurred, HatboxError
+from ..graph.node import EXACT_INTEGERS
 from ..lazy import lazy
 from ..summary.report import Report
 from ..summary.weights import WeightsLaw

@@ -13,10 +13,9 @@ from numpy.typing import NDArray
 
 from ..density.base import Density, Floats
 from ..density.distributions import as_distribution
-from ..density.domain import EXACT_INTEGERS
 from ..density.function import Function
-from ..density.signature import signature_of
 from ..density.problem import Problem
+from ..density.signature import signature_of
 from ..envelope.cells import log_sum
 from ..envelope.fitted.modes import NoFit
 from ..envelope.fitted.own import searched_peak
@@ -35,6 +34,7 @@ from ..envelope.scaled import Candidate, ScaledHat, Within
 from ..envelope.space import Space, all_hold
 from ..errors import HatboxError
 from ..graph.interval import LOG_ZERO
+from ..graph.node import EXACT_INTEGERS
 from ..graph.quadratic import complete_squares
 from ..graph.structure import unrolled
 from ..units import unitless

@@ -7,11 +7,11 @@ import math
 import numpy as np
 
 from ..density.base import Floats
-from ..density.domain import EXACT_INTEGERS
 from ..envelope.cells import Cells
 from ..envelope.line import LineHat
 from ..envelope.tails import log_beyond, log_shells
 from ..errors import Blurred, warn
+from ..graph.node import EXACT_INTEGERS
 from ..lazy import lazy
 from .quadrature import Panels, Weight, gauss, integrate
 

@@ -113,7 +113,9 @@ def _define_rearrangement(name: str, move: Callable[..., Any], by_layout: bool =
     stands_in(f"numpy.{name}", gives=None)(rearrange)
 
 
-for _name in "diagonal expand_dims flip moveaxis repeat roll squeeze swapaxes tile transpose".split():  # noqa: SIM905
+for (
+    _name
+) in "diagonal expand_dims flip moveaxis repeat roll squeeze swapaxes tile transpose".split():  # noqa: SIM905
     _define_rearrangement(_name, getattr(np, _name))
 _define_rearrangement("broadcast_to", lambda array, shape: np.broadcast_to(array, shape))
 _define_rearrangement("ravel", lambda a: np.ravel(a), by_layout=True)

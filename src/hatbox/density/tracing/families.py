@@ -19,9 +19,9 @@ from scipy.special import betaln, gammaln, log_ndtr
 
 from . import counts
 from .counts import is_huge, log1p_power, log_power
+from .operations import elementwise, is_traced
 from .run import stop
 from .scipy_hooks import choose
-from .traced import elementwise, is_traced
 
 LOG_2, LOG_PI, LOG_ROOT_2PI = math.log(2), math.log(math.pi), math.log(2 * math.pi) / 2
 

@@ -12,8 +12,8 @@ from ...graph.interval import EPSILON
 from ...graph.operations.piecewise import Spline
 from .polynomials import as_floats, on_spline
 from .run import stop
-from .table import is_altered, stands_in
 from .symbol import Form
+from .table import is_altered, stands_in
 from .traced import Traced
 
 # Coefficients come from a solve or a change of basis. Where a curve touches zero, this allowance

@@ -11,14 +11,16 @@ from scipy import special
 
 from ...graph import apply
 from .families import student
-from .run import stop
 from .operations import is_traced, lift
+from .run import stop
 from .univariate import as_operand, masked
 
 _SIMPLEX_TOLERANCE = 1e-9  # SciPy's own, on the sum of a point's coordinates
 
 
-def normal(family: Any, x: Any, mean: Any = None, cov: Any = 1, allow_singular: bool = False) -> Any:
+def normal(
+    family: Any, x: Any, mean: Any = None, cov: Any = 1, allow_singular: bool = False
+) -> Any:
     """A singular matrix ends the trace, whether or not it is allowed."""
     return student_t(family, x, mean, cov, math.inf)
 

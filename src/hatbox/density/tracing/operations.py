@@ -166,7 +166,9 @@ def over(
 @functools.cache
 def _result_type(ufunc: np.ufunc, types: tuple[Any, ...]) -> np.dtype:
     name = ufunc.__name__
-    if not any(getattr(sys.modules.get(m), name, None) is ufunc for m in ("numpy", "scipy.special")):
+    if not any(
+        getattr(sys.modules.get(m), name, None) is ufunc for m in ("numpy", "scipy.special")
+    ):
         stop(f"{name} has no interval rule")
     if all(isinstance(each, type) for each in types):
         types = tuple(map(np.dtype, types))

@@ -18,7 +18,6 @@ from .operations import lift
 from .run import Box, Notes, Run, Stop, current_run, is_users, located
 from .substitute import Substitution
 
-
 _MOST_PATHS = 512
 # Steps that all the paths may take: a second's worth, and a multiple of the first path's. A
 # recursion on the argument has paths without end, each longer than the last.

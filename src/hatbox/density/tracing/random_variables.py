@@ -12,10 +12,10 @@ import scipy
 from scipy import special
 
 from . import univariate
+from .operations import lift
 from .run import stop
 from .scipy_hooks import choose, through
 from .table import is_altered, package_of
-from .operations import lift
 from .univariate import masked, within
 
 # For each class: the classic family, and its arguments.

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .operations import elementwise, is_traced, lift, varies
-from .run import current_run, stop
+from .run import current_run
 from .symbol import BOOL, COMPLEX, FLOAT, INTEGER, Form
 from .table import stands_in
 from .traced import Traced

@@ -12,11 +12,11 @@ import numpy as np
 from ...graph import Node
 from ...graph.node import in_order
 from . import table
+from .operations import is_traced
 from .run import stop
 from .substitute import Substitution
 from .table import stands_in
 from .traced import Traced
-from .operations import is_traced
 
 # What SciPy falls back on: differences, quadrature and sums of unknown length.
 _NUMERICAL = {"rv_continuous._pdf", "rv_continuous._cdf", "rv_discrete._pmf", "rv_discrete._cdf"}
@@ -59,7 +59,9 @@ def through(hook: Callable[..., Any], *args: Any, **options: Any) -> Any:
     if not is_traced([*args, *options.values()]):
         return hook(*args, **options)
     # SciPy hands its hooks arrays of their own, which they may write to.
-    return IntoStats()(hook)(*(arg.copy() if type(arg) is Traced else arg for arg in args), **options)
+    return IntoStats()(hook)(
+        *(arg.copy() if type(arg) is Traced else arg for arg in args), **options
+    )
 
 
 @stands_in("scipy.stats._distn_infrastructure._isintegral")

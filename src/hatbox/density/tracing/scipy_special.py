@@ -12,13 +12,13 @@ import numpy as np
 
 from ...graph import apply
 from .operations import elementwise, is_traced, lift, plain
-from .reductions import Axes, reduced
 from .polynomials import as_floats, horner
+from .reductions import Axes, reduced
 from .run import stop
-from .table import stands_in
-from .traced import Traced
 from .scalars import counted
 from .symbol import Form
+from .table import stands_in
+from .traced import Traced
 
 
 @stands_in("scipy.special.factorial", gives=None)

@@ -96,7 +96,8 @@ def _define_multivariate(name: str, log_density: Callable[..., Any], *attributes
     """The attributes of the frozen class hold the parameters, in the order of the function's."""
     _define_density(f"{name}_gen", log_density)
     _define_density(
-        f"{name}_frozen", lambda self, x: log_density(self, x, *(getattr(self, a) for a in attributes))
+        f"{name}_frozen",
+        lambda self, x: log_density(self, x, *(getattr(self, a) for a in attributes)),
     )
     stands_in(f"scipy:{name}_gen.__call__")(_Frozen)
 

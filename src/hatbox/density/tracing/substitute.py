@@ -241,7 +241,9 @@ def _as_compiled(real: Any, source: Callable[..., Any]) -> Callable[..., Any]:
 
     def call(*args: Any, **options: Any) -> Any:
         declared = [] if real._can_compile else real.nopython_signatures
-        types = [getattr(t, "dtype", t) for each in declared for t in (*each.args, each.return_type)]
+        types = [
+            getattr(t, "dtype", t) for each in declared for t in (*each.args, each.return_type)
+        ]
         if varies([*args, *options.values()]) and any(str(each) != "float64" for each in types):
             stop("it calls a Numba function whose declared types may round its argument")
         return unsure(source(*map(unsure, args), **{k: unsure(v) for k, v in options.items()}))

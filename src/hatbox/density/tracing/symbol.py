@@ -78,6 +78,10 @@ class Symbol:
         return self.node, self.imaginary or ZERO
 
     @property
+    def _owner(self) -> Symbol:
+        return self if self._base is None else self._base
+
+    @property
     def varies(self) -> bool:
         """False for a constant, such as an array that is yet to be assigned to."""
         return bool(self.node.axes or self.pair[1].axes or self.selection)
@@ -93,7 +97,7 @@ class Symbol:
         if self.form is not Form.ARRAY:
             return array[()] if self.form is Form.SCALAR else array.item()
         array.flags.writeable = False
-        (self._base or self)._sharers.append(weakref.ref(array))
+        self._owner._sharers.append(weakref.ref(array))
         return array
 
     def specimen(self) -> Any:
@@ -129,7 +133,7 @@ class Symbol:
         return array if self.labels is None else array.perhaps_a_view_of(self)
 
     def perhaps_a_view_of(self, other: Symbol) -> Self:
-        self._base, self._places = other._base or other, None
+        self._base, self._places = other._owner, None
         self._base._sharers.append(weakref.ref(self))
         return self
 
@@ -141,7 +145,7 @@ class Symbol:
         """
         if self.whole().labels is not None:
             stop("it indexes or reshapes a pandas column; use its `to_numpy()`")
-        base = self._base or self
+        base = self._owner
         is_followed = self._base is None or self._places is not None
         if self.form is not Form.ARRAY:
             source, places = self, np.int64(0)
@@ -166,7 +170,7 @@ class Symbol:
 
     def overwrite(self, values: Symbol) -> None:
         """Give the elements of this array other values, of its own shape and type."""
-        base = self._base or self
+        base = self._owner
         base._sharers = [each for each in base._sharers if each() is not None]
         views: list[Any] = [each() for each in base._sharers]
         if any(getattr(view, "_places", None) is None for view in views):

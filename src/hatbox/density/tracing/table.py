@@ -105,7 +105,8 @@ def is_altered(owner: Any) -> bool:
     classes = type(owner).__mro__[:-1]
     theirs = [vars(cls) for cls in classes if package_of(cls) in _MODULES]
     others = [vars(cls) for cls in classes if package_of(cls) not in (*_MODULES, "abc", "typing")]
-    names = set(getattr(owner, "__dict__", ())).union(*others) - _HARMLESS_OVERRIDES
+    own = {name for name, value in getattr(owner, "__dict__", {}).items() if callable(value)}
+    names = own.union(*others) - _HARMLESS_OVERRIDES
     return any(
         callable(members[name]) or isinstance(members[name], property)
         for members in theirs

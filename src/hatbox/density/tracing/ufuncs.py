@@ -63,7 +63,7 @@ def _piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **kw:
     if x._type != FLOAT or any(test.shape != x.shape for test in tests):
         stop("it calls piecewise on integers, or with conditions of another shape")
     if len(funclist) == len(tests) + 1:
-        tests.append(np.logical_not(np.any(tests, 0)))
+        tests.append(np.logical_not(np.any(lift(tests), 0)))
     result = lift(np.zeros(x.shape))
     for test, piece in zip(tests, funclist, strict=True):
         mask = lift(test).as_array().astype(BOOL)
@@ -144,9 +144,12 @@ def vectorized(
         arrays = [lift(given[key]).as_array() for key in keys]
         shape = np.broadcast_shapes(*(array.shape for array in arrays))
         results = []
-        for row in zip(*(np.broadcast_to(a, shape).flatten().tolist() for a in arrays), strict=True):
+        for row in zip(
+            *(np.broadcast_to(a, shape).flatten().tolist() for a in arrays), strict=True
+        ):
             now = given | dict(zip(keys, row, strict=True))
-            results.append(lift(pyfunc(*(now.pop(i) for i in range(len(args))), **now)))
+            positional = [now.pop(place) for place in range(len(args))]
+            results.append(lift(pyfunc(*positional, **now)))
         if any(result.form is Form.ARRAY and result.ndim for result in results) or (
             not real.otypes and results[0].form is Form.UNSURE and len(results) > 1
         ):

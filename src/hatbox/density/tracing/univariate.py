@@ -12,10 +12,10 @@ import numpy as np
 import scipy
 
 from .families import formula_of
-from .run import current_run, stop
-from .scipy_hooks import is_integer, through
 from .operations import is_traced, lift, over
 from .polynomials import as_floats, real_table
+from .run import current_run, stop
+from .scipy_hooks import is_integer, through
 from .table import is_altered
 
 
@@ -49,7 +49,9 @@ def evaluate(method: str, family: Any, x: Any, /, *args: Any, **options: Any) ->
     x, loc, scale, *shapes = map(as_operand, (x, loc, scale, *shapes))
     notes = current_run.get().notes
     sizes = [np.abs(each) for each in shapes if not is_traced(each)]
-    notes.largest_shape = max(notes.largest_shape, *(s.max(initial=0, where=s < np.inf) for s in sizes), 0)
+    notes.largest_shape = max(
+        notes.largest_shape, *(s.max(initial=0, where=s < np.inf) for s in sizes), 0
+    )
     z = (x - loc) / scale  # the graph drops a loc of 0 and a scale of 1
     valid = [through(family._argcheck, *shapes), scale > 0]
     if method.endswith(("cdf", "sf")):
