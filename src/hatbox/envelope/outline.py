@@ -36,6 +36,7 @@ class _Survey(Density):
         slope = derivative(expression.root)
         self._program = Program([expression.root, slope, derivative(slope)])
         self._expression, self.bound_cost = expression, self._program.cost
+        self.batch_size = expression.batch_size
         self.parabolas: dict[tuple[float, float], Floats] = {}
 
     @property

@@ -30,6 +30,7 @@ _FEW_INTEGERS = 4096
 # on few cells, so it may as well make as many cells as that pays for.
 _WORK = 1.5e8
 _WORK_PER_ROUND = 3e5
+_FREE_SHARE = 1 / 32  # of a batch: on so few cells, each step costs no more than its call does
 
 # Cells that may hide a negative or undefined stretch are cut to look for it, if they are few.
 _MOST_SUSPECTS = 16
@@ -69,9 +70,14 @@ def _exact_on_single_integers(
     return bounds
 
 
+def _free_cells(density: Density) -> int:
+    """How many cells can be bounded for about the price of one."""
+    return int(max(_WORK_PER_ROUND / density.bound_cost, density.batch_size * _FREE_SHARE, 16))
+
+
 def first_cells(density: Density, spaces: Sequence[Space]) -> Cells:
     if len(spaces) == 1:
-        edges = spaces[0].first_edges(sparseness=1 if density.bound_cost < 600 else 8)
+        edges = spaces[0].first_edges(sparseness=1 if _free_cells(density) > 500 else 8)
         return measure(density, spaces, edges[None, :-1], edges[None, 1:])
     stretches = [list(itertools.pairwise(space.few_edges())) for space in spaces]
     low, high = np.array(list(itertools.product(*stretches))).T
@@ -88,7 +94,7 @@ def refine(
     """
     cells = first_cells(density, spaces) if cells is None else cells
     on_a_line = len(spaces) == 1
-    least_growth = max(int(_WORK_PER_ROUND / density.bound_cost), 16)
+    least_growth = _free_cells(density)
     work_before, cells_before = density.work, len(cells)
     for round_number in range(_MOST_ROUNDS):
         pieces = goal(cells)

@@ -10,6 +10,8 @@ from .node import LOG_OF_ZERO, ONE, ZERO, Node, apply, combine, in_order, transf
 # For each operation: the value that swallows the other argument, and the places where it does.
 _ABSORBING = {"multiply": (ZERO, (0, 1)), "divide": (ZERO, (0,)), "add": (LOG_OF_ZERO, (0, 1))}
 
+_LONG_SUM = 64  # operations, which is more than anyone writes out by hand
+
 
 def masks_outward(root: Node) -> Node:
     """Make a false mask times anything 0, even where the other factor is NaN or infinite."""
@@ -58,16 +60,16 @@ def is_linear(node: Node) -> bool:
     return bool(scaled_parts(node))
 
 
-def linear_terms(root: Node) -> dict[Node, Node]:
-    """The terms of a sum, each with its constant coefficient."""
+def linear_terms(root: Node, is_open: Callable[[Node], bool] = is_linear) -> dict[Node, Node]:
+    """The terms of a sum, each with its constant coefficient. `is_open` says what is no term."""
     weights, terms = {root: ONE}, {}
-    for node in reversed(in_order([root], enter=is_linear)):
+    for node in reversed(in_order([root], enter=is_open)):
         if node not in weights:
             continue
-        parts = scaled_parts(node)
-        if not parts:
+        if not is_open(node):
             terms[node] = weights[node]
-        for arg, scale in parts:
+            continue
+        for arg, scale in scaled_parts(node):
             weight = scale(weights[node])
             weights[arg] = weights[arg] + weight if arg in weights else weight
     return terms
@@ -79,6 +81,38 @@ def outermost_sums(root: Node) -> set[Node]:
     return {node for node in read | {root} if is_linear(node)}
 
 
+def _long_shared_sums(root: Node) -> set[Node]:
+    """The long linear nodes that are part of more than one sum, as a loop's running total is."""
+    nodes, lengths = in_order([root]), {}
+    for node in filter(is_linear, nodes):
+        lengths[node] = min(1 + sum(lengths.get(arg, 0) for arg in node.args), _LONG_SUM)
+    if _LONG_SUM not in lengths.values():
+        return set()
+    owners = {root: root}  # the one sum that each node is a part of, or else the node itself
+    for node in reversed(nodes):
+        for arg in node.args:
+            owner = owners[node] if node in lengths else arg
+            owners[arg] = owner if owners.get(arg, owner) is owner else arg
+    return {node for node in lengths if owners[node] is node and lengths[node] == _LONG_SUM}
+
+
+def transform_sums(root: Node, rule: Callable[[Node, Node, Callable[[Node], bool]], Node]) -> Node:
+    """Like `transform`, for a rule that looks through sums. It also gets their `is_open`.
+
+    A long sum is a single term of the others that hold it. Otherwise each step of a loop would
+    look through all the steps before.
+    """
+    shared, closed = _long_shared_sums(root), set()
+
+    def rebuild(old: Node, node: Node) -> Node:
+        node = rule(old, node, lambda part: part not in closed and is_linear(part))
+        if old in shared:
+            closed.add(node)
+        return node
+
+    return transform(root, rebuild)
+
+
 def cancel_like_terms(root: Node, can_cancel: Callable[[Node], bool]) -> Node:
     """Gather repeated terms, as in x - x/2, which intervals would treat as unrelated.
 
@@ -86,17 +120,17 @@ def cancel_like_terms(root: Node, can_cancel: Callable[[Node], bool]) -> Node:
     """
     sums = outermost_sums(root)
 
-    def gather(old: Node, node: Node) -> Node:
+    def gather(old: Node, node: Node, is_open: Callable[[Node], bool]) -> Node:
         if old not in sums:
             return node
-        inside = in_order([node], enter=is_linear)
-        uses = Counter(arg for part in inside if is_linear(part) for arg in part.args if arg.axes)
+        inside = in_order([node], enter=is_open)
+        uses = Counter(arg for part in inside if is_open(part) for arg in part.args if arg.axes)
         if max(uses.values(), default=0) < 2:
             return node
-        terms = linear_terms(node).items()
+        terms = linear_terms(node, is_open).items()
         if not all(can_cancel(term) for term, weight in terms if weight is ZERO):
             return node
         kept = [weight * term for term, weight in terms if weight is not ZERO or term.shape]
         return combine("add", kept or [ZERO])
 
-    return transform(root, gather)
+    return transform_sums(root, gather)

@@ -46,10 +46,10 @@ def with_centred_sums(root: Node, derivatives: Sequence[Derivatives]) -> Node:
     Without this, log(1 - 2*x + x*x) has no lower bound on any but the narrowest cells near 1.
     The result must be bounded on a batch of boxes followed by their centres.
     """
-    sums = outermost_sums(root) - {root}
+    sums = outermost_sums(root) & _sums_whose_terms_share_a_variable(root) - {root}
 
     def centre(old: Node, node: Node) -> Node:
-        if old not in sums or not _terms_share_a_variable(node):
+        if old not in sums:
             return node
         axes = [axis for axis in range(len(derivatives)) if node.axes >> axis & 1]
         slopes = [derivatives[axis](node) for axis in axes]
@@ -61,6 +61,10 @@ def with_centred_sums(root: Node, derivatives: Sequence[Derivatives]) -> Node:
     return transform(root, centre)
 
 
-def _terms_share_a_variable(node: Node) -> bool:
-    parts = in_order([node], enter=is_linear)
-    return any(p.op.name == "add" and p.args[0].axes & p.args[1].axes for p in parts)
+def _sums_whose_terms_share_a_variable(root: Node) -> set[Node]:
+    found: set[Node] = set()
+    for node in filter(is_linear, in_order([root])):
+        shares = node.op.name == "add" and node.args[0].axes & node.args[1].axes
+        if shares or not found.isdisjoint(node.args):
+            found.add(node)
+    return found

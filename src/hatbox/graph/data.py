@@ -11,6 +11,7 @@ from .node import ONE, ZERO, Node, apply, combine, constant, in_order, transform
 from .operations.arrays import spread, total
 
 _FEWEST_TO_ROLL = 6
+_DEEPEST = 100  # of a term that is taken apart, which recurses
 _REDUCTIONS = {"add": "sum", "multiply": "prod"}
 
 
@@ -73,7 +74,7 @@ def _rolled(name: str, terms: list[Node], patterns: _Patterns) -> Node | None:
         groups[patterns(term)].append(term)
     parts: list[Node] = []
     for group in groups.values():
-        if len(group) < _FEWEST_TO_ROLL or group[0].shape or group[0].depth > 100:
+        if len(group) < _FEWEST_TO_ROLL or group[0].shape or group[0].depth > _DEEPEST:
             parts += group
         else:
             parts.append(
@@ -113,7 +114,7 @@ def _summed(node: Node) -> Node:
 
 def _sum_of(weight: Node, node: Node, shape: tuple[int, ...]) -> Node:
     """The sum of weight * node, where the weight is constant."""
-    if node.op.name == "where" and not node.args[0].shape:
+    if node.op.name == "where" and not node.args[0].shape and node.depth <= _DEEPEST:
         return apply("where", node.args[0], *(_sum_of(weight, n, shape) for n in node.args[1:]))
     if node.op.name == "take" and not node.args[0].shape:
         node = node.args[0]
@@ -144,7 +145,7 @@ def _factored(node: Node) -> tuple[Node, Node]:
         return ONE, node
     if not node.shape:
         return node, ONE
-    name = node.op.name
+    name = node.op.name if node.depth <= _DEEPEST else None
     if name in ("multiply", "divide"):
         (a, rest_a), (b, rest_b) = map(_factored, node.args)
         return apply(name, a, b), apply(name, rest_a, rest_b)

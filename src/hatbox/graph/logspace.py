@@ -18,6 +18,9 @@ from .program import bounds_of
 # Rewriting recurses, so a deeper graph is worked through from its leaves first.
 _SAFE_DEPTH = 40
 
+# Only a loop makes a graph this deep.
+_LOOP_DEPTH = 300
+
 # A power above this overflows at arguments that densities really meet.
 _HIGHEST_PLAIN_POWER = 8
 
@@ -51,13 +54,17 @@ class Rewriter:
         self._signed: dict[Node, Signed] = {}
         self._ranges: dict[Node, Interval] = {}
         self._exponential: dict[Node, bool] = {}
+        self._can_stay_level: dict[Node, bool] = {}
+        self._is_loop = False
 
     def rewrite(self, root: Node) -> Node:
         """The stable form of a whole graph."""
+        self._is_loop = root.depth > _LOOP_DEPTH
         if root.depth > _SAFE_DEPTH:
             for node in in_order([root]):
                 self.stable(node)
                 self.signed(node)
+                self.is_exponential(node)
         return self.stable(root)
 
     def stable(self, node: Node) -> Node:
@@ -116,8 +123,10 @@ class Rewriter:
         """Whether node - node is 0, except perhaps at single points."""
         if np.any(self.range(node).has(MAY_BE_NAN)):
             return False
-        can_stay_level = any(part.op.name in _CAN_STAY_LEVEL for part in in_order([node]))
-        return not can_stay_level or self.is_finite(node)
+        known = self._can_stay_level
+        for part in in_order([node], enter=lambda part: part not in known):
+            known[part] = part.op.name in _CAN_STAY_LEVEL or any(known[arg] for arg in part.args)
+        return not known[node] or self.is_finite(node)
 
     def is_finite(self, node: Node) -> bool:
         extent = self.range(node)
@@ -139,11 +148,21 @@ class Rewriter:
             return True
         if node.op.in_logs is None:
             return False
+        if node not in self._exponential and node.op.name == "add":
+            self._exponential[node] = self.adds_in_logs(*node.args)
         if node not in self._exponential:
             exponent = node.args[1].value if node.op.name == "power" else 0.0
             steep = exponent is None or bool(np.any(abs(exponent) > _HIGHEST_PLAIN_POWER))
             self._exponential[node] = steep or any(map(self.is_exponential, node.args))
         return self._exponential[node]
+
+    def adds_in_logs(self, *terms: Node) -> bool:
+        """Whether a sum is safer as a logarithm.
+
+        In a loop, one exponential term must not send every later step through logarithms, which
+        costs ten times as much.
+        """
+        return (all if self._is_loop else any)(map(self.is_exponential, terms))
 
     def _by_rule(self, node: Node) -> Signed | None:
         if node.op.in_logs is None:

@@ -7,12 +7,13 @@ Intervals cannot see that x*x - x*y + y*y is positive on a wide box, but they ca
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from .algebra import linear_terms, outermost_sums, scaled_parts
+from .algebra import linear_terms, outermost_sums, scaled_parts, transform_sums
 from .calculus import Derivatives
-from .node import ZERO, Node, combine, constant, in_order, replaced, transform, variable
+from .node import ZERO, Node, combine, constant, in_order, replaced, variable
 
 _KEEP_DEGREE = {"add", "negative", "sum", "take", "concatenate", "linear"}
 _FLATTEST = 1e-12  # the least ratio of curvatures that counts as definite
@@ -22,10 +23,9 @@ def axes_of(node: Node) -> list[int]:
     return [axis for axis in range(node.axes.bit_length()) if node.axes >> axis & 1]
 
 
-def _degrees(root: Node) -> dict[Node, float]:
-    """Each node's degree as a polynomial, or infinity."""
-    degrees: dict[Node, float] = {}
-    for node in in_order([root]):
+def _with_degrees(degrees: dict[Node, float], root: Node) -> dict[Node, float]:
+    """Enter the degree as a polynomial, or infinity, of each node that is still missing."""
+    for node in in_order([root], enter=lambda node: node not in degrees):
         name, below = node.op.name, [degrees[arg] for arg in node.args]
         if not node.axes or name == "variable":
             degrees[node] = bool(node.axes)
@@ -42,29 +42,29 @@ def _degrees(root: Node) -> dict[Node, float]:
 
 def complete_squares(root: Node) -> Node:
     """Rewrite each definite quadratic form that couples variables as a sum of squares."""
-    degrees = _degrees(root)
+    degrees = _with_degrees({}, root)
     quadratic = {n for n, degree in degrees.items() if degree <= 2}
     read_as_such = {
         arg for n in degrees if n not in quadratic and not scaled_parts(n) for arg in n.args
     }
     candidates = outermost_sums(root) - quadratic | (read_as_such | {root}) & quadratic
 
-    def rewrite(old: Node, node: Node) -> Node:
+    def rewrite(old: Node, node: Node, is_open: Callable[[Node], bool]) -> Node:
         if old not in candidates or node.shape or len(axes_of(node)) < 2:
             return node
-        terms, known = linear_terms(node), _degrees(node)
+        terms, known = linear_terms(node, is_open), _with_degrees(degrees, node)
         bent = [term for term in terms if known[term] == 2]
         if len(bent) == 1 and bent[0].op.name == "power":
             return node
         axes = sum(1 << axis for axis in {axis for term in bent for axis in axes_of(term)})
-        inside = [term for term in terms if known[term] <= 2 and not term.axes & ~axes]
+        inside = {t: w for t, w in terms.items() if known[t] <= 2 and not t.axes & ~axes}
         if not any(len(axes_of(term)) > 1 for term in bent):
             return node
-        squares = _as_squares(combine("add", [terms[term] * term for term in inside]))
+        squares = _as_squares(combine("add", [weight * term for term, weight in inside.items()]))
         rest = [weight * term for term, weight in terms.items() if term not in inside]
         return node if squares is None else combine("add", [squares, *rest])
 
-    return transform(root, rewrite)
+    return transform_sums(root, rewrite)
 
 
 def _as_squares(form: Node) -> Node | None:

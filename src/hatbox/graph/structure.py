@@ -157,7 +157,7 @@ def landmarks(root: Node) -> list[Node]:
     found: dict[Node, None] = {}
     for node in reversed(in_order([root])):
         if node.op.name == "logaddexp":
-            found |= dict.fromkeys(_summands(node))
+            found |= dict.fromkeys(arg for arg in node.args if arg.op.name != "logaddexp")
         elif node.op.name in ("maximum", "where"):
             found |= dict.fromkeys(node.args[-2:])
         elif node.op.name in ("less", "less_equal"):

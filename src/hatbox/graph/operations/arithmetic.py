@@ -83,7 +83,7 @@ def _complement(level: Node, term: Node) -> Node | None:
 def _sum_in_logs(logs: Rewriter, a: Node, b: Node) -> Signed | None:
     if complement := _complement(a, b) or _complement(b, a):
         return logs.signed(complement)
-    if not (logs.is_exponential(a) or logs.is_exponential(b)):
+    if not logs.adds_in_logs(a, b):
         return None
     first, second = logs.signed(a), logs.signed(b)
     if first.sign is second.sign:
