@@ -257,7 +257,7 @@ def funnel(v):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"pdf": "exp(-(x-y)^2)"}, "not integrable"),
+        ({"pdf": "exp(-(x-y)^2)"}, "no finite integral: it stays level"),
         ({"pdf": "1/(1+x^2+y^2)"}, "not integrable"),
         ({"pdf": "1/(x^2+y^2)", "domain": [UNIT] * 2}, "integrable|floats resolve"),
         ({"pdf": "exp(-x^2)", "domain": {"x": LINE, "y": LINE}}, "not integrable"),

@@ -40,7 +40,8 @@ class BlackBox(WithGaps):
     def survey(self, domain: Sequence[Range]) -> Floats:
         if self._likely is None:
             self._explore([self._witnesses[0]], domain)
-            self._likely = likely_points(self._reach.held, domain, _MOST_LIKELY_POINTS)
+            most = self._reach.affordable(_MOST_LIKELY_POINTS)
+            self._likely = likely_points(self._reach.held, domain, most)
         self._mass = None  # a search begins, and may find more
         return self._likely
 

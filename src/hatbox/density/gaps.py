@@ -1,4 +1,4 @@
-"""Where a black box of several coordinates has no value: it raises, is NaN or is negative.
+"""Where a black box of several coordinates has no value: it raises, or is NaN, infinite or negative.
 
 As on one axis, such a gap counts as zero only if the density has faded away before its edge.
 """
@@ -17,7 +17,7 @@ NARROW = 1e-6  # a gap that is this narrow beside the bulk is a sliver
 _MOST_ROWS = 512  # with mass, that are kept
 _MOST_GAPS = 20_000  # points without a value, that are kept until the mass is known
 _MOST_EDGES = 24  # that are found in one go
-_HALVINGS = 60  # of the distance to an edge, after twelve of its logarithm
+_HALVINGS = 72  # twelve of the logarithm of the distance to an edge, and then to the last bit
 _OFF_THE_MASS = 10.0  # a point this much lower than its row, as a logarithm, says nothing of it
 
 
@@ -37,7 +37,7 @@ class WithGaps(Witnessed):
         if not self.function.is_log:
             least = -ROUNDING * np.fmax.reduce(self._witnesses[1])
             values[(least <= values) & (values < 0)] = 0
-        return self.function.logs_of(values)
+        return self.function.logs_of(np.where(values < np.inf, values, np.nan))
 
     def _note_gaps(self, points: Floats) -> None:
         if not points.size:
@@ -78,10 +78,9 @@ class WithGaps(Witnessed):
         heights = self._logs(starts)
         # A value of the parameters that has no mass here gets a search of its own.
         has_mass = heights > self._logs(rows) - _OFF_THE_MASS
-        inner, outer, logs = self._edges(starts, gaps, heights)
-        weights = logs - heights + self._drawn * np.log(np.maximum(self._distances(inner, rows), 1))
+        inner, outer, has_faded = self._edges(starts, gaps, heights)
         is_sliver = (self._distances(gaps, inner) < NARROW) & (not self.function.discrete)
-        is_far = (weights < FADED) & ~self._is_amid_the_mass(gaps)
+        is_far = has_faded & ~self._is_amid_the_mass(gaps)
         if np.count_nonzero(bad := has_mass & ~is_sliver & ~is_far):
             point, edge = gaps[:, bad.argmax()], outer[:, bad.argmax()]
             raise self._refusal(edge if self._reach.stretch_at(point) else point)
@@ -98,16 +97,23 @@ class WithGaps(Witnessed):
             squares += np.square((points[axis, :, None] - self._mass[axis]) / self._spreads[axis])
         return self._mass[:, squares.argmin(axis=1)]
 
-    def _edges(self, inner: Floats, outer: Floats, logs: Floats) -> tuple[Floats, Floats, Floats]:
-        """Points on each side of an edge, by bisection, and the log-density on the inner one."""
-        starts = inner
-        for _ in range(12 + _HALVINGS):
+    def _edges(
+        self, starts: Floats, gaps: Floats, heights: Floats
+    ) -> tuple[Floats, Floats, np.ndarray]:
+        """Bisect until the density has faded, or to the edge. Return both ends, and which it was."""
+        inner, outer, has_faded = starts.copy(), gaps.copy(), np.zeros(len(heights), bool)
+        for _ in range(_HALVINGS):
             near, far = (np.maximum(self._distances(end, starts), 1) for end in (inner, outer))
             middle = inner + (outer - inner) / (1 + np.sqrt(far / near))
             if self.function.discrete:
                 middle[0] = np.rint(middle[0])
-            found = self._logs(middle)
-            has_value = ~np.isnan(found)
-            inner, logs = np.where(has_value, middle, inner), np.where(has_value, found, logs)
-            outer = np.where(has_value, outer, middle)
-        return inner, outer, logs
+            going = ~has_faded & (middle != inner).any(axis=0) & (middle != outer).any(axis=0)
+            if not np.count_nonzero(going):
+                break
+            logs = np.full(len(heights), np.nan)
+            logs[going] = self._logs(middle[:, going])
+            inner = np.where(np.isnan(logs), inner, middle)
+            outer = np.where(np.isnan(logs) & going, middle, outer)
+            log_volumes = self._drawn * np.log(np.maximum(self._distances(middle, starts), 1))
+            has_faded |= logs + log_volumes - heights < FADED
+        return inner, outer, has_faded

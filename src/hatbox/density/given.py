@@ -16,12 +16,13 @@ from .domain import Range
 from .features import likely_places
 from .function import Function
 from .gaps import WithGaps
+from .reach import share_for
 from .witnessed import quietly
 
 _ZONE = 1 << 10  # floats next to a pole whose mass is moved onto it
 _SHELLS = (2.0**10, 2.0**14)  # distances at which its power law is read, in widths of the zone
 
-_MOST_PLACES = 6000  # that are tried for a narrow line, in each of a few slices
+_MOST_PLACES = 3000  # that are tried for a narrow line, in each of a few slices
 _MOST_LINES = 200  # that get a cell edge in every slice
 _LINE_WIDTH = 0.01  # a share of |x|; what is wider than this, the first cells see
 
@@ -138,6 +139,10 @@ class Probed(WithGaps):
         slices, which = np.unique(points[1:], axis=1, return_inverse=True)
         self._explore([points[:, which == index] for index in range(slices.shape[1])], domain)
         x = likely_places(self._reach.held, ends, self.function.discrete, _MOST_PLACES)
+        x = x[
+            np.arange(len(x))
+            < self._reach.affordable(_MOST_PLACES) * share_for(self._reach.seconds_at(x))
+        ]
         around = x + np.array([[0], [-1], [1]]) * (_LINE_WIDTH * abs(x) + self.function.discrete)
         around = np.clip(np.rint(around) if self.function.discrete else around, *ends).ravel()
         is_line = np.zeros(len(x), bool)

@@ -12,7 +12,7 @@ from ..progress import Progress
 from .base import Floats
 from .domain import Range
 from .features import likely_places
-from .reach import LAST_INTEGER, Reach
+from .reach import LAST_INTEGER, SLOW_CALL, SPARSE, Reach, share_for
 
 # Probes for each factor of e, between these powers of ten.
 _RICHNESS = ((0, 4, 1400), (4, 12, 150), (12, 45, 30), (45, 324, 3))
@@ -20,11 +20,6 @@ _EVEN_PROBES = 40_000
 _BULK_PROBES = 25_000
 _HELD_PROBES = 60_000  # at most, and far fewer unless the function holds long arrays
 
-_SPARSE = 0.12  # the share of the probes for a function that takes one point at a time
-_SLOW_CALL = 1e-3  # seconds
-
-# A slow function gets a smaller share. The steps are coarse, so that timing seldom changes a hat.
-_SHARES_BY_SECONDS = ((2e-2, 0.004), (_SLOW_CALL, 0.015), (5e-5, _SPARSE), (0, 1.0))
 _FEW_STEPS = 30  # a domain this short is everyday throughout, even for a recursion
 _MOST_PEAKS = 2000
 _MOST_ZOOMS = 40
@@ -48,7 +43,7 @@ class Probes:
         self._reach, end = reach, LAST_INTEGER if integers else HUGE
         self.ends = float(max(domain[0], -end)), float(min(domain[1], end))
         self.x, self.values = np.empty(0), np.empty(0)
-        self.share = 1.0 if self.function.takes_batches else _SPARSE
+        self.share = 1.0 if self.function.takes_batches else SPARSE
 
     @property
     def batch_size(self) -> int:
@@ -104,9 +99,9 @@ class Probes:
             start = time.perf_counter()
             self.function.values(np.floor(trial)[None] if self.integers else trial[None])
             seconds = (time.perf_counter() - start) / len(trial)
-            if seconds > _SLOW_CALL:
+            if seconds > SLOW_CALL:
                 break
-        self.share = min(self.share, float(_share_for(np.array(seconds))))
+        self.share = min(self.share, float(share_for(seconds)))
         self.add(points)
 
     def _sizes(self, first: float, last: float, richness: float) -> Floats:
@@ -135,7 +130,7 @@ class Probes:
         self.add(x[np.arange(len(x)) < _HELD_PROBES * self._shares_at(x)], progress)
 
     def _shares_at(self, x: Floats) -> Floats:
-        return np.minimum(_share_for(self._reach.seconds_at(x)), self.share)
+        return np.minimum(share_for(self._reach.seconds_at(x)), self.share)
 
     def _affordable(self, x: Floats) -> Floats:
         """Rising points, thinned where calls have grown slow."""
@@ -164,11 +159,6 @@ class Probes:
             tops = self.x[np.tile(peaks, 2)]
             if not len(self.add(between(tops, self.x[sides]), progress)):
                 return
-
-
-def _share_for(seconds: Floats) -> Floats:
-    limits, shares = zip(*_SHARES_BY_SECONDS, strict=True)
-    return np.select([seconds >= limit for limit in limits], shares)
 
 
 def between(a: Floats, b: Floats) -> Floats:

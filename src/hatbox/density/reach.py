@@ -34,7 +34,22 @@ _SETTLED = 2.0**40  # a cost that has not grown by this size, or by its inverse,
 
 # The sum of a series overflows about 0.5% before its terms do, so a loop is approached by less.
 _CREEP, _CREEP_UNTIL, _CREEP_SECONDS = 0.002, 1e5, 0.1  # the seconds are for each factor of e
-_LONG_FADED, _LONG_BROKEN = 4.0, 256.0  # ratios of size
+
+# Far beyond the last mass: as a ratio of sizes, or of the times that a loop takes.
+_LONG_FADED, _LONGER = 4.0, 2.5
+_LONG_BROKEN = 256.0  # a ratio of sizes, across which there was no value
+
+
+# A slow function gets a smaller share of the probes. The steps are coarse, so that timing seldom
+# changes a hat.
+SPARSE = 0.12  # also the share for a function that takes one point at a time
+SLOW_CALL = 1e-3
+_SHARES_BY_SECONDS = ((2e-2, 0.004), (SLOW_CALL, 0.015), (5e-5, SPARSE), (0, 1.0))
+
+
+def share_for(seconds: Floats | float) -> Floats:
+    limits, shares = zip(*_SHARES_BY_SECONDS, strict=True)
+    return np.select([np.greater_equal(seconds, limit) for limit in limits], shares)
 
 
 class Shunned(NamedTuple):
@@ -62,19 +77,28 @@ class Reach:
         self.function = function
         self.held = Holdings(function.function, function.args, function.named)
         self.shunned: list[Shunned] = []
+        self.seconds = 0.0  # for an everyday call, once that has been timed
         self._costs: dict[float, float] = {}
 
     def stretch_at(self, point: Floats) -> Shunned | None:
         return next((s for s in self.shunned if s.low <= point[s.axis] <= s.high), None)
 
-    def values(self, points: Floats) -> Floats:
+    def is_safe(self, points: Floats) -> np.ndarray:
         safe = np.ones(points.shape[1], bool)
         for axis, low, high, _ in self.shunned:
             safe &= (points[axis] < low) | (high < points[axis])
+        return safe
+
+    def values(self, points: Floats) -> Floats:
+        safe = self.is_safe(points)
         values = np.full(len(safe), np.nan)
         if np.count_nonzero(safe):
             values[safe] = self.function.values(points if safe.all() else points[:, safe])
         return values
+
+    def affordable(self, count: int) -> int:
+        """Fewer than this many extra calls, if the function is slow."""
+        return int(count * share_for(self.seconds * (self.seconds > SLOW_CALL)))
 
     def seconds_at(self, x: Floats) -> Floats:
         """The cost of a call along the first axis, where it has grown much, and otherwise zero."""
@@ -87,6 +111,7 @@ class Reach:
         first of them gives up, and a function that is merely slow from where the last one does.
         """
         scouts = [_Scout(self.function, self.held, points, domain) for points in origins]
+        self.seconds = min(scout.usual for scout in scouts)
         for axis, (low, high) in enumerate(domain):
             for side, start, end in _legs(low, high, self.function.discrete):
                 walks = [s.walk(side * np.eye(len(domain))[axis], start, end) for s in scouts]
@@ -94,7 +119,7 @@ class Reach:
                 calls = walks[0 if self.held.has_open_loop else -1]
                 if calls[-1].size != end:
                     self._shun(axis, side * calls[-1].size, outward=end > start)
-                if len(self.function.names) == 1:
+                if len(domain) == 1:
                     self._costs.update(scouts[0].costs(calls))
         if len(domain) > 1:
             self._explore_diagonals(scouts[0], len(domain))
@@ -129,6 +154,8 @@ class _Scout:
 
     Attributes
     ----------
+    usual
+        The seconds that an everyday call takes.
     widest
         For each axis, the greatest size at which mass was met.
     """
@@ -142,7 +169,7 @@ class _Scout:
         self._peak, self.widest = 0.0, np.zeros(len(domain))
         calls = [self._call(point, 1.0) for point in origins.T]
         self._origin = self._heaviest = max(calls, key=lambda call: np.fmax(call.weight, -np.inf))
-        self._usual = float(np.median([call.seconds for call in calls]))
+        self.usual = float(np.median([call.seconds for call in calls]))
 
     def _call(self, point: Floats, size: float) -> _Call:
         start = time.perf_counter()
@@ -164,14 +191,14 @@ class _Scout:
         signs, low, high = way[axes], self._low[axes], self._high[axes]
         last_mass = last_value = None
         while size != end:
-            size = self._next(size, end, calls)
+            size = self._next(size, end, calls, diagonal=len(axes) > 1)
             point = self._origin.point.copy()
             point[axes] = np.minimum(np.maximum(signs * size, low), high)
             calls.append(call := self._call(point, size))
             if call.weight > np.fmax(self._heaviest.weight, -np.inf):
                 self._heaviest = call
             if call.weight > self._heaviest.weight + FADED:
-                last_mass = call
+                last_mass = call._replace(seconds=min(each.seconds for each in calls[-3:]))
                 self.widest[axes] = np.maximum(self.widest[axes], abs(point[axes]))
             if not math.isnan(call.weight):
                 last_value = call
@@ -179,19 +206,20 @@ class _Scout:
                 break
         return calls
 
-    def _next(self, size: float, end: float, calls: list[_Call]) -> float:
+    def _next(self, size: float, end: float, calls: list[_Call], diagonal: bool) -> float:
         remoteness = max(size, 1 / size)
         if not calls:
             ratio = 1 + _CREEP
         elif remoteness > _SETTLED:
             ratio = min(remoteness, 1e100)
         elif self._may_not_end and remoteness < _CREEP_UNTIL:
-            affordable = _seconds(calls, 2) * len(self._low) / _CREEP_SECONDS
-            ratio = min(1 + max(_CREEP, affordable), _STEP)
-        elif self._may_not_end or calls[-1].seconds > _GROWN * self._usual:
+            # The axes share the time. On a diagonal, a product grows twice as fast as its factors.
+            affordable = _seconds(calls, 2) * (1 if diagonal else len(self._low)) / _CREEP_SECONDS
+            ratio = min(1 + max(_CREEP, affordable) / (1 + diagonal), _STEP)
+        elif self._may_not_end or calls[-1].seconds > _GROWN * self.usual:
             ratio = _STEP
         else:
-            ratio = _STRIDE if self._usual < _SLOW else _LEAP
+            ratio = _STRIDE if self.usual < _SLOW else _LEAP
         size = min(size * ratio, end) if end > size else max(size / ratio, end)
         return float(math.ceil(size)) if self._function.discrete else size
 
@@ -201,23 +229,24 @@ class _Scout:
         call, seconds = calls[-1], _seconds(calls, 2)
         if seconds > _HOPELESS and self._is_slower(seconds, self._origin):
             return True
-        if not self._heaviest.weight > -math.inf or call is last_mass:
+        if not self._heaviest.weight > -math.inf or call.weight > self._heaviest.weight + FADED:
             return False
         if math.isnan(call.weight):
             if self._may_not_end:
                 return True
             # With more axes, values may come back elsewhere on them.
-            is_alone = len(call.point) == 1
+            is_alone = len(call.point) == 1 and 1 / _SETTLED < call.size < _SETTLED
             if is_alone and last_value and _ratio(call, last_value) > _LONG_BROKEN:
                 return not self._expects_mass_ahead(call, seconds)
         elif len(calls) > 1 and call.weight > calls[-2].weight:
             return False
         if seconds < _SLOW:
             # A loop that takes ever longer may be one step from never ending.
-            is_far = _ratio(call, last_mass or calls[0]) > _LONG_FADED
-            seconds = _seconds(calls, 8) if self._may_not_end and is_far else 0.0
+            seconds, edge = _seconds(calls, 8) * self._may_not_end, last_mass or calls[0]
+            if _ratio(call, edge) < _LONG_FADED and seconds < _LONGER * edge.seconds:
+                return False
         return (
-            seconds > _GROWN * self._usual
+            seconds > _GROWN * self.usual
             and not self._expects_mass_ahead(call, seconds)
             and self._is_slower(seconds, self._heaviest)
         )
@@ -234,7 +263,7 @@ class _Scout:
     def costs(self, calls: list[_Call]) -> Iterator[tuple[float, float]]:
         for index, call in enumerate(calls):
             seconds = _seconds(calls[max(index - 2, 0) : index + 1], 3)
-            yield float(call.point[0]), seconds * (seconds > _GROWN**2 * self._usual)
+            yield float(call.point[0]), seconds * (seconds > _GROWN**2 * self.usual)
 
 
 def _seconds(calls: list[_Call], count: int) -> float:

@@ -17,6 +17,7 @@ from .chart import Objective
 _SETTLED = 1e-11  # a predicted gain, as a logarithm, at which a climb ends
 _RAYS, _RAY_LENGTHS = 64, 2.0 ** np.arange(1, 31, 1.5)
 _STARTS = 20
+_LONGEST_STEP = 1e88  # what stays level for 2**40 of these is taken to do so for ever
 
 
 class Summits(NamedTuple):
@@ -56,7 +57,8 @@ def climb(objective: Objective, starts: Floats, spread: Floats | None = None) ->
         if not len(active):
             break
         trials, slopes = look(z[active] + moves, active)
-        better = trials >= values[active] + 1e-4 * promised
+        # A wild step may end in an overflow, which is no summit.
+        better = (trials >= values[active] + 1e-4 * promised) & (trials < np.inf)
         lengths[active[~better]] /= 4
         rows, moves = active[better], moves[better]
         turns = gradients[rows] - slopes[better]
@@ -102,4 +104,8 @@ def reach_along(function: Callable[[Floats], Floats], point: Floats, ways: Float
     steps = np.stack([ways, -ways])[:, :, None] * lengths[:, None]
     values = function(np.vstack([point, (point + steps).reshape(-1, len(point))]))
     fallen = ~(values[1:].reshape(2, len(ways), -1) > values[0] - 0.5)
-    return np.where(fallen.any(axis=2), lengths[fallen.argmax(axis=2)] * 0.75, np.inf).max(axis=0)
+    reach = np.where(fallen.any(axis=2), lengths[fallen.argmax(axis=2)] * 0.75, np.inf).max(axis=0)
+    # The steps come from a climb, which may have started at a far smaller scale than the mode's.
+    if np.count_nonzero(short := (reach == np.inf) & (abs(ways).max(axis=1) < _LONGEST_STEP)):
+        reach[short] = lengths[-1] * reach_along(function, point, ways[short] * lengths[-1])
+    return reach

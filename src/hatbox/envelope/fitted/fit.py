@@ -20,7 +20,7 @@ from ..scaled import Candidate, ScaledHat
 from ..space import Space
 from .chart import Chart, Charted
 from .climb import highest, rays
-from .modes import FREEDOM, beyond_rejection, find_modes, where
+from .modes import FREEDOM, beyond_rejection, find_modes, infinite, where
 from .student import Students, effective_size, log_sum_rows
 
 HEADROOM = 0.01  # of k over the highest ratio that was found, as a logarithm
@@ -75,7 +75,7 @@ class _Fitter:
         z = students.draw(self.rng, self.count + 200 * len(students.weights))
         logs = self.target.log(z)
         if logs.max() == np.inf:
-            raise beyond_rejection(f"it is infinite at {where(self.target, z[logs.argmax()])}")
+            raise infinite(self.target, z[logs.argmax()])
         return Sample(z, logs, logs - students.log(z))
 
     def adapt(self, students: Students) -> tuple[Students, Sample]:
@@ -255,7 +255,7 @@ def _refuse_if_doubtful(
 ) -> None:
     if not proposal.distances(peak[None]).min() < _FAR:
         raise beyond_rejection(
-            "no finite k was found: its tail is too heavy, or not integrable, towards "
+            "no finite k was found: its tail is too heavy, and may have no finite integral, towards "
             + where(target, peak)
         )
     if not log_acceptance > math.log(_LEAST_ACCEPTANCE):

@@ -35,11 +35,19 @@ def beyond_rejection(cause: str) -> NoFit:
     )
 
 
-def not_integrable(cause: str) -> NoFit:
+def infinite(target: Charted, z: Floats) -> NoFit:
     return NoFit(
-        f"The density is not integrable, or has a pole: {cause}. If it is improper, MCMC would "
-        "fail too; add a prior, or narrow `domain`. If a variable is a constant, write its value, "
-        "or fix it with `args`."
+        f"The density comes out infinite at {where(target, z)}. That is a pole, an overflow, or a "
+        "division by a difference that was rounded to zero. Write it so that fewer terms cancel, "
+        "or change the variables to remove the pole."
+    )
+
+
+def _endless(cause: str) -> NoFit:
+    return NoFit(
+        f"The search found no end to the density, which may have no finite integral: {cause}. If it "
+        "is improper, MCMC would fail too; add a prior, or narrow `domain`. If a variable is a "
+        "constant, write its value, or fix it with `args`."
     )
 
 
@@ -160,13 +168,15 @@ def _new_modes(
     modes = list(known)
     for at in np.argsort(-summits.values)[: np.count_nonzero(summits.values > -np.inf)]:
         point, height = summits.points[at], float(summits.values[at])
-        if height == np.inf or abs(point).max() > 1e100:
-            raise not_integrable(f"it rises without end towards {where(target, point)}")
+        if height == np.inf:
+            raise infinite(target, point)
         # No mode is wide enough to make up for so low a height, and a stalled climb is no mode.
         if any(
             mode.covers(point, height) or height < mode.height - 60 * target.axes for mode in modes
         ):
             continue
+        if abs(point).max() > 1e100:
+            raise _endless(f"it keeps rising towards {where(target, point)}")
         root = _root(target, point, summits.spreads[at])
         if not np.isfinite(target.log(point + np.vstack([root.T, -root.T]) / 8)).all():
             point, root = _wander(target, point, starts, rng) or (point, root)
@@ -238,7 +248,7 @@ def _root(target: Charted, point: Floats, spread: Floats) -> Floats:
     ways = (sizes[:, None] * directions * np.sqrt(variances.clip(1e-12, None))).T
     reach = reach_along(target.log, point, ways)
     if not np.isfinite(reach).all():
-        raise not_integrable(f"it stays level along a line through {where(target, point)}")
+        raise _endless(f"it stays level along a line through {where(target, point)}")
     root = ways.T * reach
     # Where the mode is smooth, its curvature is the more precise.
     steps = np.vstack([root.T, -root.T]) / 8
