@@ -118,4 +118,4 @@ def test_the_work_is_bounded():
     chain = functools.reduce(lambda rest, k: [float(k), rest], range(10_000), [])
     found = held_numbers(loop, huge, chain, [[k + 0.25] for k in range(100_000)])
     assert found[0] == 1.5
-    assert len(found) < 10_000
+    assert len(found) < 30_000

@@ -42,17 +42,16 @@ class BlackBox(WithGaps):
             self._explore([self._witnesses[0]], domain)
             most = self._reach.affordable(_MOST_LIKELY_POINTS)
             self._likely = likely_points(self._reach.held, domain, most)
-        self._mass = None  # a search begins, and may find more
         return self._likely
 
     def expect_values_near(self, rows: Floats) -> None:
         if not len(rows):
             return super().expect_values_near(rows)
         self._witness(rows[:: -(-len(rows) // _WITNESSES)].T.copy())
-        self._bulk = np.quantile(rows, [0.001, 0.999], axis=0)[..., None]
+        self._bulk = low, high = np.quantile(rows, [0.001, 0.999], axis=0)[..., None]
         super().expect_values_near(rows)
         with quietly():
-            self.log(np.random.default_rng(0).uniform(*self._bulk, (len(self.names), 1000)))
+            self.log(np.random.default_rng(0).uniform(low, high, (len(self.names), 1000)))
 
     def _is_amid_the_mass(self, points: Floats) -> np.ndarray:
         return ((self._bulk[0] <= points) & (points <= self._bulk[1])).all(axis=0)

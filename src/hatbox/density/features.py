@@ -11,6 +11,7 @@ from .domain import Range
 from .held import Holdings
 
 _MOST_COMBINED = 24  # scalars, that are combined with each other
+_MOST_DECADES = 9  # of a derived start; further out, terms often cancel into a false mode
 _MOST_UNITS = 8  # scalars, that may rescale or shift a whole array
 
 # Shares of a number. The first clears an edge and the rounding of a quotient. The number itself is
@@ -21,7 +22,7 @@ _HAIR, _FURTHER = 1e-14, np.array([1e-11, 1e-9, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3])
 @np.errstate(all="ignore")
 def likely_places(held: Holdings, domain: Range, integers: bool, most: int) -> Floats:
     """Points on one axis, the likeliest first."""
-    numbers, derived = held.numbers(), _derived(held)
+    numbers, derived = held.numbers()[:most], _derived(held)
     units = np.array([x for x in held.scalars if x][:_MOST_UNITS])[:, None]
     entries = numbers[len(held.scalars) :]
     moved = [entries * units, entries / units, entries * (1 + units), entries + units]
@@ -64,13 +65,16 @@ def likely_points(held: Holdings, domain: Sequence[Range], most: int) -> Floats:
     for first in range(len(held.arrays) - axes + 1):  # a catalogue has an array for each axis
         if len({values.size for values in held.arrays[first : first + axes]}) == 1:
             vectors.append(np.stack([a.ravel() for a in held.arrays[first : first + axes]], axis=1))
-    whole = np.vstack(sorted(vectors, key=len))[: most // 4]
+    vectors.sort(key=len)
+    whole = np.vstack(vectors)[: most // 4]
 
     numbers = held.numbers()[: 2 * _MOST_COMBINED]
     ordered = np.sort(numbers)
     is_window = np.diff(ordered) < 0.1 * abs(ordered[1:])
     middles = (ordered[1:] / 2 + ordered[:-1] / 2)[is_window]
-    values = _distinct(np.concatenate([[0], middles, numbers, -numbers, -middles, _derived(held)]))
+    derived = _derived(held)
+    derived = derived[abs(np.log10(abs(derived))) < _MOST_DECADES]
+    values = _distinct(np.concatenate([[0], middles, numbers, -numbers, -middles, derived]))
     choices = [_within(values, ends)[: int((most / 2) ** (1 / axes))] for ends in domain]
     grid = np.empty((0, axes))
     if min(map(len, choices)) > 1:

@@ -1,4 +1,4 @@
-"""Where a black box of several coordinates has no value: it raises, or is NaN, infinite or negative.
+"""Where a black box of several coordinates raises, or is NaN, infinite or negative.
 
 As on one axis, such a gap counts as zero only if the density has faded away before its edge.
 """
@@ -15,8 +15,8 @@ from .witnessed import Witnessed, quietly
 NARROW = 1e-6  # a gap that is this narrow beside the bulk is a sliver
 
 _MOST_ROWS = 512  # with mass, that are kept
-_MOST_GAPS = 20_000  # points without a value, that are kept until the mass is known
-_MOST_EDGES = 24  # that are found in one go
+_MOST_GAPS = 4000  # points without a value, that are kept until the mass is known
+_MOST_EDGES = 24  # that are found in one go, besides one each way
 _HALVINGS = 72  # twelve of the logarithm of the distance to an edge, and then to the last bit
 _OFF_THE_MASS = 10.0  # a point this much lower than its row, as a logarithm, says nothing of it
 
@@ -29,7 +29,6 @@ class WithGaps(Witnessed):
         self._drawn = len(self.names) - function.parameters
         self._gaps: list[Floats] = []
         self._mass: Floats | None = None
-        self._excused_from = np.inf  # the distance from the mass of the nearest excused point
 
     def _logs(self, points: Floats) -> Floats:
         """NaN in the gaps."""
@@ -46,8 +45,8 @@ class WithGaps(Witnessed):
             self._judge(points)
             return
         self._gaps.append(points)
-        if sum(gaps.shape[1] for gaps in self._gaps) > _MOST_GAPS:
-            self._gaps = [np.hstack(self._gaps)[:, ::2]]
+        if (count := sum(gaps.shape[1] for gaps in self._gaps)) > _MOST_GAPS:
+            self._gaps = [np.hstack(self._gaps)[:, :: 1 + count // _MOST_GAPS]]
 
     def expect_values_near(self, rows: Floats) -> None:
         gaps = np.hstack([np.empty((len(self.names), 0)), *self._gaps])
@@ -55,7 +54,8 @@ class WithGaps(Witnessed):
             if gaps.size:
                 raise self._refusal(plainest(gaps))
             return
-        self._gaps, self._excused_from = [], np.inf
+        # For each way along each axis: how far from the mass the nearest excused point lies.
+        self._gaps, self._excused_from = [], np.full(2 * self._drawn, np.inf)
         self._mass = rows[:: -(-len(rows) // _MOST_ROWS)].T.copy()
         spreads = np.subtract(*np.quantile(self._mass, [0.75, 0.25], axis=1))
         self._spreads = np.where(spreads > 0, spreads, 1.0)[:, None]
@@ -66,25 +66,31 @@ class WithGaps(Witnessed):
 
     @quietly()
     def _judge(self, gaps: Floats) -> None:
-        """Follow the nearest of these points, and some others, back to the edge of their gap."""
+        """Follow some of these points back to the edge of their gap, and refuse if it has mass."""
         rows = self._nearest_rows(gaps)
-        distances = self._distances(gaps, rows)
-        order = np.argsort(distances)[: np.count_nonzero(distances < self._excused_from)]
-        if not len(order):
+        offsets = ((gaps - rows) / self._spreads)[: self._drawn]
+        ways, distances = np.vstack([offsets, -offsets]).argmax(axis=0), abs(offsets).max(axis=0)
+        chosen = _worth_following(ways, distances, self._excused_from)
+        if not len(chosen):
             return
-        chosen = order[np.unique(np.geomspace(1, len(order), _MOST_EDGES).round().astype(int)) - 1]
-        gaps, rows, distances = gaps[:, chosen], rows[:, chosen], distances[chosen]
-        starts = np.vstack([rows[: self._drawn], gaps[self._drawn :]])
-        heights = self._logs(starts)
-        # A value of the parameters that has no mass here gets a search of its own.
-        has_mass = heights > self._logs(rows) - _OFF_THE_MASS
+        starts = np.vstack([rows[: self._drawn, chosen], gaps[self._drawn :, chosen]])
+        if self.function.parameters:
+            # A value of the parameters that has no mass here gets a search of its own.
+            heights = self._logs(starts)
+            has_mass = heights > self._logs(rows[:, chosen]) - _OFF_THE_MASS
+            chosen, starts, heights = chosen[has_mass], starts[:, has_mass], heights[has_mass]
+        else:
+            heights = np.full(
+                len(chosen), np.fmax.reduce(self.function.logs_of(self._witnesses[1]))
+            )
+        gaps = gaps[:, chosen]
         inner, outer, has_faded = self._edges(starts, gaps, heights)
-        is_sliver = (self._distances(gaps, inner) < NARROW) & (not self.function.discrete)
         is_far = has_faded & ~self._is_amid_the_mass(gaps)
-        if np.count_nonzero(bad := has_mass & ~is_sliver & ~is_far):
+        is_sliver = (self._distances(gaps, inner) < NARROW) & (not self.function.discrete)
+        if np.count_nonzero(bad := ~is_far & ~is_sliver):
             point, edge = gaps[:, bad.argmax()], outer[:, bad.argmax()]
             raise self._refusal(edge if self._reach.stretch_at(point) else point)
-        self._excused_from = distances[has_mass & is_far].min(initial=self._excused_from)
+        np.minimum.at(self._excused_from, ways[chosen[is_far]], distances[chosen[is_far]])
 
     def _distances(self, points: Floats, others: Floats) -> Floats:
         return abs((points - others) / self._spreads)[: self._drawn].max(axis=0)
@@ -100,7 +106,7 @@ class WithGaps(Witnessed):
     def _edges(
         self, starts: Floats, gaps: Floats, heights: Floats
     ) -> tuple[Floats, Floats, np.ndarray]:
-        """Bisect until the density has faded, or to the edge. Return both ends, and which it was."""
+        """Bisect to the edge, or until the density has faded. Return both ends, and which."""
         inner, outer, has_faded = starts.copy(), gaps.copy(), np.zeros(len(heights), bool)
         for _ in range(_HALVINGS):
             near, far = (np.maximum(self._distances(end, starts), 1) for end in (inner, outer))
@@ -117,3 +123,13 @@ class WithGaps(Witnessed):
             log_volumes = self._drawn * np.log(np.maximum(self._distances(middle, starts), 1))
             has_faded |= logs + log_volumes - heights < FADED
         return inner, outer, has_faded
+
+
+def _worth_following(ways: np.ndarray, distances: Floats, excused_from: Floats) -> np.ndarray:
+    """The nearest point each way, and others ever more sparsely. The nearest comes first."""
+    order = np.argsort(distances)
+    order = order[distances[order] < excused_from[ways[order]]]
+    if not len(order):
+        return order
+    ranks = np.geomspace(1, len(order), _MOST_EDGES).round().astype(int) - 1
+    return order[np.union1d(ranks, np.unique(ways[order], return_index=True)[1])]

@@ -24,7 +24,7 @@ from .base import Floats
 # Limits on the work, all well above what a model that was written by hand needs.
 _MOST_OBJECTS = 5000
 _MOST_STEPS = 10  # from a callable to a number; a column of a data frame is seven away
-_MOST_ENTRIES = 4096  # of one array or container
+_MOST_ENTRIES = 16_384  # of one array or container
 _MOST_ARRAYS = 64
 _FEW = 8  # a container with more numbers than this counts as an array
 

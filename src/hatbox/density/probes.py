@@ -18,9 +18,11 @@ from .reach import LAST_INTEGER, SLOW_CALL, SPARSE, Reach, share_for
 _RICHNESS = ((0, 4, 1400), (4, 12, 150), (12, 45, 30), (45, 324, 3))
 _EVEN_PROBES = 40_000
 _BULK_PROBES = 25_000
-_HELD_PROBES = 60_000  # at most, and far fewer unless the function holds long arrays
+_HELD_PROBES = 60_000  # at first, and far fewer unless the function holds long arrays
 
 _FEW_STEPS = 30  # a domain this short is everyday throughout, even for a recursion
+_MOST_DOUBLINGS = 8  # enough to take the slowest function through a list of 10,000 lines
+_STANDS_OUT = 0.1  # a line is this much above the probes around it, as a logarithm
 _MOST_PEAKS = 2000
 _MOST_ZOOMS = 40
 _LEVEL = 2e-3  # a peak is climbed when its neighbours are this close, as logarithms
@@ -112,7 +114,7 @@ class Probes:
         low, high = self.domain
         small = np.concatenate([1 / self._sizes(*band) for band in _RICHNESS] + [[0, TINY]])
         large = np.concatenate([self._sizes(*band) for band in _RICHNESS])
-        plan = [small, large, [HUGE], -small, -large, [-HUGE]]
+        plan = [small, large, -small, -large]
         sizes = np.concatenate([small, large])[::8]
         for end, inward in (low, 1), (high, -1):
             if math.isfinite(end) and end != 0:
@@ -124,10 +126,17 @@ class Probes:
         self.add(np.array([*self.ends, *(stretch.last for stretch in self._reach.shunned)]))
 
     def _search_held(self, progress: Progress) -> None:
-        x = likely_places(
-            self._reach.held, self.ends, self.integers, int(_HELD_PROBES * self.share)
-        )
-        self.add(x[np.arange(len(x)) < _HELD_PROBES * self._shares_at(x)], progress)
+        """Probe at the function's own numbers, and at twice as many for as long as that pays."""
+        grid, logs = self.x, np.fmax(self.logs, -np.inf)
+        for doublings in range(_MOST_DOUBLINGS):
+            most = int(_HELD_PROBES * self.share) << doublings
+            x = likely_places(self._reach.held, self.ends, self.integers, most)
+            x = x[np.arange(len(x)) * self.share < most * self._shares_at(x)]
+            x = np.setdiff1d(x, self.x)
+            after = grid.searchsorted(x)
+            around = np.maximum(logs.take(after - 1, mode="clip"), logs.take(after, mode="clip"))
+            if not np.any(self.function.logs_of(self.add(x, progress)) > around + _STANDS_OUT):
+                return
 
     def _shares_at(self, x: Floats) -> Floats:
         return np.minimum(share_for(self._reach.seconds_at(x)), self.share)

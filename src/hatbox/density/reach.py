@@ -126,7 +126,7 @@ class Reach:
 
     def _explore_diagonals(self, scout: _Scout, axes: int) -> None:
         """A loop may run to a product of coordinates, which no single axis shows."""
-        alternating = (-1.0) ** np.arange(axes)
+        alternating: Floats = np.resize([1.0, -1.0], axes)
         for way in np.ones(axes), -np.ones(axes), alternating, -alternating:
             ends = [abs(s.last) for s in self.shunned if way[s.axis] * (s.low + s.high) == math.inf]
             size = scout.walk(way, 1.0, end := min(ends, default=HUGE))[-1].size

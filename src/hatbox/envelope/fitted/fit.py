@@ -20,7 +20,7 @@ from ..scaled import Candidate, ScaledHat
 from ..space import Space
 from .chart import Chart, Charted
 from .climb import highest, rays
-from .modes import FREEDOM, beyond_rejection, find_modes, infinite, where
+from .modes import FREEDOM, HEAVIEST_FREEDOM, beyond_rejection, find_modes, infinite, where
 from .student import Students, effective_size, log_sum_rows
 
 HEADROOM = 0.01  # of k over the highest ratio that was found, as a logarithm
@@ -28,7 +28,7 @@ HEADROOM = 0.01  # of k over the highest ratio that was found, as a logarithm
 _FREEDOMS = (1, 2, 3, 5, 8, 12, 20, 35, 70, 200)
 _SCALES = np.exp(np.linspace(-0.3, 0.9, 25))
 # A wide component with very heavy tails keeps k finite, and visits places that the fit did not.
-_GUARD_SHARE, _GUARD_FREEDOM = 0.02, 0.5
+_GUARD_SHARE = 0.02
 _MOST_COMPONENTS = 24
 _GOOD_FIT, _TUNING_ROUNDS = 0.6, 6
 _LEAST_ACCEPTANCE = 1e-4
@@ -157,7 +157,7 @@ def _guard(students: Students) -> Students:
     offsets = (students.means - centre) * np.sqrt(students.weights)[:, None]
     columns = np.hstack([offsets.T, *(students.roots * np.sqrt(students.weights)[:, None, None])])
     root = 1.5 * np.linalg.qr(columns.T).R.T
-    return Students(np.ones(1), centre[None], root[None], np.array([_GUARD_FREEDOM]))
+    return Students(np.ones(1), centre[None], root[None], np.array([HEAVIEST_FREEDOM]))
 
 
 def _best_shape(
@@ -255,7 +255,7 @@ def _refuse_if_doubtful(
 ) -> None:
     if not proposal.distances(peak[None]).min() < _FAR:
         raise beyond_rejection(
-            "no finite k was found: its tail is too heavy, and may have no finite integral, towards "
+            "no finite k was found: its tail is too heavy, and may have no integral, towards "
             + where(target, peak)
         )
     if not log_acceptance > math.log(_LEAST_ACCEPTANCE):

@@ -16,6 +16,7 @@ from .climb import climb, reach_along
 from .student import Students, floored
 
 FREEDOM = 5.0  # while fitting: heavy enough for importance sampling to be steady
+HEAVIEST_FREEDOM = 0.5  # of any tail that a fit can cover
 
 _SCATTERED, _STARTS, _STARTS_PER_TERM = 4000, 32, 4
 _MOST_MODES, _MOST_ROUNDS = 48, 6
@@ -45,9 +46,9 @@ def infinite(target: Charted, z: Floats) -> NoFit:
 
 def _endless(cause: str) -> NoFit:
     return NoFit(
-        f"The search found no end to the density, which may have no finite integral: {cause}. If it "
-        "is improper, MCMC would fail too; add a prior, or narrow `domain`. If a variable is a "
-        "constant, write its value, or fix it with `args`."
+        f"The search found no end to the density, which may have no finite integral: {cause}. "
+        "If it is improper, MCMC would fail too; add a prior, or narrow `domain`. If a variable is "
+        "a constant, write its value, or fix it with `args`."
     )
 
 
@@ -142,7 +143,9 @@ def _least_explained(target: Charted, z: Floats, heights: Floats, modes: list[_M
     """Starts from among some points, each climbed a little in case its peak is very narrow."""
     if not len(z):
         return z
-    surprises = heights - _students(modes).log(z) if modes else heights
+    surprises = (
+        heights - _students(modes).reshaped(1, HEAVIEST_FREEDOM).log(z) if modes else heights
+    )
     z = z[np.argsort(-surprises)[:_STARTS]]
     return climb(target.with_gradient, z, np.eye(target.axes) * _NARROW**2).points
 

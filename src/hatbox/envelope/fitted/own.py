@@ -23,6 +23,7 @@ def searched_peak(
     also: Floats | None = None,
 ) -> Peak:
     """Climb the ratio from some rows of points, which should lie wherever mass is, and far out."""
+    density.survey([(space.low, space.high) for space in spaces])
     chart, rng = Chart(spaces), np.random.default_rng(0)
     above, below = Charted(density, chart), Charted(proposal, chart)
 
