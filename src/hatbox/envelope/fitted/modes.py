@@ -16,6 +16,7 @@ from .climb import climb, reach_along
 from .student import Students, floored
 
 FREEDOM = 5.0  # while fitting: heavy enough for importance sampling to be steady
+HEAVIEST_FREEDOM = 0.5  # of any tail that a fit can cover
 
 _SCATTERED, _STARTS, _STARTS_PER_TERM = 4000, 32, 4
 _MOST_MODES, _MOST_ROUNDS = 48, 6
@@ -35,11 +36,19 @@ def beyond_rejection(cause: str) -> NoFit:
     )
 
 
-def not_integrable(cause: str) -> NoFit:
+def infinite(target: Charted, z: Floats) -> NoFit:
     return NoFit(
-        f"The density is not integrable, or has a pole: {cause}. If it is improper, MCMC would "
-        "fail too; add a prior, or narrow `domain`. If a variable is a constant, write its value, "
-        "or fix it with `args`."
+        f"The density comes out infinite at {where(target, z)}. That is a pole, an overflow, or a "
+        "division by a difference that was rounded to zero. Write it so that fewer terms cancel, "
+        "or change the variables to remove the pole."
+    )
+
+
+def _endless(cause: str) -> NoFit:
+    return NoFit(
+        f"The search found no end to the density, which may have no finite integral: {cause}. "
+        "If it is improper, MCMC would fail too; add a prior, or narrow `domain`. If a variable is "
+        "a constant, write its value, or fix it with `args`."
     )
 
 
@@ -134,7 +143,9 @@ def _least_explained(target: Charted, z: Floats, heights: Floats, modes: list[_M
     """Starts from among some points, each climbed a little in case its peak is very narrow."""
     if not len(z):
         return z
-    surprises = heights - _students(modes).log(z) if modes else heights
+    surprises = (
+        heights - _students(modes).reshaped(1, HEAVIEST_FREEDOM).log(z) if modes else heights
+    )
     z = z[np.argsort(-surprises)[:_STARTS]]
     return climb(target.with_gradient, z, np.eye(target.axes) * _NARROW**2).points
 
@@ -160,13 +171,15 @@ def _new_modes(
     modes = list(known)
     for at in np.argsort(-summits.values)[: np.count_nonzero(summits.values > -np.inf)]:
         point, height = summits.points[at], float(summits.values[at])
-        if height == np.inf or abs(point).max() > 1e100:
-            raise not_integrable(f"it rises without end towards {where(target, point)}")
+        if height == np.inf:
+            raise infinite(target, point)
         # No mode is wide enough to make up for so low a height, and a stalled climb is no mode.
         if any(
             mode.covers(point, height) or height < mode.height - 60 * target.axes for mode in modes
         ):
             continue
+        if abs(point).max() > 1e100:
+            raise _endless(f"it keeps rising towards {where(target, point)}")
         root = _root(target, point, summits.spreads[at])
         if not np.isfinite(target.log(point + np.vstack([root.T, -root.T]) / 8)).all():
             point, root = _wander(target, point, starts, rng) or (point, root)
@@ -238,7 +251,7 @@ def _root(target: Charted, point: Floats, spread: Floats) -> Floats:
     ways = (sizes[:, None] * directions * np.sqrt(variances.clip(1e-12, None))).T
     reach = reach_along(target.log, point, ways)
     if not np.isfinite(reach).all():
-        raise not_integrable(f"it stays level along a line through {where(target, point)}")
+        raise _endless(f"it stays level along a line through {where(target, point)}")
     root = ways.T * reach
     # Where the mode is smooth, its curvature is the more precise.
     steps = np.vstack([root.T, -root.T]) / 8
