@@ -50,9 +50,7 @@ LAWS = {
 def test_draws_and_summaries_follow_the_law(name, tightness):
     density, domain, law = LAWS[name]
     sampler = hb.Sampler(**density, domain=domain, tightness=tightness)
-    assert sampler.report.guarantee == (
-        "checked" if name in ("opaque", "loop") else "proven"
-    )
+    assert sampler.report.guarantee == ("checked" if name in ("opaque", "loop") else "proven")
     draws = sampler.sample(100_000, rng=0)
     assert draws.dtype == np.int64
     assert_follows(draws, law)

@@ -79,22 +79,29 @@ def _classic(distribution: Any, family: Any) -> Distribution:
                 f"The discrete distribution {family.name} has values that are not integers. Draw "
                 "integers, and shift them or use them as indices afterwards."
             )
-    log_density = _log_density(distribution, family, "pmf" if discrete else "pdf")
+    log_density = _log_density(distribution, "pmf" if discrete else "pdf", family=family)
     draw = functools.partial(_by_rvs, distribution, 1)
     return Distribution(log_density, support, discrete, 1, draw)
 
 
-def _log_density(distribution: Any, family: Any, name: str) -> Callable[..., Any]:
-    """A subclass that redefines only the plain density inherits a logarithm that is not its own."""
+def _log_density(distribution: Any, *plain: str, family: Any = None) -> Callable[..., Any]:
+    """The logarithm of the density that the methods of these names give.
+
+    An object that redefines only such a method inherits a logarithm that is not its own.
+    """
+    log_name = f"log{plain[0]}"
+    for owner in distribution, family or distribution:
+        own = [vars(cls) for cls in type(owner).__mro__[:-1] if not _is_scipys(cls)]
+        for members in vars(owner), *own:
+            defined = {name.strip("_") for name, member in members.items() if callable(member)}
+            if log_name in defined:
+                return getattr(distribution, log_name)
+            for name in plain:
+                if name.strip("_") in defined:
+                    return functools.partial(_logarithm, getattr(distribution, name))
     if _is_scipys(type(family)) and family.name in _PRECISE_ONLY_AS_PMF:
         return functools.partial(_logarithm, distribution.pmf)
-    for cls in type(family).__mro__:
-        defined = {attribute.lstrip("_") for attribute in vars(cls)}
-        if _is_scipys(cls) or f"log{name}" in defined:
-            break
-        if name in defined:
-            return functools.partial(_logarithm, getattr(distribution, name))
-    return getattr(distribution, f"log{name}")
+    return getattr(distribution, log_name)
 
 
 def _logarithm(density: Callable[..., Any], x: Any) -> Any:
@@ -114,7 +121,7 @@ def _shift(distribution: Any) -> Any:
 
 def _new_style(distribution: Any, discrete: bool = False) -> Distribution:
     support = _support(distribution, type(distribution).__name__)
-    log_density = distribution.logpmf if discrete else distribution.logpdf
+    log_density = _log_density(distribution, "pmf" if discrete else "pdf")
     draw = functools.partial(_by_sample, distribution)
     return Distribution(log_density, support, discrete, 1, draw)
 
@@ -155,12 +162,13 @@ def _elliptical(distribution: Any) -> Distribution:
             "Drop the coordinates that the others determine."
         )
     return _on_whole_space(
-        distribution.logpdf, axes, functools.partial(_by_rvs, distribution, axes)
+        _log_density(distribution, "pdf"), axes, functools.partial(_by_rvs, distribution, axes)
     )
 
 
 def _kernel_estimate(estimate: Any) -> Distribution:
-    return _on_whole_space(estimate.logpdf, estimate.d, functools.partial(_by_resample, estimate))
+    log_density = _log_density(estimate, "pdf", "evaluate", "__call__")
+    return _on_whole_space(log_density, estimate.d, functools.partial(_by_resample, estimate))
 
 
 def _in_rows(draws: Any, axes: int) -> NDArray[Any]:

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..graph import Program
-from ..graph.interval import EPSILON, IS_NAN
+from ..graph.interval import EPSILON, IS_NAN, MAY_JUMP
 from ..graph.node import EXACT_INTEGERS, in_order
 from ..lazy import lazy
 from .base import Floats, place
@@ -192,13 +192,21 @@ class _Comparison:
         """Raise `Untraceable` unless rounding or overflow explains every difference."""
         if not np.count_nonzero(differ := self.differ(points, values)):
             return
+        if self._graph.ties is not None:
+            settled = self._graph.raw_log(points[:, differ])
+            differ[differ] = ~agree(self._function.logs_of(values[differ]), settled)
         function, points, values = self._function, points[:, differ], values[differ]
+        if not len(values):
+            return
         blur = abs(points) * 4 * EPSILON
+        blur[_whole(function)] = 0
         (written,), (around,) = (
             self._written.values(points),
             self._written.bounds(points - blur, points + blur),
         )
         is_bounded = np.isfinite(around.hi - around.lo) & ~around.has(IS_NAN)
+        if function.discrete:  # a single point has mass, so it matters which way a step goes
+            is_bounded &= ~around.has(MAY_JUMP)
         is_rounding = agree(function.logs_of(written), function.logs_of(values))
         is_rounding |= is_bounded & (around.lo <= values) & (values <= around.hi)
         for point, value, mine, excused in zip(points.T, values, written, is_rounding, strict=True):
@@ -217,9 +225,9 @@ class _Comparison:
 
     def _is_excused(self, point: Floats) -> bool:
         """Whether the function overflows here, in floats or in NumPy's integers."""
-        function = self._function
-        if isinstance(function.attempt(point), OverflowError | ZeroDivisionError):
-            return True
+        function, outcome = self._function, self._function.attempt(point)
+        if isinstance(outcome, Exception):
+            return isinstance(outcome, OverflowError | ZeroDivisionError)
         if not (function.discrete and function.gives_numpy) or function.notes.mixes_bools:
             return False
         others = function.in_the_other_reading(point[:, None])

@@ -285,8 +285,10 @@ class Traced(Symbol):
     def __round__(self, digits: int | None = None) -> Traced:
         if digits is None:
             return operations.elementwise("rint", self, dtype=INTEGER).item()
-        current_run.get().notes.reads_digits = True
-        return self.round(digits).copied(self.form)
+        if self.form is not Form.SCALAR:
+            current_run.get().notes.reads_digits = True
+            stop("it rounds to decimals by Python's rule, which is not NumPy's")
+        return self.round(digits)
 
 
 class Indices:
