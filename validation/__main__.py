@@ -8,7 +8,7 @@ import click
 
 from .draws import FULL_RUN, KINDS
 
-PARTS = "draws", "independence", "peers", "fuzz", "dieharder"
+PARTS = "draws", "independence", "peers", "fuzz", "tracer", "dieharder"
 
 
 @click.command()
@@ -16,8 +16,11 @@ PARTS = "draws", "independence", "peers", "fuzz", "dieharder"
 @click.option("--draws", type=click.FloatRange(1e5), default=FULL_RUN, help="For each hat.")
 @click.option("--kind", "kinds", multiple=True, type=click.Choice(list(KINDS)), help="Only these.")
 @click.option("--fuzz-seconds", default=600.0, help="For each target.")
+@click.option("--programs", type=click.IntRange(1), default=100_000, help="For the tracer.")
+@click.option("--first-seed", type=click.IntRange(0), default=0, help="Of those programs.")
+@click.option("--processes", type=click.IntRange(1), help="For them; by default one for each core.")
 @click.option("--dieharder-seconds", default=float("inf"), help="Stop the battery early.")
-def main(parts, draws, kinds, fuzz_seconds, dieharder_seconds):
+def main(parts, draws, kinds, fuzz_seconds, programs, first_seed, processes, dieharder_seconds):
     """Run the long checks: all of them by default."""
     parts = parts or PARTS
     if "dieharder" in parts and not shutil.which("dieharder"):
@@ -29,6 +32,7 @@ def main(parts, draws, kinds, fuzz_seconds, dieharder_seconds):
     arguments = {
         "draws": (int(draws), kinds or list(KINDS)),
         "fuzz": (fuzz_seconds,),
+        "tracer": (programs, first_seed, processes),
         "dieharder": (dieharder_seconds,),
     }
     failed = []
