@@ -24,7 +24,7 @@ def test_no_program_is_traced_wrongly():
         if verdict.outcome == "wrong":
             wrong.append((candidate, verdict))
     examples = "\n".join(described(*fault) for fault in wrong[:5])
-    assert not wrong, f"{len(wrong)} programs are wrong. The first:\n{examples}"
+    assert not counts["wrong"], f"{len(wrong)} programs are wrong. The first:\n{examples}"
     # Neither declining nor an excuse may be the way to pass.
     assert sum(counts[outcome] for outcome in TRACED) > 0.6 * counts.total(), counts
     assert documented["right"] > 0.9 * documented.total(), documented

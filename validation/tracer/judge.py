@@ -24,7 +24,7 @@ from .programs import Candidate, Signature
 OUTCOMES = {
     "right": "traced, and equal to the function",
     "ambiguous": "traced, and equal to one of two readings that differ",
-    "rounded": "traced, and equal but for rounding, a jump within rounding, or overflow",
+    "rounded": "traced, and equal but for rounding, a jump within rounding, overflow or underflow",
     "undefined": "traced, and equal to the function or else NaN",
     "idle": "the function raises at every point",
     "declined": "not traced",
@@ -40,6 +40,8 @@ _BOTH_READINGS_EVERY = 5  # points; elsewhere the second is read only if the fir
 # A library may use another formula than the graph does, whose rounding the intervals do not hold.
 _RELATIVE, _ABSOLUTE = 1e-8, 1e-9
 _HANG_SECONDS = 30  # of CPU time, with room for Numba to compile
+
+Reading = Callable[[list[float]], Any]
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def points_for(candidate: Candidate) -> np.ndarray:
     return np.floor(rows) if candidate.signature.discrete else np.array(rows)
 
 
-def _readings(function: Callable[..., Any], signature: Signature) -> list[Callable[[list], Any]]:
+def _readings(function: Callable[..., Any], signature: Signature) -> list[Reading]:
     """The ways to call a function on one point."""
     if signature.discrete:
         return [lambda point: function(int(point[0]))]
@@ -82,7 +84,7 @@ def _readings(function: Callable[..., Any], signature: Signature) -> list[Callab
     return [lambda point: function(*point), lambda point: function(*map(np.float64, point))]
 
 
-def _value(reading: Callable[[list], Any], point: list[float]) -> float | None:
+def _value(reading: Reading, point: list[float]) -> float | None:
     """None if the function raises, or gives something other than one real number."""
     try:
         value = reading(point)
@@ -105,36 +107,37 @@ def _same(value: float, other: float) -> bool:
     return _within(value, other, other) or (math.isnan(value) and math.isnan(other))
 
 
-def _overflows(call: Callable[[], Any]) -> bool:
+def _meets(error: str, call: Callable[..., Any], *args: Any) -> bool:
+    """Whether NumPy signals that kind of floating-point error during a call."""
     seen = []
-    with np.errstate(over="call", call=lambda *_: seen.append(True)):
-        call()
+    with np.errstate(**{error: "call"}, call=lambda *_: seen.append(error)):
+        call(*args)
     return bool(seen)
 
 
-def _unexcused(graph: Program, suspects: list[tuple[list, list, float]]) -> Iterator[tuple]:
-    """The differences that neither rounding, a jump within rounding, nor overflow explains.
+def _unexcused(graph: Program, reading: Reading, suspects: list[tuple]) -> Iterator[tuple]:
+    """The differences that none of three excuses explains.
 
-    The graph's interval at the point holds the first two, so a value of the function must lie in
-    it, and a NaN must be one that it allows. An overflow excuses nothing but a value of the
-    function that is not finite, where the graph overflows too.
+    - Rounding, or a jump within rounding: the function's value lies in the graph's interval at the
+      point, or is a NaN that the interval allows.
+    - Overflow: the function's value is not finite, and the graph overflows too.
+    - Underflow in the function, as where SciPy takes the logarithm of a density that rounds to 0.
     """
     points = np.array([point for point, *_ in suspects]).T.copy()
     (bounds,) = graph.bounds(points, points)
     may_be_nan = np.broadcast_to(bounds.has(MAY_BE_NAN), len(suspects))
     for at, (point, values, traced) in enumerate(suspects):
-        if any(
+        rounds = any(
             may_be_nan[at] if math.isnan(value) else _within(value, bounds.lo[at], bounds.hi[at])
             for value in values
-        ):
+        )
+        if rounds or _meets("under", _value, reading, point):
             continue
-        if all(map(math.isfinite, values)) or not _overflows(
-            lambda at=at: graph.values(points[:, [at]])
-        ):
+        if all(map(math.isfinite, values)) or not _meets("over", graph.values, points[:, [at]]):
             yield point, values, traced
 
 
-def _compared(graph: Program, readings: list[Callable[[list], Any]], points: np.ndarray) -> Verdict:
+def _compared(graph: Program, readings: list[Reading], points: np.ndarray) -> Verdict:
     seen, suspects = set(), []
     (results,) = graph.values(points.copy())
     for at, (point, traced) in enumerate(zip(points.T.tolist(), results.tolist(), strict=True)):
@@ -154,7 +157,7 @@ def _compared(graph: Program, readings: list[Callable[[list], Any]], points: np.
         else:
             seen.add("rounded")
             suspects.append((point, values, traced))
-    if suspects and (wrong := list(_unexcused(graph, suspects))):
+    if suspects and (wrong := list(_unexcused(graph, readings[-1], suspects))):
         point, values, traced = wrong[0]
         said = " or ".join(dict.fromkeys(map(repr, values)))
         reason = f"at {', '.join(map(repr, point))} the function is {said} and the graph {traced!r}"
