@@ -20,9 +20,9 @@ DATA = np.array([0.3, 1.1, 2.0, 4.5])
 GRID = np.linspace(-4, 7, 45)
 
 
-def graph_of(function, axes=1):
+def graph_of(function, axes=1, whole=0):
     point = [Traced(variable(axis)) for axis in range(axes)]
-    return trace(lambda substitute: substitute(function)(*point), [LINE] * axes)
+    return trace(lambda substitute: substitute(function)(*point), [LINE] * axes, whole=whole)
 
 
 @np.errstate(all="ignore")
@@ -112,7 +112,7 @@ def test_discrete_calls(function, points):
 
 def test_a_pmf_has_a_lower_bound_between_the_integers():
     with np.errstate(all="ignore"):
-        program = Program([graph_of(lambda k: stats.poisson.logpmf(2 * k - 1, 30))])
+        program = Program([graph_of(lambda k: stats.poisson.logpmf(2 * k - 1, 30), whole=1)])
         (bounds,) = program.bounds(np.array([[14.0]]), np.array([[16.0]]))
     assert -40 < bounds.lo[0] < stats.poisson.logpmf(27, 30)
 

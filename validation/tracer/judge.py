@@ -14,10 +14,11 @@ from typing import Any
 import numpy as np
 
 from hatbox import HatboxError
+from hatbox.density.expression import Expression
 from hatbox.density.problem import pose
 from hatbox.density.tracing import Untraceable
 from hatbox.graph import Program
-from hatbox.graph.interval import MAY_BE_NAN
+from hatbox.graph.interval import MAY_BE_NAN, MAY_JUMP
 
 from .programs import Candidate, Signature
 
@@ -25,7 +26,7 @@ OUTCOMES = {
     "right": "traced, and equal to the function",
     "ambiguous": "traced, and equal to one of two readings that differ",
     "rounded": "traced, and equal but for rounding, a jump within rounding, overflow or underflow",
-    "undefined": "traced, and equal to the function or else NaN",
+    "undefined": "traced, and equal to the function or else NaN or infinite",
     "idle": "the function raises at every point",
     "declined": "not traced",
     "wrong": "a graph that differs, a crash or a hang",
@@ -115,31 +116,43 @@ def _meets(error: str, call: Callable[..., Any], *args: Any) -> bool:
     return bool(seen)
 
 
-def _unexcused(graph: Program, reading: Reading, suspects: list[tuple]) -> Iterator[tuple]:
+def _settles(density: Expression, point: list[float], value: float) -> bool:
+    """Whether the product takes a step at an integer as the function does, or else refuses."""
+    try:
+        return _same(value, density.raw_log(np.array(point)[:, None])[0])
+    except HatboxError:
+        return True
+
+
+def _unexcused(density: Expression, reading: Reading, suspects: list[tuple]) -> Iterator[tuple]:
     """The differences that none of three excuses explains.
 
     - Rounding, or a jump within rounding: the function's value lies in the graph's interval at the
-      point, or is a NaN that the interval allows.
+      point, or is a NaN that the interval allows. An integer has mass, so there the jump must be
+      settled the function's way.
     - Overflow: the function's value is not finite, and the graph overflows too.
     - Underflow in the function, as where SciPy takes the logarithm of a density that rounds to 0.
     """
     points = np.array([point for point, *_ in suspects]).T.copy()
+    graph = Program([density.written])
     (bounds,) = graph.bounds(points, points)
+    jumps = np.broadcast_to(bounds.has(MAY_JUMP) & density.discrete, len(suspects))
     may_be_nan = np.broadcast_to(bounds.has(MAY_BE_NAN), len(suspects))
     for at, (point, values, traced) in enumerate(suspects):
         rounds = any(
             may_be_nan[at] if math.isnan(value) else _within(value, bounds.lo[at], bounds.hi[at])
             for value in values
         )
+        rounds = rounds and (not jumps[at] or _settles(density, point, values[0]))
         if rounds or _meets("under", _value, reading, point):
             continue
         if all(map(math.isfinite, values)) or not _meets("over", graph.values, points[:, [at]]):
             yield point, values, traced
 
 
-def _compared(graph: Program, readings: list[Reading], points: np.ndarray) -> Verdict:
+def _compared(density: Expression, readings: list[Reading], points: np.ndarray) -> Verdict:
     seen, suspects = set(), []
-    (results,) = graph.values(points.copy())
+    (results,) = Program([density.written]).values(points.copy())
     for at, (point, traced) in enumerate(zip(points.T.tolist(), results.tolist(), strict=True)):
         values = []
         for reading in readings:
@@ -152,12 +165,12 @@ def _compared(graph: Program, readings: list[Reading], points: np.ndarray) -> Ve
         seen.add("right" if _same(values[0], values[-1]) else "ambiguous")
         if any(_same(value, traced) for value in values):
             continue
-        if math.isnan(traced):
+        if not traced < math.inf:  # the product never draws from such a graph
             seen.add("undefined")
         else:
             seen.add("rounded")
             suspects.append((point, values, traced))
-    if suspects and (wrong := list(_unexcused(graph, readings[-1], suspects))):
+    if suspects and (wrong := list(_unexcused(density, readings[-1], suspects))):
         point, values, traced = wrong[0]
         said = " or ".join(dict.fromkeys(map(repr, values)))
         reason = f"at {', '.join(map(repr, point))} the function is {said} and the graph {traced!r}"
@@ -194,11 +207,11 @@ def judge(candidate: Candidate, points: np.ndarray | None = None) -> Verdict:
         density = {"logpmf" if signature.discrete else "logpdf": function}
         try:
             try:
-                node = pose(density, list(signature.domain), (), None, False).graph().written
+                graph = pose(density, list(signature.domain), (), None, False).graph()
             except (Untraceable, HatboxError) as error:
                 return Verdict("declined", str(error))
             points = points_for(candidate) if points is None else points
-            return _compared(Program([node]), _readings(function, signature), points)
+            return _compared(graph, _readings(function, signature), points)
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # the tracer's own signals must not escape either

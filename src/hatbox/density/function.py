@@ -119,7 +119,14 @@ class Function:
             return twin._apply(substitute(self.function), point, np.stack)
 
         self.notes = Notes()
-        return trace(call, domain, self.notes)
+        whole = sum(1 << axis for axis in self.whole) + self.discrete
+        return trace(
+            call,
+            domain,
+            self.notes,
+            whole,
+            (1 << len(domain)) - (1 << len(domain) - self.parameters),
+        )
 
     @np.errstate(all="ignore")
     def _is_for_floats(self, points: Floats) -> bool:

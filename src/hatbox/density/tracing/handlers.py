@@ -1,4 +1,4 @@
-"""Find, in bytecode, the `try` blocks whose handlers let a function go on."""
+"""Read in bytecode what no symbol is told: a handler that lets a function go on, and an `is`."""
 
 from __future__ import annotations
 
@@ -20,6 +20,17 @@ def would_recover(frame: FrameType) -> bool:
 
 def instruction(frame: FrameType, offset: int) -> str:
     return dis.opname[frame.f_code.co_code[offset]]
+
+
+@functools.lru_cache(maxsize=256)
+def tests_identity(code: CodeType) -> bool:
+    """Whether the code, or any nested in it, has an `is` other than `is None`."""
+    pairs = itertools.pairwise(dis.get_instructions(code))
+    nested = [each for each in code.co_consts if type(each) is CodeType]
+    return any(map(tests_identity, nested)) or any(
+        this.opname == "IS_OP" and (last.opname, last.argval) != ("LOAD_CONST", None)
+        for last, this in pairs
+    )
 
 
 @functools.lru_cache(maxsize=256)

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from ...graph import OPERATIONS, Node, apply, constant
-from ...graph.node import EXACT_INTEGERS, integer
+from ...graph.node import EXACT_INTEGERS, ZERO, integer
 from ...graph.operations.arrays import spread
 from .complex_numbers import COMPLEX_RULES
 from .run import current_run, stop
+from .stretches import Facts
 from .symbol import BOOL, COMPLEX, FLOAT, INTEGER, Form, assembled, modelled
 from .table import StandIn, package_of
 from .traced import Traced
@@ -47,7 +48,12 @@ def is_traced(value: Any) -> bool:
 def varies(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return any(map(varies, value))
-    return type(value) is Traced and (value.varies or value.labels is not None)
+    if type(value) is not Traced:
+        return False
+    # A stand-in may leave a constant to the graph, which holds it even if it overflows.
+    return (
+        value.varies or value.labels is not None or bool(value.node.args and not value.node.shape)
+    )
 
 
 def lent(value: Any, use: str) -> Any:
@@ -130,13 +136,31 @@ def elementwise(name: str, *operands: Any, dtype: np.dtype | None = None) -> Tra
     """Apply the graph's operation of that name. The result is a float unless `dtype` says not."""
     values = [lift(operand) for operand in operands]
     if any(value.imaginary is not None for value in values):
-        if name not in COMPLEX_RULES:
-            stop(f"{name} of a complex number has no interval rule")
-        real, imaginary = COMPLEX_RULES[name](*(value.pair for value in values))
-        return over(values, real, None if name == "absolute" else imaginary)
+        return _on_complex_numbers(name, values)
     if name not in OPERATIONS:
         stop(f"{name} has no interval rule")
-    return over(values, apply(name, *(value.node for value in values)), dtype=dtype or FLOAT)
+    nodes = [value.node for value in values]
+    if name in ("fmax", "fmin") or (dtype == BOOL and name != "where"):
+        current_run.get().refuse_hidden_nan(*nodes)
+    elif name in ("arctan2", "copysign"):
+        current_run.get().refuse_signed_zero(*(nodes if name == "arctan2" else nodes[1:]))
+    return over(values, apply(name, *nodes), dtype=dtype or FLOAT)
+
+
+def _on_complex_numbers(name: str, values: list[Traced]) -> Traced:
+    if name not in COMPLEX_RULES:
+        stop(f"{name} of a complex number has no interval rule")
+    run, pairs = current_run.get(), [value.pair for value in values]
+    is_whole_power = (
+        name == "power" and pairs[1][1] is ZERO and (pairs[1][0].number or 0.5) % 1 == 0
+    )
+    if name in ("sqrt", "log", "power") and not is_whole_power:  # cut along the negative axis
+        run.refuse_signed_zero(*pairs[0][::-1])
+    real, imaginary = COMPLEX_RULES[name](*pairs)
+    if name == "absolute":
+        return over(values, real)
+    run.made_signed_zero |= imaginary is ZERO and name not in ("add", "subtract", "where")
+    return over(values, real, imaginary)
 
 
 def over(
@@ -182,8 +206,15 @@ def by_ufunc(ufunc: np.ufunc, *operands: Any) -> Traced:
         name = _LOGICAL.get(name, name)
     elif name == "reciprocal" and dtype == INTEGER:
         stop("it takes the reciprocal of an integer")
+    elif name == "copysign" and current_run.get().may_be_nan(values[1].node):
+        stop("it depends on the sign of a NaN")
     if name == "conjugate" and dtype != COMPLEX:
         name = "positive"
+    is_numpys = dtype == INTEGER and any(value.form is not Form.PYTHON for value in values)
+    if is_numpys and any(
+        not v.varies and abs(v.node.value).max() >= EXACT_INTEGERS for v in values
+    ):
+        stop("it computes near the end of NumPy's integers, where they wrap round")
     return elementwise(name, *values, dtype=dtype)
 
 
@@ -223,6 +254,9 @@ def _on_python_numbers(ufunc: np.ufunc, values: list[Traced], form: Form) -> Tra
             run.notes.grows |= values[1].varies
             if (exponent := run.range(values[1].node)).lo < 0:
                 result._type, form = FLOAT, form if exponent.hi < 0 else Form.UNSURE
+    elif ufunc is np.power and result._type == FLOAT and run.may_be_nan(result.node):
+        run.stretches.known[result.node] = Facts(True, True, True)  # Python's power is then complex
+    run.made_python_bool |= result._type == BOOL
     result.form = form
     return result
 

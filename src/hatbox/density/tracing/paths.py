@@ -13,9 +13,9 @@ import numpy as np
 from ...errors import HatboxError
 from ...graph import Node, apply, constant
 from ...graph.logspace import Rewriter
-from .handlers import instruction
+from .handlers import instruction, tests_identity
 from .operations import lift
-from .run import Box, Notes, Run, Stop, current_run, is_users, located
+from .run import Axes, Box, Notes, Run, Stop, current_run, is_users, located
 from .substitute import Substitution
 
 _MOST_PATHS = 512
@@ -44,16 +44,18 @@ def trace(
     call: Callable[[Substitution], Any],
     domain: Sequence[tuple[float, float]],
     notes: Notes | None = None,
+    whole: int = 0,
+    given: int = 0,
 ) -> Node:
     """The graph of what `call` returns, over all the ways that its `if`s can go.
 
     `call` passes the function and its fixed arguments through the substitution that it is given,
-    and calls that on traced variables. `notes` is filled in.
+    and calls that on traced variables. `notes` is filled in. `whole` and `given` are as in `Axes`.
     """
     paths: list[Path] = []
     script: list[bool] = []
     ranges: dict[Box, Rewriter] = {}
-    shared = tuple(domain), notes or Notes(), ranges
+    shared = Axes(tuple(domain), whole, given), notes or Notes(), ranges
     allowance = _FREE_STEPS
     while True:
         run = Run(script, *shared)
@@ -82,6 +84,8 @@ def _result(call: Callable[[Substitution], Any], run: Run) -> Node:
         with np.errstate(all="ignore"):
             returned = call(Substitution())
             value = lift(math.nan if returned is None else returned).as_array()
+            if run.made_python_bool and any(map(tests_identity, run.codes)):
+                run.doubt("is", "it may test a bool with `is`, which no symbol can answer")
             if run.failure is None and not run.doubts and value.size == 1:
                 return lift(value.item()).node
     except Stop:

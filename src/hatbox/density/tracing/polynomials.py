@@ -11,7 +11,7 @@ from ...graph import Node, apply
 from ...graph.operations.piecewise import Spline
 from ...graph.operations.series import series
 from .operations import lift, over, plain
-from .run import stop
+from .run import current_run, stop
 from .symbol import FLOAT
 from .table import stands_in
 from .traced import Traced
@@ -75,7 +75,9 @@ def horner(coefficients: Any, x: Any) -> Any:
     coefficients, x = lift(coefficients).as_array(), lift(x).as_array()
     if coefficients.ndim != 1:
         stop("it evaluates several polynomials at once")
-    total = 0 * x + coefficients[0] if len(coefficients) == 1 else coefficients[0]
+    total = coefficients[0]
+    if len(coefficients) == 1 or current_run.get().stretches(x.node).infinite:
+        total = 0 * x + total  # as NumPy starts, which makes an infinite x give NaN
     for coefficient in coefficients[1:]:
         total = total * x + coefficient
     return total

@@ -12,15 +12,17 @@ import weakref
 from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from types import FrameType
-from typing import NoReturn
+from types import CodeType, FrameType
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
 from ...graph import Interval, Node
 from ...graph.interval import EPSILON, MAY_BE_NAN
 from ...graph.logspace import Rewriter
+from ...graph.node import ZERO
 from .handlers import instruction, would_recover
+from .stretches import Stretches
 
 Box = tuple[tuple[float, float], ...]
 
@@ -31,6 +33,14 @@ _NEXT_INSTRUCTION = 16  # bytes from an operator to the store of its result, wit
 
 class Stop(BaseException):
     """Ends a run. It is no `Exception`, so that a user's handler does not take it."""
+
+
+class Axes(NamedTuple):
+    """The range of each variable; and a bit for each that is an integer, or a given parameter."""
+
+    domain: Box
+    whole: int = 0
+    given: int = 0
 
 
 @dataclass
@@ -81,15 +91,24 @@ class Run:
         What stopped the run. It is kept here because a bare `except:` can swallow `Stop`.
     doubts
         What will stop the run if it returns a value.
+    codes
+        The user's code that was copied.
+    made_python_bool, made_signed_zero
+        Whether a test gave what `is True` tells apart; and whether an imaginary part may be -0.
     """
 
-    def __init__(self, script: Sequence[bool], box: Box, notes: Notes, ranges: dict[Box, Rewriter]):
+    def __init__(
+        self, script: Sequence[bool], axes: Axes, notes: Notes, ranges: dict[Box, Rewriter]
+    ):
         self.branches: list[tuple[Node, bool]] = []
         self.failure: Stop | None = None
         self.doubts: dict[object, str] = {}
         self.notes, self.steps, self.drew_at_random = notes, 0, False
         self.outermost: FrameType | None = None
-        self._script, self._box, self._ranges = script, box, ranges
+        self.axes, self.stretches = axes, Stretches(axes.whole | axes.given, self.range)
+        self.codes: set[CodeType] = set()
+        self.made_python_bool = self.made_signed_zero = False
+        self._script, self._box, self._ranges = script, axes.domain, ranges
         self._answers: dict[Node, bool] = {}
 
     def step(self) -> None:
@@ -133,7 +152,21 @@ class Run:
         return self._ranges[self._box].range(node)
 
     def may_be_nan(self, node: Node) -> bool:
-        return bool(np.any(self.range(node).has(MAY_BE_NAN)))
+        return self.stretches(node).indeterminate or bool(np.any(self.range(node).has(MAY_BE_NAN)))
+
+    def refuse_hidden_nan(self, *nodes: Node) -> None:
+        """For the arguments of a test, which would turn a NaN into an ordinary value."""
+        if any(self.stretches(node).indeterminate for node in nodes):
+            stop("it tests a value that may be 0/0, 0 * inf or complex where there is mass")
+
+    def refuse_signed_zero(self, node: Node, beside: Node | None = None) -> None:
+        """For an argument whose sign counts even if it is zero, where `beside` is negative."""
+        is_plain = node is ZERO and not self.made_signed_zero
+        is_plain |= not node.args and bool(node.axes & self.axes.whole)
+        if is_plain or not self.stretches.may_stay_zero(node):
+            return
+        if beside is None or np.any(self.range(beside).lo < 0):
+            stop("it depends on the sign of a zero")
 
     def decide(self, test: Node) -> bool:
         if test.op.name == "logical_not":

@@ -105,6 +105,8 @@ def _define_extreme(name: str, operation: str) -> None:
     def either(first: Any, second: Any) -> Traced:
         """Python keeps the first unless the second beats it, which a NaN never does."""
         first, second = lift(first), lift(second)
+        if (first._type == BOOL) != (second._type == BOOL):
+            stop(f"it takes the {name} of a bool and a number, which may be either")
         best = elementwise(operation, first, second)
         if current_run.get().may_be_nan(second.node):
             best = elementwise("where", np.isnan(second), first, best)

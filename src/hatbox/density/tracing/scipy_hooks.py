@@ -13,7 +13,7 @@ from ...graph import Node
 from ...graph.node import in_order
 from . import table
 from .operations import is_traced
-from .run import stop
+from .run import current_run, stop
 from .substitute import Substitution
 from .table import stands_in
 from .traced import Traced
@@ -23,7 +23,7 @@ _NUMERICAL = {"rv_continuous._pdf", "rv_continuous._cdf", "rv_discrete._pmf", "r
 
 _KEEP_INTEGERS = {"absolute", "add", "concatenate", "maximum", "minimum", "multiply", "negative"}
 _KEEP_INTEGERS |= {"sum", "take"}
-_MAKE_INTEGERS = {"ceil", "floor", "rint", "trunc", "variable"}
+_MAKE_INTEGERS = {"ceil", "floor", "rint", "trunc"}
 
 
 class IntoStats(Substitution):
@@ -66,11 +66,10 @@ def through(hook: Callable[..., Any], *args: Any, **options: Any) -> Any:
 
 @stands_in("scipy.stats._distn_infrastructure._isintegral")
 def is_integer(value: Any, /) -> Any:
-    """Whether a value is an integer, given that the variables are.
+    """Whether a value is an integer.
 
-    Sums and products of variables pass without a test, which would fail between the integers and
-    so leave no squeeze. If the variables are real, the graph differs from the function at nearly
-    every point, and is discarded.
+    Sums and products of integer variables pass without a test, which would fail between the
+    integers and so leave no squeeze.
     """
     if is_traced(value) and _is_integer_valued(value.node):
         return True
@@ -81,11 +80,12 @@ def _is_integer_valued(root: Node) -> bool:
     def passes_on(node: Node) -> bool:
         return bool(node.axes) and node.op.name in _KEEP_INTEGERS
 
-    return all(
-        node.op.name in _MAKE_INTEGERS if node.axes else np.all(node.value % 1 == 0)
-        for node in in_order([root], enter=passes_on)
-        if not passes_on(node)
-    )
+    def is_whole(node: Node) -> bool:
+        if node.op.name == "variable":
+            return bool(node.axes & current_run.get().axes.whole)
+        return node.op.name in _MAKE_INTEGERS if node.axes else bool(np.all(node.value % 1 == 0))
+
+    return all(is_whole(node) for node in in_order([root], enter=passes_on) if not passes_on(node))
 
 
 @stands_in("scipy._lib.array_api_extra.apply_where", "scipy._external.array_api_extra.apply_where")

@@ -14,7 +14,7 @@ from ...graph import apply
 from .operations import elementwise, is_traced, lift, plain
 from .polynomials import as_floats, horner
 from .reductions import Axes, reduced
-from .run import stop
+from .run import current_run, stop
 from .scalars import counted
 from .symbol import Form
 from .table import stands_in
@@ -50,7 +50,10 @@ def _log_comb(n: Any, k: Any) -> Any:
 def _comb(N: Any, k: Any, *, exact: bool = False, repetition: bool = False) -> Traced:
     N, k = as_floats(N), as_floats(k)
     if repetition:
-        return _as_count(elementwise("where", (k == 0) & (N >= 0), 1, _comb(N + k - 1, k)), exact)
+        run = current_run.get()
+        if np.any(run.range(N.node).lo < 1) or np.any(run.range(k.node).lo < 0):
+            stop("it counts repeated picks of what may be no things, or a negative number of them")
+        N = as_floats(N + k - 1)
     return _as_count(_ways(N, k, _log_comb(N, k)), exact)
 
 
@@ -82,7 +85,10 @@ def _logsumexp(
 
 @stands_in("scipy.special.log_softmax")
 def _log_softmax(x: Any, axis: Axes = None) -> Traced:
-    return as_floats(x) - _logsumexp(x, axis, keepdims=True)
+    x, run = as_floats(x), current_run.get()
+    if run.stretches(x.node).infinite and np.any(run.range(x.node).hi == math.inf):
+        stop("it takes the softmax of what may be infinite")
+    return x - _logsumexp(x, axis, keepdims=True)
 
 
 stands_in("scipy.special.softmax")(lambda x, axis=None: np.exp(_log_softmax(x, axis)))
@@ -90,8 +96,10 @@ stands_in("scipy.special.softmax")(lambda x, axis=None: np.exp(_log_softmax(x, a
 
 @stands_in("scipy.special.zeta")
 def _zeta(x: Any, q: Any = None) -> Traced:
-    if q is None or (not is_traced(q) and not np.ndim(q) and q == 1):
+    if q is None:
         return elementwise("zeta", x)
+    if not is_traced(q) and not np.ndim(q) and q == 1:
+        return elementwise("where", lift(x) < 1, math.nan, elementwise("zeta", x))
     return elementwise("hurwitz_zeta", x, q)
 
 
@@ -125,7 +133,7 @@ def _orthopoly1d(self: Any, v: Any) -> Any:
     return self._eval_func(lift(v)) if self._eval_func else horner(self.coeffs, v)
 
 
-@stands_in("scipy:MultiUFunc.__call__")
+@stands_in("scipy:MultiUFunc.__call__", gives=Form.ARRAY)
 def _multi_ufunc(self: Any, *args: Any) -> Traced:
     from scipy.special import sph_harm_y
 

@@ -116,6 +116,8 @@ class Substitution:
         real = function.__globals__
         if isinstance(real, Namespace) or real.get("__package__") == __package__:
             return function
+        if (run := current_run.get(None)) is not None and not from_library(function):
+            run.codes.add(function.__code__)
         if id(real) not in self._namespaces:
             self._namespaces[id(real)] = Namespace(real, self)
         cells = function.__closure__ or ()

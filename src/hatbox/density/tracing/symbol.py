@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...graph import Node, apply
+from ...graph import Node, apply, constant
 from ...graph.node import ZERO
 from ...graph.operations.arrays import positions, spread
 from .complex_numbers import Pair
@@ -191,6 +191,8 @@ class Symbol:
 
 
 def _gathered(nodes: list[Node], index: np.ndarray) -> Node:
+    if all(node.op.name == "constant" for node in nodes):
+        return constant(np.concatenate([np.ravel(node.value) for node in nodes])[index])
     return apply("take", apply("concatenate", *nodes), detail=np.array(index, np.int64))
 
 

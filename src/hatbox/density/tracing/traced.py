@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
@@ -15,6 +16,7 @@ import numpy as np
 from ...graph.operations.arrays import rearranged, spread
 from ...graph.operations.logic import truth
 from . import operations, table
+from .handlers import instruction
 from .run import current_run, stop
 from .symbol import BOOL, COMPLEX, FLOAT, INTEGER, Form, Symbol, modelled
 
@@ -95,6 +97,13 @@ class Traced(Symbol):
 
     def __copy__(self, memo: Any = None) -> Traced:
         return self.copied()
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:  # type: ignore[override]
+        """The real type for code that reads this, and this one for `isinstance` in libraries."""
+        frame = sys._getframe(1)
+        is_read = instruction(frame, frame.f_lasti) == "LOAD_ATTR"
+        return type(self.specimen()) if is_read else Traced
 
     __deepcopy__ = __copy__
     __reduce_ex__ = _unmodelled("pickles its argument")  # type: ignore[assignment]
@@ -182,6 +191,7 @@ class Traced(Symbol):
         if self.node.shape or index or self.selection is not None:
             return self.rearranged(lambda places: places.item(*index)).item()
         number = self.copied(Form.PYTHON)
+        current_run.get().made_python_bool |= self._type == BOOL
         return number if number.varies else number.known("")
 
     def tolist(self) -> Any:

@@ -27,6 +27,10 @@ def _call(ufunc: np.ufunc, /, *args: Any, out: Any = None, where: Any = True) ->
     return result if target is None else store(target, result)
 
 
+# NumPy's writes even to an array that is read-only, as a lent one is.
+stands_in("numpy:ufunc.at", gives=None)(lambda ufunc, /: stop("ufunc.at has no interval rule"))
+
+
 @stands_in("numpy:ufunc.outer")
 def _outer(ufunc: np.ufunc, A: Any, B: Any, /) -> Traced:
     A, B = lift(A).as_array(), lift(B).as_array()

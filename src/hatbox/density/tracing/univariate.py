@@ -47,13 +47,16 @@ def evaluate(method: str, family: Any, x: Any, /, *args: Any, **options: Any) ->
     """What `getattr(family, method)(x, *args, **options)` gives."""
     shapes, loc, scale = family._parse_args(*args, **options)
     x, loc, scale, *shapes = map(as_operand, (x, loc, scale, *shapes))
-    notes = current_run.get().notes
+    run = current_run.get()
+    notes = run.notes
     sizes = [np.abs(each) for each in shapes if not is_traced(each)]
     notes.largest_shape = max(
         notes.largest_shape, *(s.max(initial=0, where=s < np.inf) for s in sizes), 0
     )
     z = (x - loc) / scale  # the graph drops a loc of 0 and a scale of 1
     valid = [through(family._argcheck, *shapes), scale > 0]
+    if run.may_be_nan(lift(z).node):  # which would fail the tests of the support, and so give 0
+        valid.insert(0, np.logical_not(np.isnan(z)))
     if method.endswith(("cdf", "sf")):
         value = _probability(method, family, z, shapes)
     else:

@@ -217,7 +217,7 @@ def _stable_floor_divide(logs: Rewriter, node: Node) -> Node | None:
 define(  # not floor(a / b): 1 / 0.2 is rounded to 5, but 0.2 goes into 1 only four times
     "floor_divide",
     arity=2,
-    value=lambda a, b: np.where(np.isfinite(a / b), np.floor_divide(a, b), a / b),
+    value=np.floor_divide,
     bounds=_floor_divide_bounds,
     derivative=_flat,
     stable=_stable_floor_divide,
