@@ -79,6 +79,26 @@ def test_mass_closer_to_a_pole_than_floats_resolve_goes_to_the_pole():
     assert sampler.integral == pytest.approx(math.gamma(0.001), rel=1e-9)
 
 
+@pytest.mark.parametrize("shapes", [(0.7, 1.8), (0.3, 4)])
+def test_a_power_that_underflows_keeps_the_proof(shapes):
+    a, c = shapes
+    sampler = hb.Sampler(f"(1 - exp(-x^{c}))^({a} - 1) * x^({c} - 1) * exp(-x^{c})", POSITIVE)
+    assert sampler.report.guarantee == "proven"
+    assert_follows(sampler.sample(100_000, rng=0), stats.exponweib(*shapes))
+
+
+@pytest.mark.parametrize("term", ["1 - exp(-x^2)", "log1p(x^2)", "sin(x^2)", "erf(x^2)"])
+@pytest.mark.parametrize("ratio", ["x^2 / ({})", "({}) / x^2"])
+def test_a_negligible_sliver_keeps_the_proof(term, ratio):
+    sampler = hb.Sampler(ratio.format(term), UNIT)
+    assert sampler.report.guarantee == "proven"
+    assert all(sliver.high < 1e-140 and not sliver.sampled for sliver in sampler.report.slivers)
+
+
+def test_a_sliver_that_is_wide_enough_to_hide_a_peak_spoils_the_proof():
+    assert hb.Sampler("x^9/(x - sin(x))", (0, 3)).report.guarantee == "checked"
+
+
 def test_a_negligible_sliver_is_left_out_and_listed():
     report = hb.Sampler("x^3/(exp(x)-1)", POSITIVE).report
     assert report.guarantee == "proven"

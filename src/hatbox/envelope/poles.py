@@ -22,7 +22,7 @@ from .slivers import (
 from .space import Space
 
 _FEW_FLOATS = 1 << 12
-_SPARE_SHELL = 1e-200  # for special functions, whose bounds lose hold before the smallest
+_SPARE_SHELLS = (1e-200, 1e-100, 1e-30)  # for bounds that lose hold early, as when x**2 underflows
 _STEPS_PER_BINADE = 64
 
 
@@ -41,7 +41,7 @@ class _PowerLaw(NamedTuple):
 def _fit(density: Density, point: float, reach: float, width: float, room: float) -> _PowerLaw:
     """The power law on one side of a point, from the shells at which it is steadiest."""
     radii = np.maximum(width * np.array([2.0**20, 2.0**10, 2.0**5, 2.0]), SMALLEST_SHELL)
-    radii = np.append(radii, max(radii[0], _SPARE_SHELL))
+    radii = np.append(radii, np.maximum(radii[0], _SPARE_SHELLS))
     radii = radii[16 * radii <= abs(room)]
     if not len(radii):
         raise unresolved(density, [point])
@@ -59,7 +59,7 @@ def _fit(density: Density, point: float, reach: float, width: float, room: float
     # A drifting exponent, as in 1/(x log(x)**2), goes on drifting all the way in.
     errors = abs(np.diff(log_masses)) + abs(np.diff(exponents)) / exponents[:, :1] ** 2
     errors = np.nan_to_num(errors[:, 0] + noise, nan=np.inf, posinf=np.inf)
-    errors[radii == _SPARE_SHELL] += 0.01
+    errors[np.isin(radii, _SPARE_SHELLS)] += 0.01
     best = errors.argmin()
     if not (noise[best] < 0.01 or abs(exponents[best, 0]) > 10 * noise[best] or logs[0, 0] > 1e100):
         raise unresolved(density, [point])
@@ -70,6 +70,14 @@ def _fit(density: Density, point: float, reach: float, width: float, room: float
         )
     log_mass = float(log_masses[best, 0])
     return _PowerLaw(log_mass, reach, float(exponents[best, 0]), log_mass + np.log(errors[best]))
+
+
+def _step_at_the_mass(cells: Cells, point: float) -> float:
+    """The spacing of floats at the median distance of the mass from a point."""
+    distances = np.minimum(abs(cells.low[0] - point), abs(cells.high[0] - point))
+    order = distances.argsort()
+    running = np.cumsum(np.exp(cells.log_mass - log_sum(cells.log_mass))[order])
+    return math.ulp(distances[order[running <= 0.5]].max(initial=0.0))
 
 
 def with_pole(density: Density, space: Space, cover: Cover, run: Cells, log_total: float) -> Cover:
@@ -86,7 +94,9 @@ def with_pole(density: Density, space: Space, cover: Cover, run: Cells, log_tota
     log_mass = log_sum(np.array([law.log_mass_within(width) for law in laws]))
     log_total = np.logaddexp(log_total, log_mass)
     share, where = float(np.exp(log_mass - log_total)), place(density.names, [point])
-    if share <= NEGLIGIBLE and (few_floats or width < SMALLEST_SHELL):
+    # A wider sliver could hide a peak, which no estimate from outside it would show.
+    is_narrow = few_floats or width < max(SMALLEST_SHELL, _step_at_the_mass(cover.cells, point))
+    if share <= NEGLIGIBLE and is_narrow:
         sliver = Sliver(float(low), float(high), share, sampled=False)
         return Cover(cover.cells, [*cover.slivers, sliver], cover.obstacle)
     low, high = max(point - reach, start), min(point + reach, stop)
