@@ -19,7 +19,15 @@ from ..lazy import lazy
 from .cells import Cells, log_sum
 from .hat import Hat
 from .refine import refine
-from .slivers import MOST_LEFT_OUT, NEGLIGIBLE, Sliver, Unbounded, ZeroEverywhere, unresolved
+from .slivers import (
+    MOST_LEFT_OUT,
+    NEGLIGIBLE,
+    Sliver,
+    Unbounded,
+    no_mass,
+    refuse_huge_logarithm,
+    unresolved,
+)
 from .space import Counts, Space, steps_across
 
 # Nanoseconds, roughly. Only their ratios matter: they weigh more boxes against faster draws.
@@ -90,9 +98,9 @@ class BoxHat(Hat):
             spaces, density, tightness or _TIGHTEST, math.inf if tightness else draws
         )
         cells = refine(density, spaces, goal)
-        cells = cells[cells.hi > -np.inf]
-        if not len(cells):
-            raise ZeroEverywhere
+        if not np.count_nonzero(alive := cells.hi > -np.inf):
+            raise no_mass(density, cells.low + (cells.high - cells.low) * self._offsets)
+        cells = cells[alive]
         _refuse_heavy_tails(
             density, spaces, cells[~(_thin(cells, spaces).any(axis=0) & (cells.hi == np.inf))]
         )
@@ -106,13 +114,15 @@ class BoxHat(Hat):
     def measured_acceptance(self) -> float:
         rng = np.random.default_rng(0)
         running = np.cumsum(np.exp(self.cells.log_mass - self.log_mass))
-        cells = self.cells[running.searchsorted(np.linspace(1e-4, 1 - 1e-4, 2000))]
+        cells = self.cells[running.searchsorted(np.linspace(1e-4, 1 - 1e-4, 2000) * running[-1])]
         points = cells.low + (cells.high - cells.low) * rng.random(cells.low.shape)
         log_masses = self.density.log(points) + cells.log_volume
         return float(np.fmin(np.exp(log_masses - cells.log_mass), 2).mean().clip(0, 1))
 
     def _without_slivers(self, cells: Cells) -> tuple[Cells, list[Sliver]]:
         log_squeeze = log_sum(cells.log_squeeze_mass)
+        if cells.hi.max() < math.inf:  # a very negative one may be a mixture's faint part
+            refuse_huge_logarithm(max(log_squeeze, 0))
         blind = (cells.hi == np.inf) | ((cells.noise > 1) & (cells.log_mass > log_squeeze - 12))
         if not np.count_nonzero(blind):
             return cells, []

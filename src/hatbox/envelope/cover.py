@@ -7,35 +7,31 @@ import math
 
 import numpy as np
 
-from ..density.base import Density, number, place, runs
+from ..density.base import Density, number, runs
 from ..density.domain import EXACT_INTEGERS
-from ..errors import HatboxError
 from .cells import Cells, log_sum
 from .poles import with_pole
 from .refine import settled
 from .slivers import (
     LAST_FLOATS,
     MOST_ERROR,
+    MOST_NOISE,
     Cover,
     Unbounded,
-    ZeroEverywhere,
+    lost_in_rounding,
+    no_mass,
+    refuse_huge_logarithm,
     unresolved,
 )
 from .space import Space
-from .tails import not_integrable, with_tail
+from .tails import rising_tail, with_tail
 
 _MOST_SLIVERS = 2000
-# Of the mass. The bounds on a rounding error are tens of times the error, so they count a fifth.
-_MOST_NOISE = 1e-3
-_NOTHING_FOUND = (
-    "The density is zero everywhere that it was probed. Check it; if it has a narrow peak, narrow "
-    "`domain` around that, or pass its logarithm as `logpdf`."
-)
 
 
 def close_gaps(density: Density, space: Space, cells: Cells) -> Cover:
     if not np.count_nonzero(cells.hi > -np.inf):
-        raise ZeroEverywhere(_NOTHING_FOUND) if density.obstacle else ZeroEverywhere()
+        raise no_mass(density, space.landmarks(cells.low, cells.high))
     blind = _blind(cells, space)
     log_total = log_sum(cells.log_mass[~blind & (cells.hi < np.inf)])
     cover = Cover(cells[~blind] if np.count_nonzero(blind) else cells, [], None)
@@ -44,7 +40,7 @@ def close_gaps(density: Density, space: Space, cells: Cells) -> Cover:
         if math.isinf(end) and cells.log_mass[last] >= log_total - 100:
             is_heavy = blind[last] and cells.log_squeeze_mass[last] > log_total + 10
             if is_heavy or (cells.hi[last] > 1e100 and cells.lo[last] > 0):
-                raise not_integrable(density, space, side)
+                raise rising_tail(density, space, space.extent[side > 0])
             dropped = stretches.pop(last) if blind[last] and stretches else np.arange(0)
             cover = with_tail(density, space, cover, side, cells[dropped], log_total)
     most = 0 if space.discrete else _MOST_SLIVERS
@@ -112,7 +108,7 @@ def _refuse_unresolved(density: Density, space: Space, cells: Cells) -> None:
     """Refuse if real mass lies where the density changes from one float to the next."""
     log_total = log_sum(cells.log_mass)
     if log_total == -math.inf:
-        raise ZeroEverywhere
+        raise no_mass(density, space.landmarks(cells.low, cells.high))
     one_step = space.most_pieces(cells.low[0], cells.high[0]) < 2
     if space.discrete:  # there, floats cannot tell odd from even
         one_step |= abs(cells.low[0]) >= EXACT_INTEGERS
@@ -120,9 +116,6 @@ def _refuse_unresolved(density: Density, space: Space, cells: Cells) -> None:
     if space.discrete and len(cells) < 1000:  # a loose hat has not been cut that far
         jumpy &= settled(cells, space)
     doubts = np.exp(cells.log_mass - log_total) * np.where(jumpy, 1.0, cells.noise / 5)
-    if doubts.sum() > _MOST_NOISE:
-        raise HatboxError(
-            f"Floats cannot resolve the density near "
-            f"{place(density.names, cells.low[:, doubts.argmax()])}: it is too narrow "
-            "there, or lost in rounding. Shift or rescale the variable, and drop large constants."
-        )
+    if doubts.sum() > MOST_NOISE:
+        raise lost_in_rounding(density, cells.low[:, doubts.argmax()])
+    refuse_huge_logarithm(log_total)

@@ -71,7 +71,7 @@ class LineHat(Hat):
         if least > 0.5:
             return (1 + least) / 2
         running = np.cumsum(np.exp(self.cells.log_mass - self.log_mass))
-        cells = self.cells[running.searchsorted(np.linspace(0.001, 0.999, 500))]
+        cells = self.cells[running.searchsorted(np.linspace(0.001, 0.999, 500) * running[-1])]
         points = self.space.inside(np.random.default_rng(0).uniform(cells.low, cells.high))
         shares = np.exp(self.density.log(points) - self.log_bounds(points)[1])
         return max(least, float(np.fmin(shares, 1).mean()))

@@ -13,10 +13,13 @@ from ..graph.interval import LOG_ZERO, TINY
 from .cells import Cells, log_sum
 from .refine import measure
 from .slivers import (
+    LEVEL,
     MOST_ERROR,
     NEGLIGIBLE,
+    STEADY,
     Cover,
     Sliver,
+    lost_in_rounding,
     unresolved,
 )
 from .space import Space
@@ -38,20 +41,32 @@ class _PowerLaw(NamedTuple):
         return self.log_mass + self.exponent * (np.log(distance) - math.log(self.radius))
 
 
-def _fit(density: Density, point: float, reach: float, width: float, room: float) -> _PowerLaw:
+def _is_endless(exponents: Floats, noise: float) -> bool:
+    """Whether two exponents show a pole of infinite mass, and not the flank of a narrow peak."""
+    inner, outer = exponents
+    doubt = abs(inner - outer) + noise + LEVEL
+    return not (inner > doubt or inner > STEADY * outer + noise + 1e-6)
+
+
+def _fit(
+    density: Density, point: float, reach: float, width: float, room: float, is_bounded: bool
+) -> _PowerLaw:
     """The power law on one side of a point, from the shells at which it is steadiest."""
+    refusal = lost_in_rounding if is_bounded else unresolved
     radii = np.maximum(width * np.array([2.0**20, 2.0**10, 2.0**5, 2.0]), SMALLEST_SHELL)
     radii = np.append(radii, np.maximum(radii[0], _SPARE_SHELLS))
     radii = radii[16 * radii <= abs(room)]
     if not len(radii):
-        raise unresolved(density, [point])
+        raise refusal(density, [point])
     points = point + math.copysign(1, room) * radii[:, None] * [1, 4, 16]
     log_radii = np.log(abs(points - point))
-    logs = density.log(points.reshape(1, -1)).reshape(points.shape) + log_radii
-    noise = np.zeros(len(radii))
+    row, noise = points.reshape(1, -1), np.zeros(len(radii))
+    logs = density.log(row)
     if not density.obstacle:
-        lo, hi, *_ = density.bounds(points[None, :, 0], points[None, :, 0])
-        noise = np.where(hi > LOG_ZERO, hi - lo, 0.0)
+        lo, hi, *_ = density.bounds(row, row)
+        logs = np.where(hi > LOG_ZERO, logs.clip(lo, hi), logs)  # bounds can round less than values
+        noise = np.where(hi > LOG_ZERO, hi - lo, 0.0)[:: points.shape[1]]
+    logs = logs.reshape(points.shape) + log_radii
     if np.all(logs[0] == -np.inf) and not noise[0]:
         return _PowerLaw(-math.inf, 1.0, 1.0)
     exponents = np.diff(logs) / np.diff(log_radii)
@@ -62,8 +77,10 @@ def _fit(density: Density, point: float, reach: float, width: float, room: float
     errors[np.isin(radii, _SPARE_SHELLS)] += 0.01
     best = errors.argmin()
     if not (noise[best] < 0.01 or abs(exponents[best, 0]) > 10 * noise[best] or logs[0, 0] > 1e100):
-        raise unresolved(density, [point])
+        raise refusal(density, [point])
     if not exponents[best, 0] > 1e-6:
+        if is_bounded or not _is_endless(exponents[best], noise[best]):
+            raise refusal(density, [point])
         raise HatboxError(
             f"The density is not integrable: it rises too steeply towards "
             f"{place(density.names, [point])}. Narrow `domain` to leave that point out."
@@ -90,7 +107,8 @@ def with_pole(density: Density, space: Space, cover: Cover, run: Cells, log_tota
     few_floats = width <= _FEW_FLOATS * math.ulp(point)
     reach = width * (_FEW_FLOATS if few_floats else 2)
     rooms = [end - point for end in (start, stop) if end != point]
-    laws = [_fit(density, point, reach, width, room) for room in rooms]
+    is_bounded = run.hi.max() < math.inf and not density.obstacle
+    laws = [_fit(density, point, reach, width, room, is_bounded) for room in rooms]
     log_mass = log_sum(np.array([law.log_mass_within(width) for law in laws]))
     log_total = np.logaddexp(log_total, log_mass)
     share, where = float(np.exp(log_mass - log_total)), place(density.names, [point])

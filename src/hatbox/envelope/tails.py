@@ -13,15 +13,18 @@ from ..graph.interval import LOG_ZERO
 from .cells import Cells, log_sum
 from .slivers import (
     LAST_FLOATS,
+    LEVEL,
     MOST_LEFT_OUT,
     NEGLIGIBLE,
+    STEADY,
     Cover,
     Sliver,
 )
-from .space import Space
+from .space import Reals, Space
 
 # The widths of the shells, in log |x|: enough to average out ripples, where there is room.
 _SHELL, _SHELL_ON_INTEGERS = 11.0, 0.35
+_RIPPLE = 0.25  # by which the log of a shell's mass may stray from a power law
 
 
 def log_shells(
@@ -51,10 +54,44 @@ def log_beyond(shells: Floats) -> float:
     )
 
 
-def not_integrable(density: Density, space: Space, side: int) -> HatboxError:
+def _hidden(density: Density, edge: float) -> HatboxError:
+    return HatboxError(
+        f"Rounding hides the density beyond {place(density.names, [edge])}, where terms cancel, "
+        "and there may be mass there. Give a finite `domain`, or write it so that fewer terms "
+        "cancel."
+    )
+
+
+def _too_heavy(density: Density, space: Space, edge: float, share: str) -> HatboxError:
+    limit = "int64 ends" if space.discrete else "floats give out"
+    return HatboxError(
+        f"The tail is too heavy: {share} of the mass lies beyond {place(density.names, [edge])}, "
+        f"where {limit}, if the whole is finite at all. Give a finite `domain`."
+    )
+
+
+def _keeps_rising(shells: Floats) -> bool:
+    """Whether the shells' masses do not fall outward, and show no sign of turning."""
+    outer, middle, inner = shells
+    is_turning = outer - middle < STEADY * (middle - inner) - _RIPPLE
+    return bool(outer > -math.inf and outer >= middle - LEVEL and not is_turning)
+
+
+def rising_tail(density: Density, space: Space, edge: float) -> HatboxError:
+    """The refusal of a tail that has not begun to fall at `edge`. It may fall further out."""
+    far, beyond = edge, space
+    if not density.obstacle:
+        if space.discrete:  # a graph can be read beyond int64
+            far, beyond = math.copysign(LAST_FLOATS, edge), Reals(space.low, space.high)
+        (lo,), (hi,), *_ = density.bounds(np.array([[far]]), np.array([[far]]))
+        if hi > LOG_ZERO and not (lo > 0 or hi - lo < 1):
+            return _hidden(density, edge)
+    shells = (log_shells(density.log, beyond, far, span=s) for s in (None, _SHELL_ON_INTEGERS))
+    if not all(map(_keeps_rising, shells)):
+        return _too_heavy(density, space, edge, "an unknown share")
     return HatboxError(
         f"The density is not {'summable' if space.discrete else 'integrable'}: it does not fall "
-        f"faster than 1/|{density.names[0]}| towards {place(density.names, [side * math.inf])}. "
+        f"faster than 1/|{density.names[0]}| towards {place(density.names, [edge * math.inf])}. "
         "Check its signs and exponents, or give a finite `domain`."
     )
 
@@ -79,27 +116,19 @@ def with_tail(
     at_last_floats = abs(edge) > LAST_FLOATS or edge in space.extent
     is_noise = not (at_last_floats or density.obstacle)
     if side * edge <= max(space.low if side > 0 else -space.high, 0):
-        log_mass = math.inf
-    elif is_noise:
+        raise _hidden(density, edge)
+    if is_noise:
         log_mass = _log_mass_behind_noise(density, space, edge)
     else:
         log_mass = log_beyond(log_shells(density.log, space, edge))
     share = 1 / (1 + np.exp(log_total - max(log_mass, log_sum(dropped.log_squeeze_mass))))
-    hidden = f"hides the density beyond {place(density.names, [edge])}"
     if is_noise and not share <= MOST_LEFT_OUT:
-        raise HatboxError(
-            f"Rounding {hidden}, where terms cancel, and there may be mass there. Give a finite "
-            "`domain`, or write it so that fewer terms cancel."
-        )
+        raise _hidden(density, edge)
     if log_mass == math.inf:
-        raise not_integrable(density, space, side)
+        raise rising_tail(density, space, edge)
     if not share <= (NEGLIGIBLE if at_last_floats else MOST_LEFT_OUT):
-        limit = "int64 ends" if space.discrete else "floats give out"
-        raise HatboxError(
-            f"The tail is too heavy: an estimated {share:.2g} of the mass lies beyond "
-            f"{place(density.names, [edge])}, where {limit}, if the whole is finite at all. Give a "
-            "finite `domain`."
-        )
+        raise _too_heavy(density, space, edge, f"an estimated {share:.2g}")
     low, high = sorted((float(edge), side * math.inf))
-    obstacle = cover.obstacle or (None if at_last_floats else f"rounding {hidden}")
+    hidden = f"rounding hides the density beyond {place(density.names, [edge])}"
+    obstacle = cover.obstacle or (None if at_last_floats else hidden)
     return Cover(cover.cells, [*cover.slivers, Sliver(low, high, float(share), False)], obstacle)

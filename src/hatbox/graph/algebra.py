@@ -83,7 +83,8 @@ def outermost_sums(root: Node) -> set[Node]:
 
 def _long_shared_sums(root: Node) -> set[Node]:
     """The long linear nodes that are part of more than one sum, as a loop's running total is."""
-    nodes, lengths = in_order([root]), {}
+    nodes = in_order([root])
+    lengths: dict[Node, int] = {}
     for node in filter(is_linear, nodes):
         lengths[node] = min(1 + sum(lengths.get(arg, 0) for arg in node.args), _LONG_SUM)
     if _LONG_SUM not in lengths.values():

@@ -14,7 +14,7 @@ from ..envelope.fitted.fit import FittedHat
 from ..envelope.fitted.modes import NoFit
 from ..envelope.hat import Hat
 from ..envelope.line import LineHat
-from ..envelope.slivers import Unbounded, ZeroEverywhere
+from ..envelope.slivers import Unbounded, ZeroEverywhere, refuse_huge_logarithm
 from ..envelope.space import Reals, Space
 from ..graph import Node
 from ..graph.quadratic import complete_squares
@@ -40,6 +40,8 @@ def hat_over_graph(graph: Expression, tightness: float | None, draws: float) -> 
     proven, hints = None, None
     try:
         proven = _proven(graph, root, tightness, draws)
+        if proven.effort * _USABLE < 1:
+            refuse_huge_logarithm(proven.log_mass)
         if proven.effort * _GOOD < 1 or tightness:
             return proven
         obstacle = f"proven boxes would accept only {proven.acceptance:.1g} of their proposals"
@@ -55,6 +57,7 @@ def hat_over_graph(graph: Expression, tightness: float | None, draws: float) -> 
         if usable is None:
             raise
         return usable
+    refuse_huge_logarithm(fitted.log_mass)
     return usable if usable is not None and usable.effort < 5 * fitted.effort else fitted
 
 
