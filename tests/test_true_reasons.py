@@ -6,6 +6,7 @@ from fit import opaque
 from scipy import stats
 
 import hatbox as hb
+from hatbox.engine.loop import Violations
 
 LINE, POSITIVE, UNIT = (-np.inf, np.inf), (0, np.inf), (0, 1)
 
@@ -56,3 +57,14 @@ def test_a_proper_law_is_refused_for_what_floats_cannot_do(kind, density, domain
 def test_an_infinite_mass_is_still_called_so(kind, density, domain):
     with pytest.raises(hb.HatboxError, match=r"not (integrable|summable)"):
         hb.Sampler(**{kind: density}, domain=domain)
+
+
+def test_a_fitted_hat_is_not_raised_over_rounding_noise():
+    total = " + ".join(f"x{axis}" for axis in range(6))
+    squares = " + ".join(f"x{axis}^2" for axis in range(6))
+    sampler = hb.Sampler(
+        f"exp(-({squares})) * (1 + (sqrt(1 + ({total})^2) - abs({total})))", [LINE] * 6
+    )
+    noisy = Violations(np.full((1, 6), 1e20), np.zeros(1), np.full(1, -1.0))
+    with np.errstate(all="ignore"), pytest.raises(hb.HatboxError, match="lost in rounding"):
+        sampler._hat.raised(noisy)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
-from ..density.base import Floats
+from ..density.base import Floats, place
 from ..density.expression import Expression
 from ..engine.bits import Streams
-from ..engine.loop import ALL_ACCEPTED, Envelope, Undecided
+from ..engine.loop import ALL_ACCEPTED, Envelope, Undecided, Violations
 from ..envelope.boxes import BoxHat
 from ..envelope.composite import MixtureHat, ProductHat
 from ..envelope.fitted.fit import FittedHat
@@ -16,6 +17,7 @@ from ..envelope.hat import Hat
 from ..envelope.line import LineHat
 from ..envelope.slivers import Unbounded, ZeroEverywhere, refuse_huge_logarithm
 from ..envelope.space import Reals, Space
+from ..errors import HatboxError
 from ..graph import Node
 from ..graph.quadratic import complete_squares
 from ..graph.structure import components, factors, landmarks, unrolled
@@ -52,13 +54,32 @@ def hat_over_graph(graph: Expression, tightness: float | None, draws: float) -> 
     terms = [graph.like(part) for part in landmarks(root)]
     usable = proven if proven is not None and proven.effort * _USABLE < 1 else None
     try:
-        fitted = FittedHat(graph, spaces, obstacle, terms, hints)
+        fitted = _FittedToGraph(graph, spaces, obstacle, terms, hints)
     except NoFit:
         if usable is None:
             raise
         return usable
     refuse_huge_logarithm(fitted.log_mass)
     return usable if usable is not None and usable.effort < 5 * fitted.effort else fitted
+
+
+class _FittedToGraph(FittedHat):
+    """A fitted hat that is never raised over a value that rounding made up."""
+
+    def __init__(self, graph: Expression, *others: Any):
+        super().__init__(graph, *others)
+        self._graph = graph
+
+    def raised(self, violations: Violations) -> Hat:
+        points = violations.points.T.astype(float)
+        lo, hi = self._graph.rough_bounds(points, points)
+        if (is_noise := hi - lo > 1).any():
+            raise HatboxError(
+                f"The density is lost in rounding at "
+                f"{place(self._graph.names, points[:, is_noise.argmax()])}, and the error there "
+                "would be drawn as mass. Narrow `domain`, or write it so that fewer terms cancel."
+            )
+        return super().raised(violations)
 
 
 class _Repairing(Hat, Envelope):
