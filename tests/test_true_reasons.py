@@ -50,6 +50,7 @@ def test_a_proper_law_is_refused_for_what_floats_cannot_do(kind, density, domain
         ("pdf", "exp(1/(x - 1)^2)", (0, 3)),
         ("pdf", "log(x)/x", (1, np.inf)),
         ("pdf", "exp(x^2)", LINE),
+        ("pdf", "exp(4*cos(x))", LINE),
         ("pmf", "1/k", (1, np.inf)),
         ("pmf", "k!", POSITIVE),
     ],

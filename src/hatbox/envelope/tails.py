@@ -25,6 +25,7 @@ from .space import Reals, Space
 # The widths of the shells, in log |x|: enough to average out ripples, where there is room.
 _SHELL, _SHELL_ON_INTEGERS = 11.0, 0.35
 _RIPPLE = 0.25  # by which the log of a shell's mass may stray from a power law
+_WIDEST_RIPPLE = 50.0  # of a wave in the logarithm; cancellation leaves far more at the last floats
 
 
 def log_shells(
@@ -84,7 +85,7 @@ def rising_tail(density: Density, space: Space, edge: float) -> HatboxError:
         if space.discrete:  # a graph can be read beyond int64
             far, beyond = math.copysign(LAST_FLOATS, edge), Reals(space.low, space.high)
         (lo,), (hi,), *_ = density.bounds(np.array([[far]]), np.array([[far]]))
-        if hi > LOG_ZERO and not (lo > 0 or hi - lo < 1):
+        if hi > LOG_ZERO and not (lo > -math.log(abs(far)) or hi - lo < _WIDEST_RIPPLE):
             return _hidden(density, edge)
     shells = (log_shells(density.log, beyond, far, span=s) for s in (None, _SHELL_ON_INTEGERS))
     if not all(map(_keeps_rising, shells)):
