@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from ..density.base import Density, number, runs
-from ..density.domain import EXACT_INTEGERS
+from ..graph.node import EXACT_INTEGERS
 from .cells import Cells, log_sum
 from .poles import with_pole
 from .refine import settled

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..density.base import Floats, number
-from ..density.domain import EXACT_INTEGERS, Range
+from ..density.domain import Range
 from ..density.problem import Problem
 from ..errors import HatboxError
+from ..graph.node import EXACT_INTEGERS
 from .arguments import Shape, as_floats
 from .data import refuse_where
 
@@ -29,19 +30,17 @@ def as_given(given: Any, names: tuple[str, ...]) -> list[Floats]:
     return [as_floats(given[name], f"given[{name!r}]") for name in names]
 
 
-def ranges_of(given: Any) -> dict[str, Any]:
-    """The least and the greatest value of each parameter."""
-    if not isinstance(given, Mapping):
-        raise HatboxError("`given` must map the name of each parameter to its values.")
+def ranges_of(given: Mapping[str, Any], arrays: list[Floats]) -> dict[str, Any]:
+    """The least and the greatest value of each parameter. `arrays` holds them as floats."""
     ranges: dict[str, Any] = {}
-    for name, values in zip(given, as_given(given, tuple(given)), strict=True):
+    for name, values in zip(given, arrays, strict=True):
         ranges[name] = (values.min(), values.max()) if values.size else (1.0, 1.0)
-        if not math.isfinite(ranges[name][1] - ranges[name][0]):
+        if not all(map(math.isfinite, ranges[name])):
             _check_range(values, name, (-np.finfo(float).max, np.finfo(float).max))
-        if (
-            np.asarray(given[name]).dtype.kind in "iu"
-            and max(map(abs, ranges[name])) < EXACT_INTEGERS
-        ):
+        kind = np.asarray(given[name]).dtype.kind
+        if kind == "b":
+            ranges[name] = tuple(map(bool, ranges[name]))
+        elif kind in "iu" and max(map(abs, ranges[name])) < EXACT_INTEGERS:
             ranges[name] = range(int(ranges[name][0]), int(ranges[name][1]) + 1)
     return ranges
 

@@ -20,7 +20,7 @@ from ..scaled import Candidate, ScaledHat
 from ..space import Space
 from .chart import Chart, Charted
 from .climb import highest, rays
-from .modes import FREEDOM, beyond_rejection, find_modes, where
+from .modes import FREEDOM, HEAVIEST_FREEDOM, beyond_rejection, find_modes, infinite, where
 from .student import Students, effective_size, log_sum_rows
 
 HEADROOM = 0.01  # of k over the highest ratio that was found, as a logarithm
@@ -28,7 +28,7 @@ HEADROOM = 0.01  # of k over the highest ratio that was found, as a logarithm
 _FREEDOMS = (1, 2, 3, 5, 8, 12, 20, 35, 70, 200)
 _SCALES = np.exp(np.linspace(-0.3, 0.9, 25))
 # A wide component with very heavy tails keeps k finite, and visits places that the fit did not.
-_GUARD_SHARE, _GUARD_FREEDOM = 0.02, 0.5
+_GUARD_SHARE = 0.02
 _MOST_COMPONENTS = 24
 _GOOD_FIT, _TUNING_ROUNDS = 0.6, 6
 _LEAST_ACCEPTANCE = 1e-4
@@ -75,7 +75,7 @@ class _Fitter:
         z = students.draw(self.rng, self.count + 200 * len(students.weights))
         logs = self.target.log(z)
         if logs.max() == np.inf:
-            raise beyond_rejection(f"it is infinite at {where(self.target, z[logs.argmax()])}")
+            raise infinite(self.target, z[logs.argmax()])
         return Sample(z, logs, logs - students.log(z))
 
     def adapt(self, students: Students) -> tuple[Students, Sample]:
@@ -157,7 +157,7 @@ def _guard(students: Students) -> Students:
     offsets = (students.means - centre) * np.sqrt(students.weights)[:, None]
     columns = np.hstack([offsets.T, *(students.roots * np.sqrt(students.weights)[:, None, None])])
     root = 1.5 * np.linalg.qr(columns.T).R.T
-    return Students(np.ones(1), centre[None], root[None], np.array([_GUARD_FREEDOM]))
+    return Students(np.ones(1), centre[None], root[None], np.array([HEAVIEST_FREEDOM]))
 
 
 def _best_shape(
@@ -204,12 +204,15 @@ class FittedHat(ScaledHat):
     ):
         chart, rng = Chart(spaces), np.random.default_rng(0)
         self._terms, self._hints = terms, np.empty((0, len(spaces))) if hints is None else hints
+        likely = density.survey([(space.low, space.high) for space in spaces])
+        likely, obstacle = likely[chart.is_inside(likely)], density.obstacle or obstacle
         with Progress(None, None, unit="points") as progress:
             fitter, starts = (
                 _Fitter(Charted(density, chart, progress), rng),
                 chart.from_domain(self._hints),
             )
-            modes = find_modes(fitter.target, [Charted(term, chart) for term in terms], starts, rng)
+            parts = [Charted(term, chart) for term in terms]
+            modes = find_modes(fitter.target, parts, starts, chart.from_domain(likely), rng)
             proposal, peak, log_ratio = fitter.tune(*fitter.grow(*fitter.adapt(modes)))
             pilot = fitter.sample(proposal)
         fitter.target = target = Charted(density, chart)
@@ -218,8 +221,9 @@ class FittedHat(ScaledHat):
             peaks, ratios = fitter.peaks(proposal, pilot.z, pilot.logs)
             peak, log_ratio = peaks[ratios.argmax()], float(ratios.max())
         log_integral = log_sum(pilot.log_weights) - math.log(len(pilot.z))
+        is_heavy = pilot.log_weights > pilot.log_weights.max() - 10
+        density.expect_values_near(chart.to_domain(pilot.z[is_heavy]))
         _refuse_if_doubtful(target, proposal, pilot, peak, log_integral - log_ratio)
-        density.expect_values_near(chart.to_domain(pilot.z[pilot.log_weights > log_ratio - 10]))
         self._proposal = Proposal(proposal, chart)
         candidate = Candidate(self._proposal.draw, self._proposal, 0.0, thread_safe=True)
         found = Peak(log_ratio, chart.to_domain(peak[None])[0], log_ratio + HEADROOM)
@@ -251,7 +255,7 @@ def _refuse_if_doubtful(
 ) -> None:
     if not proposal.distances(peak[None]).min() < _FAR:
         raise beyond_rejection(
-            "no finite k was found: its tail is too heavy, or not integrable, towards "
+            "no finite k was found: its tail is too heavy, and may have no integral, towards "
             + where(target, peak)
         )
     if not log_acceptance > math.log(_LEAST_ACCEPTANCE):
