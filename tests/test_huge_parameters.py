@@ -7,6 +7,7 @@ import pytest
 from oracle import mp
 from scipy import stats
 
+import hatbox as hb
 from hatbox.density.expression import Expression
 from hatbox.density.tracing import Traced, trace
 from hatbox.envelope.line import LineHat
@@ -130,3 +131,9 @@ def test_a_huge_count_gives_a_likelihood(name, shapes, mode):
 def test_a_sum_over_ordinary_counts_still_reduces():
     data = np.random.default_rng(0).poisson(1e6, 1000)
     assert expression_of(lambda mu: stats.poisson.logpmf(data, mu).sum(), (0, math.inf)).cost < 20
+
+
+def test_a_law_is_drawn_though_scipys_own_density_overflows():
+    sampler = hb.Sampler(stats.geninvgauss(250, 1.8))
+    assert sampler.report.guarantee == "proven"
+    assert sampler.mean() == pytest.approx(float(mp.besselk(251, 1.8) / mp.besselk(250, 1.8)))

@@ -26,7 +26,7 @@ LINE, POSITIVE, UNIT = (-np.inf, np.inf), (0, np.inf), (0, 1)
         ("logpdf", "-1e120 - (x - y)^2 - x^2", [LINE] * 2, "lost in rounding"),
         ("pdf", "x^(1e-7 - 1)", UNIT, "Floats cannot resolve"),
         ("pdf", "x^3/log(1 + x)", UNIT, "fewer terms cancel"),
-        ("pdf", "exp(-x/1e308)", POSITIVE, "floats give out"),
+        ("pdf", lambda x: np.exp(-x / 1e308), POSITIVE, "floats give out"),
         ("pdf", "x^(-1 - 1e-10)", (1, np.inf), "floats give out"),
         ("pdf", "exp(gammaln(x) - gammaln(x + 2))", (1, np.inf), "Rounding hides"),
         ("pmf", "sqrt(1 + 1e-20*k) - 1", (0, 10), "Rounding leaves nothing"),

@@ -20,7 +20,7 @@ from scipy.special import betaln, gammaln, log_ndtr
 from . import counts
 from .counts import is_huge, log1p_power, log_power
 from .operations import elementwise, is_traced
-from .run import stop
+from .run import current_run, stop
 from .scipy_hooks import choose
 
 LOG_2, LOG_PI, LOG_ROOT_2PI = math.log(2), math.log(math.pi), math.log(2 * math.pi) / 2
@@ -110,10 +110,12 @@ def _inverse_gaussian(z: Any, mu: Any) -> Any:
 
 
 def _generalised_inverse_gaussian(z: Any, p: Any, b: Any) -> Any:
-    # SciPy's Bessel function overflows at a large order. The graph holds its logarithm.
-    overflows = not is_traced([p, b]) and not np.all(np.isfinite(special.kve(p, b)))
-    bessel = elementwise("kve", p, b) if overflows else special.kve(p, b)
-    return log_power(z, p - 1) - b / 2 * (sqrt(z) - 1 / sqrt(z)) ** 2 - (log(bessel) + LOG_2)
+    bessel = log(special.kve(p, b))
+    if not is_traced(bessel) and np.any(bessel == math.inf):
+        # SciPy's overflows at a large order, so its density can confirm nothing.
+        bessel = elementwise("log_kve", abs(p), b)
+        current_run.get().notes.largest_shape = math.inf
+    return log_power(z, p - 1) - b / 2 * (sqrt(z) - 1 / sqrt(z)) ** 2 - (bessel + LOG_2)
 
 
 def _logistic(z: Any, left: Any = 1, right: Any = 1) -> Any:
