@@ -61,6 +61,12 @@ HALF_HIDDEN = {
     "two axes": {
         "pdf": lambda x, y: bell(x) * bell(y) + line(x, 1234.5, 1e-4) * line(y, -77.7, 1e-3)
     },
+    "derived on two axes": {
+        "pdf": lambda x, y: (
+            bell(x) * bell(y)
+            + line(x, ENERGY / UNIT_OF_ENERGY, 1e-4) * line(y, np.exp(LOG_CENTRE), 1e-4)
+        )
+    },
     "under heavy tails": {
         "logpdf": lambda x, y: np.logaddexp(
             -1.5 * np.log1p(x * x + y * y), np.log(line(x, 1234.5, 1e-3) * line(y, 77.7, 1e-3))
@@ -181,7 +187,8 @@ def test_a_series_is_not_entered_where_it_never_converges(options, law):
 def test_a_search_that_stopped_short_is_reported_and_survives_a_pickle():
     sampler = hb.Sampler(rice, POSITIVE)
     assert "searched no further" in sampler.report.obstacle
-    assert pickle.loads(pickle.dumps(sampler)).pdf(1e6) == 0
+    twin = pickle.loads(pickle.dumps(sampler))
+    assert np.array_equal(twin.sample(50, rng=3), sampler.sample(50, rng=3))
 
 
 @pytest.mark.parametrize(

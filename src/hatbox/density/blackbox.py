@@ -18,6 +18,8 @@ from .witnessed import quietly
 
 _WITNESSES = 13
 _MOST_LIKELY_POINTS = 16_000  # about a quarter of the evaluations of the quickest fit
+_MOST_CHEAP_POINTS = 250_000  # some milliseconds, for a formula that takes batches
+_NO_DATA = 100  # entries of held arrays, each of which a point may cost
 
 
 class BlackBox(WithGaps):
@@ -40,8 +42,10 @@ class BlackBox(WithGaps):
     def survey(self, domain: Sequence[Range]) -> Floats:
         if self._likely is None:
             self._explore([self._witnesses[0]], domain)
-            most = self._reach.affordable(_MOST_LIKELY_POINTS)
-            self._likely = likely_points(self._reach.held, domain, most)
+            held = self._reach.held
+            is_cheap = self.function.takes_batches and sum(map(np.size, held.arrays)) < _NO_DATA
+            most = self._reach.affordable(_MOST_CHEAP_POINTS if is_cheap else _MOST_LIKELY_POINTS)
+            self._likely = likely_points(held, domain, most)
         return self._likely
 
     def expect_values_near(self, rows: Floats) -> None:

@@ -23,7 +23,7 @@ _HAIR, _FURTHER = 1e-14, np.array([1e-11, 1e-9, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3])
 def likely_places(held: Holdings, domain: Range, integers: bool, most: int) -> Floats:
     """Points on one axis, the likeliest first."""
     numbers, derived = held.numbers()[:most], _derived(held)
-    units = np.array([x for x in held.scalars if x][:_MOST_UNITS])[:, None]
+    units = np.array(_telling(held)[:_MOST_UNITS])[:, None]
     entries = numbers[len(held.scalars) :]
     moved = [entries * units, entries / units, entries * (1 + units), entries + units]
     converted = np.stack(moved, axis=1).ravel()
@@ -82,9 +82,14 @@ def likely_points(held: Holdings, domain: Sequence[Range], most: int) -> Floats:
     return np.vstack([whole, -whole, grid])
 
 
+def _telling(held: Holdings) -> list[float]:
+    """The scalars, with those that every formula has at the end."""
+    return sorted(filter(None, held.scalars), key=lambda x: abs(x) in (0.5, 1, 2))
+
+
 def _derived(held: Holdings) -> Floats:
     """What one operation makes of the nearest scalars, such as a centre plus a width."""
-    scalars = np.array(list(held.scalars)[:_MOST_COMBINED], float)
+    scalars = np.array(_telling(held)[:_MOST_COMBINED])
     a, b = scalars[:, None], scalars
     alone = [np.exp(b), np.exp(-b), 10**b, 10**-b, 1 / b, b * b, np.sqrt(b), np.log(b)]
     alone += [np.log10(b), 2**b, np.radians(b), np.degrees(b), 2 * np.pi * b, b / (2 * np.pi)]

@@ -13,7 +13,7 @@ import math
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, takewhile
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
@@ -180,17 +180,12 @@ def _parts_of_function(function: FunctionType, codes: list[CodeType]) -> Iterato
 
 
 def _has_open_loop(code: CodeType) -> bool:
-    """A `for` loop jumps back to fetch an item, and a handler to where it was entered from."""
-    steps = {step.offset: step for step in dis.get_instructions(code)}
-    names = [step.opname for step in steps.values() if step.opname != "EXTENDED_ARG"]
-    loops = {
-        step.argval
-        for before, step in pairwise(steps.values())
-        if "JUMP_BACKWARD" in step.opname
-        and step.opname != "JUMP_BACKWARD_NO_INTERRUPT"
-        and before.opname != "POP_EXCEPT"
-    }
-    fetches = names.count("FOR_ITER")
+    """Whether it jumps back to more places than it has `for` loops, or one of those only counts."""
+    steps = list(dis.get_instructions(code))
+    if sys.version_info >= (3, 12):  # handlers come last, and jump back without looping
+        steps = list(takewhile(lambda step: step.opname != "PUSH_EXC_INFO", steps))
+    loops = {s.argval for s in steps if "JUMP_BACKWARD" in s.opname and "INTERRUPT" not in s.opname}
+    fetches = sum(step.opname == "FOR_ITER" for step in steps)
     return len(loops) > fetches or (fetches > 0 and "count" in code.co_names)
 
 

@@ -25,6 +25,7 @@ _MOST_DOUBLINGS = 8  # enough to take the slowest function through a list of 10,
 _STANDS_OUT = 0.1  # a line is this much above the probes around it, as a logarithm
 _MOST_PEAKS = 2000
 _MOST_ZOOMS = 40
+_NOISE = -20.0  # log of a probe's mass beside the heaviest, below which a peak may be rounding
 _LEVEL = 2e-3  # a peak is climbed when its neighbours are this close, as logarithms
 _INSIDE = np.array([0.25, 0.5, 0.75])
 
@@ -163,7 +164,11 @@ class Probes:
             before, after = np.append(logs[0], logs[:-1]), np.append(logs[1:], logs[-1])
             drop = logs - np.minimum(before, after)
             peaks = np.flatnonzero((logs >= before) & (logs >= after) & (drop > _LEVEL))
-            peaks = peaks[np.argsort(-self.log_masses()[peaks], kind="stable")[:most]]
+            log_masses = self.log_masses()
+            # Where calls have grown slow, the many peaks of rounding noise cost too much.
+            is_dear = self._reach.seconds_at(self.x[peaks]) > SLOW_CALL / 10
+            peaks = peaks[~is_dear | (log_masses[peaks] > log_masses.max() + _NOISE)]
+            peaks = peaks[np.argsort(-log_masses[peaks], kind="stable")[:most]]
             sides = np.concatenate([peaks - 1, peaks + 1]).clip(0, len(logs) - 1)
             tops = self.x[np.tile(peaks, 2)]
             if not len(self.add(between(tops, self.x[sides]), progress)):

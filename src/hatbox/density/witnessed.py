@@ -69,8 +69,13 @@ class Witnessed(Density):
             error = self._out_of_range(point, "overflows")
         elif isinstance(outcome, Exception):
             error = invalid(self.names, point, False, cause=outcome)
-        else:
+        elif np.isnan(self.function.logs_of(np.array(outcome))):
             error = invalid(self.names, point, negative=outcome < 0)
+        else:
+            error = HatboxError(
+                f"The density had no value at {place(self.names, point)}, and now has one. If it "
+                "is a memoised recursion that went too deep, write it as a loop or in closed form."
+            )
         error.__cause__ = outcome if isinstance(outcome, Exception) else None
         return error
 

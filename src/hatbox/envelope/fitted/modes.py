@@ -112,10 +112,12 @@ def find_modes(
             if len(starts := _starts(term, rng, _STARTS_PER_TERM, patient=False)):
                 hints = np.vstack([hints, climb(term.with_gradient, starts).points])
     modes: list[_Mode] = []
-    heights = target.log(likely) if len(likely) else np.empty(0)
-    likely, heights = likely[np.isfinite(heights)], heights[np.isfinite(heights)]
+    heights, step = np.empty(len(likely)), target.density.batch_size
+    for at in range(0, len(likely), step):
+        heights[at : at + step] = target.log(likely[at : at + step])
+    alive, heights = likely[np.isfinite(heights)], heights[np.isfinite(heights)]
     for round_number in range(_MOST_ROUNDS):
-        hints = np.vstack([hints, _least_explained(target, likely, heights, modes)])
+        hints = np.vstack([hints, _least_explained(target, alive, heights, modes)])
         starts = np.vstack([hints, _starts(target, rng, _STARTS // (1 + (len(modes) == 1)))])
         if not len(starts):
             target.density.expect_values_near(starts)
@@ -132,7 +134,9 @@ def find_modes(
         modes += new
         if len(modes) > _MOST_MODES:
             break
-        hints = _peaks_on_lines(target, max(new, key=attrgetter("log_mass"))) if new else starts[:0]
+        hints = starts[:0]
+        if new:
+            hints = _peaks_on_lines(target, max(new, key=attrgetter("log_mass")), likely)
     raise beyond_rejection(
         f"new starts keep finding new modes ({len(modes)} so far), so some would be missed; or it "
         "has a long ridge, and may not be integrable"
@@ -189,15 +193,16 @@ def _new_modes(
     return modes[len(known) :]
 
 
-def _peaks_on_lines(target: Charted, mode: _Mode) -> Floats:
-    """The highest local maxima along each axis through a mode, across all scales."""
+def _peaks_on_lines(target: Charted, mode: _Mode, likely: Floats) -> Floats:
+    """The highest local maxima along each axis through a mode: at all scales, and likely places."""
     count = int(np.clip(_SCANNING / target.density.cost / target.axes, 100, 2000))
     levels = np.linspace(-1, 1, 2 * count)
     peaks, heights = [], []
     for axis, width in enumerate(np.linalg.norm(mode.root, axis=1)):
         near = mode.point[axis] + width * np.sinh(12 * levels)
-        line = np.tile(mode.point, (4 * count, 1))
-        line[:, axis] = np.sort(np.append(near, np.arctanh(levels * (1 - 1e-9))))
+        along = np.concatenate([near, np.arctanh(levels * (1 - 1e-9)), np.unique(likely[:, axis])])
+        line = np.tile(mode.point, (len(along), 1))
+        line[:, axis] = np.sort(along)
         logs = target.log(line)
         # A peak must stand out from rounding, and the mode itself is known.
         is_peak = logs[1:-1] > np.maximum(logs[:-2], logs[2:]) + 1e-9 * (1 + abs(mode.height))
