@@ -203,6 +203,17 @@ def test_a_series_that_breaks_down_beside_its_mass_is_refused(options, message):
         hb.Sampler(**options)
 
 
+def test_a_constraint_does_not_end_the_search_of_a_function_with_a_loop():
+    def logpdf(x, y):
+        return math.log(y - x) * 0 + bessel(1.0) - (x - 50) ** 2 / 2 - (y - 100) ** 2 / 2
+
+    assert_follows(draw({"logpdf": logpdf})[:, 0], stats.norm(50))
+
+
+def test_a_walk_ends_at_an_integer_that_is_no_float():
+    assert_share(draw({"pmf": lambda k: 0.5**k, "domain": (0, 10**18 + 1)}) == 0, 0.5)
+
+
 @functools.cache
 def by_recursion(k):
     return 1.0 if k == 0 else by_recursion(k - 1) * 400 / k

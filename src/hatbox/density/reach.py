@@ -39,7 +39,6 @@ _CREEP, _CREEP_UNTIL, _CREEP_SECONDS = 0.002, 1e5, 0.1  # the seconds are for ea
 _LONG_FADED, _LONGER = 4.0, 2.5
 _LONG_BROKEN = 256.0  # a ratio of sizes, across which there was no value
 
-
 # A slow function gets a smaller share of the probes. The steps are coarse, so that timing seldom
 # changes a hat.
 SPARSE = 0.12  # also the share for a function that takes one point at a time
@@ -62,12 +61,21 @@ class Shunned(NamedTuple):
 
 
 class _Call(NamedTuple):
-    """`weight` is the log of the mass for a factor of e, or NaN where there is no value."""
+    """One step of a walk.
+
+    Attributes
+    ----------
+    weight
+        The log of the mass for a factor of e, or NaN where there is no value.
+    is_constraint
+        Whether the function raised, and not for an overflow.
+    """
 
     point: Floats
     size: float
     weight: float
     seconds: float
+    is_constraint: bool = False
 
 
 class Reach:
@@ -129,9 +137,9 @@ class Reach:
         alternating: Floats = np.resize([1.0, -1.0], axes)
         for way in np.ones(axes), -np.ones(axes), alternating, -alternating:
             ends = [abs(s.last) for s in self.shunned if way[s.axis] * (s.low + s.high) == math.inf]
-            size = scout.walk(way, 1.0, end := min(ends, default=HUGE))[-1].size
-            for axis in range(axes) if size != end else ():
-                self._shun(axis, way[axis] * max(size, scout.widest[axis]), outward=True)
+            last = scout.walk(way, 1.0, end := min(ends, default=HUGE))[-1]
+            for axis in np.flatnonzero((last.point == way * last.size) & (last.size != end)):
+                self._shun(int(axis), way[axis] * max(last.size, scout.widest[axis]), outward=True)
 
     def _shun(self, axis: int, last: float, outward: bool) -> None:
         end = math.copysign(math.inf, last) if outward else 0.0
@@ -142,7 +150,7 @@ class Reach:
 def _legs(low: float, high: float, integers: bool) -> Iterator[tuple[int, float, float]]:
     """The sign, first size and last size of each walk: away from 1, towards infinity or zero."""
     for side, near, far in (1, low, high), (-1, -high, -low):
-        near, far = max(near, TINY), min(far, LAST_INTEGER if integers else HUGE)
+        near, far = max(float(near), TINY), min(float(far), LAST_INTEGER if integers else HUGE)
         if far > max(near, 1):
             yield side, max(near, 1), far
         if near < min(far, 1) and not integers:
@@ -175,7 +183,9 @@ class _Scout:
         start = time.perf_counter()
         value = self._function.attempt(point)
         seconds = time.perf_counter() - start
-        if isinstance(value, Exception) or not value < math.inf:
+        if isinstance(value, Exception):
+            return _Call(point, size, math.nan, seconds, not isinstance(value, OverflowError))
+        if not value < math.inf:
             return _Call(point, size, math.nan, seconds)
         if not self._function.is_log:
             self._peak = max(self._peak, value)
@@ -193,7 +203,8 @@ class _Scout:
         while size != end:
             size = self._next(size, end, calls, diagonal=len(axes) > 1)
             point = self._origin.point.copy()
-            point[axes] = np.minimum(np.maximum(signs * size, low), high)
+            moved = signs * size  # on a diagonal, an axis that it would leave stays at the origin
+            point[axes] = np.where((low <= moved) & (moved <= high), moved, point[axes])
             calls.append(call := self._call(point, size))
             if call.weight > np.fmax(self._heaviest.weight, -np.inf):
                 self._heaviest = call
@@ -232,11 +243,12 @@ class _Scout:
         if not self._heaviest.weight > -math.inf or call.weight > self._heaviest.weight + FADED:
             return False
         if math.isnan(call.weight):
-            if self._may_not_end:
+            # With more coordinates, values may come back further on, at other values of the rest.
+            is_alone = len(call.point) == 1
+            if self._may_not_end and (is_alone or not call.is_constraint):
                 return True
-            # With more axes, values may come back elsewhere on them.
-            is_alone = len(call.point) == 1 and 1 / _SETTLED < call.size < _SETTLED
-            if is_alone and last_value and _ratio(call, last_value) > _LONG_BROKEN:
+            is_long = last_value is not None and _ratio(call, last_value) > _LONG_BROKEN
+            if is_alone and is_long and 1 / _SETTLED < call.size < _SETTLED:
                 return not self._expects_mass_ahead(call, seconds)
         elif len(calls) > 1 and call.weight > calls[-2].weight:
             return False
