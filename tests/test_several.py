@@ -388,6 +388,19 @@ def test_a_fit_finds_a_twin_mode_that_no_slope_leads_to(options, divide):
     assert_share(hb.sample(size=5000, rng=9, **options)[:, 1] > divide, 0.5)
 
 
+def test_a_fit_is_not_misled_by_an_overflow_far_out():
+    draws = hb.sample(lambda x, y: np.maximum(x * y, 0) * bell(x) * bell(y), 20_000, rng=13)
+    assert_follows(abs(draws[:, 0]), stats.rayleigh())
+
+
+def test_a_mode_that_is_rounding_noise_is_called_that():
+    def pdf(v):
+        return bell(v[0]) * bell(v[1]) * (2 + ((v[0] + 3) * 1e9 + 1e15) % 1 - (v[0] + 3) * 1e9 % 1)
+
+    with pytest.raises(hb.HatboxError, match="lost in rounding"):
+        hb.Sampler(opaque(pdf), [LINE] * 2)
+
+
 def test_ordered_coordinates():
     sampler = hb.Sampler(
         logpdf=lambda v: -v @ v / 2 if np.all(np.diff(v) > 0) else -np.inf, domain=[LINE] * 6

@@ -75,6 +75,10 @@ class Density(ABC):
         """Get ready for a search of the drawn axes. Return rows of points that are worth a look."""
         return np.empty((0, len(domain)))
 
+    def is_safe(self, points: Floats) -> NDArray[np.bool_]:
+        """Whether the user's function may be called at each point. Far out it may never return."""
+        return np.ones(points.shape[1], bool)
+
     def expect_values_near(self, rows: Floats) -> None:  # noqa: B027  (a graph needs no hint)
         """Hear where the mass is, if anywhere, to tell an error there from an overflow far away."""
 

@@ -85,7 +85,7 @@ class Opaque(Witnessed):
             far = x[first] > bulk[3] + spread / 2 or x[last] < bulk[0] - spread / 2
             narrow = x[last] - x[first] <= NARROW * spread and not probes.integers
             # Where it is only too slow to call, nothing suggests that it is wrong.
-            unasked = not self._reach.is_safe(x[None, first : last + 1]).any()
+            unasked = not self.is_safe(x[None, first : last + 1]).any()
             limit = _NO_MASS if unasked else FADED
             if beside and (far or narrow or unasked) and spread and weights[beside].max() < limit:
                 self._zeros.append((x[max(first - 1, 0)], x[min(last + 1, len(x) - 1)]))

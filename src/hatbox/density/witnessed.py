@@ -43,6 +43,9 @@ class Witnessed(Density):
         points, values = self._witnesses
         self.function.refuse_if_changed(points[:, 2::4], values[2::4])
 
+    def is_safe(self, points: Floats) -> np.ndarray:
+        return self._reach.is_safe(points)
+
     def _explore(self, origins: Sequence[Floats], domain: Sequence[Range]) -> None:
         """Find how far the function may be called, from each group of points, and say so."""
         with quietly():

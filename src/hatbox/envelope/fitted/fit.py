@@ -20,7 +20,15 @@ from ..scaled import Candidate, ScaledHat
 from ..space import Space
 from .chart import Chart, Charted
 from .climb import highest, rays
-from .modes import FREEDOM, HEAVIEST_FREEDOM, beyond_rejection, find_modes, infinite, where
+from .modes import (
+    FREEDOM,
+    HEAVIEST_FREEDOM,
+    beyond_rejection,
+    find_modes,
+    infinite,
+    refuse_if_noise,
+    where,
+)
 from .student import Students, effective_size, log_sum_rows
 
 HEADROOM = 0.01  # of k over the highest ratio that was found, as a logarithm
@@ -232,6 +240,11 @@ class FittedHat(ScaledHat):
         )
         self.method = f"fitted mixture of {len(proposal.weights)} Student-t proposals"
 
+    def landmarks(self) -> tuple[Floats, Floats]:
+        points, log_masses = super().landmarks()
+        safe = self._fitter.target.density.is_safe(points)
+        return points[:, safe], log_masses[safe]
+
     def _search_again(self, points: Floats) -> Peak:
         fitter, z = self._fitter, self._fitter.target.chart.from_domain(points.T)
         peaks, ratios = fitter.peaks(self._proposal.students, z, fitter.target.log(z))
@@ -242,23 +255,31 @@ class FittedHat(ScaledHat):
         hat = super().raised(violations)
         if hat.log_mass < self.log_mass + 1:
             return hat
-        # So large a miss is a mode or a ridge that the fit did not know.
+        # So large a miss is rounding noise, or a mode or a ridge that the fit did not know.
+        target, worst = (
+            self._fitter.target,
+            (violations.log_densities - violations.log_hats).argmax(),
+        )
+        with np.errstate(all="ignore"):
+            refuse_if_noise(target, target.chart.from_domain(violations.points[[worst]])[0])
         hints = np.vstack([self._hints, violations.points[:16]])
         assert self.obstacle is not None
-        return FittedHat(
-            self._fitter.target.density, self.spaces, self.obstacle, self._terms, hints
-        )
+        return FittedHat(target.density, self.spaces, self.obstacle, self._terms, hints)
 
 
 def _refuse_if_doubtful(
     target: Charted, proposal: Students, pilot: Sample, peak: Floats, log_acceptance: float
 ) -> None:
-    if not proposal.distances(peak[None]).min() < _FAR:
+    is_far = not proposal.distances(peak[None]).min() < _FAR
+    is_poor = not log_acceptance > math.log(_LEAST_ACCEPTANCE)
+    if is_far or is_poor:
+        refuse_if_noise(target, peak)
+    if is_far:
         raise beyond_rejection(
             "no finite k was found: its tail is too heavy, and may have no integral, towards "
             + where(target, peak)
         )
-    if not log_acceptance > math.log(_LEAST_ACCEPTANCE):
+    if is_poor:
         raise beyond_rejection(
             f"no proposal fits it. The best would accept {math.exp(log_acceptance):.1g} of its "
             f"draws, and is too low near {where(target, peak)}, where mass may be missed"

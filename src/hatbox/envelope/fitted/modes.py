@@ -22,6 +22,8 @@ _SCATTERED, _STARTS, _STARTS_PER_TERM = 4000, 32, 4
 _MOST_MODES, _MOST_ROUNDS = 48, 6
 _SCANNING = 3e7  # operations, for the lines through one mode
 _NARROW = 1e-6  # a first guess at the width of a mode that lies at a held point
+_TINY_STEP, _ZIGZAGS = 1e-7, 8  # no density turns so often in so small a share of a coordinate
+_SLIGHT = 7.0  # a mode this far below the heaviest in log mass does no harm if it is noise
 _FAINT = 25.0  # a mode this far below the heaviest in log mass needs no component
 
 
@@ -42,6 +44,17 @@ def infinite(target: Charted, z: Floats) -> NoFit:
         "division by a difference that was rounded to zero. Write it so that fewer terms cancel, "
         "or change the variables to remove the pole."
     )
+
+
+def refuse_if_noise(target: Charted, z: Floats) -> None:
+    """Refuse, and name rounding as the cause, if the values zigzag across a tiny step here."""
+    logs = target.log(z + np.linspace(-1, 1, 64)[:, None] * _TINY_STEP * np.maximum(abs(z), 1))
+    rises = np.diff(np.exp(logs - logs.max()))
+    if np.count_nonzero(np.diff(np.sign(rises[abs(rises) > 0.01]))) > _ZIGZAGS:
+        raise NoFit(
+            f"The density is lost in rounding near {where(target, z)}, where its values are noise. "
+            "Write it so that fewer terms cancel, or narrow `domain`."
+        )
 
 
 def _endless(cause: str) -> NoFit:
@@ -132,6 +145,9 @@ def find_modes(
         if round_number and not new:
             return _students(modes)
         modes += new
+        for mode in new:
+            if mode.log_mass > max(each.log_mass for each in modes) - _SLIGHT:
+                refuse_if_noise(target, mode.point)
         if len(modes) > _MOST_MODES:
             break
         hints = starts[:0]
@@ -139,7 +155,7 @@ def find_modes(
             hints = _peaks_on_lines(target, max(new, key=attrgetter("log_mass")), likely)
     raise beyond_rejection(
         f"new starts keep finding new modes ({len(modes)} so far), so some would be missed; or it "
-        "has a long ridge, and may not be integrable"
+        "has a long ridge, and may have no finite integral"
     )
 
 
