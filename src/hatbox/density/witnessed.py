@@ -43,6 +43,9 @@ class Witnessed(Density):
         points, values = self._witnesses
         self.function.refuse_if_changed(points[:, 2::4], values[2::4])
 
+    def is_safe(self, points: Floats) -> np.ndarray:
+        return self._reach.is_safe(points)
+
     def _explore(self, origins: Sequence[Floats], domain: Sequence[Range]) -> None:
         """Find how far the function may be called, from each group of points, and say so."""
         with quietly():
@@ -69,8 +72,13 @@ class Witnessed(Density):
             error = self._out_of_range(point, "overflows")
         elif isinstance(outcome, Exception):
             error = invalid(self.names, point, False, cause=outcome)
-        else:
+        elif np.isnan(self.function.logs_of(np.array(outcome))):
             error = invalid(self.names, point, negative=outcome < 0)
+        else:
+            error = HatboxError(
+                f"The density had no value at {place(self.names, point)}, and now has one. If it "
+                "is a memoised recursion that went too deep, write it as a loop or in closed form."
+            )
         error.__cause__ = outcome if isinstance(outcome, Exception) else None
         return error
 

@@ -22,6 +22,8 @@ _SCATTERED, _STARTS, _STARTS_PER_TERM = 4000, 32, 4
 _MOST_MODES, _MOST_ROUNDS = 48, 6
 _SCANNING = 3e7  # operations, for the lines through one mode
 _NARROW = 1e-6  # a first guess at the width of a mode that lies at a held point
+_TINY_STEP, _ZIGZAGS = 1e-7, 8  # no density turns so often in so small a share of a coordinate
+_SLIGHT = 7.0  # a mode this far below the heaviest in log mass does no harm if it is noise
 _FAINT = 25.0  # a mode this far below the heaviest in log mass needs no component
 
 
@@ -42,6 +44,17 @@ def infinite(target: Charted, z: Floats) -> NoFit:
         "division by a difference that was rounded to zero. Write it so that fewer terms cancel, "
         "or change the variables to remove the pole."
     )
+
+
+def refuse_if_noise(target: Charted, z: Floats) -> None:
+    """Refuse, and name rounding as the cause, if the values zigzag across a tiny step here."""
+    logs = target.log(z + np.linspace(-1, 1, 64)[:, None] * _TINY_STEP * np.maximum(abs(z), 1))
+    rises = np.diff(np.exp(logs - logs.max()))
+    if np.count_nonzero(np.diff(np.sign(rises[abs(rises) > 0.01]))) > _ZIGZAGS:
+        raise NoFit(
+            f"The density is lost in rounding near {where(target, z)}, where its values are noise. "
+            "Write it so that fewer terms cancel, or narrow `domain`."
+        )
 
 
 def _endless(cause: str) -> NoFit:
@@ -112,10 +125,12 @@ def find_modes(
             if len(starts := _starts(term, rng, _STARTS_PER_TERM, patient=False)):
                 hints = np.vstack([hints, climb(term.with_gradient, starts).points])
     modes: list[_Mode] = []
-    heights = target.log(likely) if len(likely) else np.empty(0)
-    likely, heights = likely[np.isfinite(heights)], heights[np.isfinite(heights)]
+    heights, step = np.empty(len(likely)), target.density.batch_size
+    for at in range(0, len(likely), step):
+        heights[at : at + step] = target.log(likely[at : at + step])
+    alive, heights = likely[np.isfinite(heights)], heights[np.isfinite(heights)]
     for round_number in range(_MOST_ROUNDS):
-        hints = np.vstack([hints, _least_explained(target, likely, heights, modes)])
+        hints = np.vstack([hints, _least_explained(target, alive, heights, modes)])
         starts = np.vstack([hints, _starts(target, rng, _STARTS // (1 + (len(modes) == 1)))])
         if not len(starts):
             target.density.expect_values_near(starts)
@@ -130,12 +145,17 @@ def find_modes(
         if round_number and not new:
             return _students(modes)
         modes += new
+        for mode in new:
+            if mode.log_mass > max(each.log_mass for each in modes) - _SLIGHT:
+                refuse_if_noise(target, mode.point)
         if len(modes) > _MOST_MODES:
             break
-        hints = _peaks_on_lines(target, max(new, key=attrgetter("log_mass"))) if new else starts[:0]
+        hints = starts[:0]
+        if new:
+            hints = _peaks_on_lines(target, max(new, key=attrgetter("log_mass")), likely)
     raise beyond_rejection(
         f"new starts keep finding new modes ({len(modes)} so far), so some would be missed; or it "
-        "has a long ridge, and may not be integrable"
+        "has a long ridge, and may have no finite integral"
     )
 
 
@@ -189,15 +209,16 @@ def _new_modes(
     return modes[len(known) :]
 
 
-def _peaks_on_lines(target: Charted, mode: _Mode) -> Floats:
-    """The highest local maxima along each axis through a mode, across all scales."""
+def _peaks_on_lines(target: Charted, mode: _Mode, likely: Floats) -> Floats:
+    """The highest local maxima along each axis through a mode: at all scales, and likely places."""
     count = int(np.clip(_SCANNING / target.density.cost / target.axes, 100, 2000))
     levels = np.linspace(-1, 1, 2 * count)
     peaks, heights = [], []
     for axis, width in enumerate(np.linalg.norm(mode.root, axis=1)):
         near = mode.point[axis] + width * np.sinh(12 * levels)
-        line = np.tile(mode.point, (4 * count, 1))
-        line[:, axis] = np.sort(np.append(near, np.arctanh(levels * (1 - 1e-9))))
+        along = np.concatenate([near, np.arctanh(levels * (1 - 1e-9)), np.unique(likely[:, axis])])
+        line = np.tile(mode.point, (len(along), 1))
+        line[:, axis] = np.sort(along)
         logs = target.log(line)
         # A peak must stand out from rounding, and the mode itself is known.
         is_peak = logs[1:-1] > np.maximum(logs[:-2], logs[2:]) + 1e-9 * (1 + abs(mode.height))
