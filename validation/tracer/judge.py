@@ -40,6 +40,7 @@ _REACH = 8.0  # of the points, on an axis without an end
 _BOTH_READINGS_EVERY = 5  # points; elsewhere the second is read only if the first does not match
 # A library may use another formula than the graph does, whose rounding the intervals do not hold.
 _RELATIVE, _ABSOLUTE = 1e-8, 1e-9
+_LIBRARY_ERROR = 1e-12  # the same, as a change in the point, for a steep function of such a value
 _HANG_SECONDS = 30  # of CPU time, with room for Numba to compile
 
 Reading = Callable[[list[float]], Any]
@@ -118,8 +119,10 @@ def _meets(error: str, call: Callable[..., Any], *args: Any) -> bool:
 
 def _settles(density: Expression, point: list[float], value: float) -> bool:
     """Whether the product takes a step at an integer as the function does, or else refuses."""
+    # On a domain of that point alone, so that its mass is not negligible.
+    alone = Expression(density.written, True, [point * 2], density.names, True, 0, density.origin)
     try:
-        return _same(value, density.raw_log(np.array(point)[:, None])[0])
+        return _same(value, alone.raw_log(np.array(point)[:, None])[0])
     except HatboxError:
         return True
 
@@ -134,8 +137,8 @@ def _unexcused(density: Expression, reading: Reading, suspects: list[tuple]) -> 
     - Underflow in the function, as where SciPy takes the logarithm of a density that rounds to 0.
     """
     points = np.array([point for point, *_ in suspects]).T.copy()
-    graph = Program([density.written])
-    (bounds,) = graph.bounds(points, points)
+    graph, blur = Program([density.written]), abs(points) * _LIBRARY_ERROR
+    (bounds,) = graph.bounds(points - blur, points + blur)
     jumps = np.broadcast_to(bounds.has(MAY_JUMP) & density.discrete, len(suspects))
     may_be_nan = np.broadcast_to(bounds.has(MAY_BE_NAN), len(suspects))
     for at, (point, values, traced) in enumerate(suspects):

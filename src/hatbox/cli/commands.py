@@ -77,9 +77,8 @@ def sample(
 
 def _say_if_checked(sampler: Sampler) -> None:
     """This follows the draws, since they may cost a hat its proof."""
-    # The repr is free, while the report may integrate the density.
-    if not repr(sampler).endswith("proven>"):
-        reason = in_option_terms(sampler.report.obstacle).rstrip(".")
+    if sampler.obstacle:
+        reason = in_option_terms(sampler.obstacle).rstrip(".")
         click.echo(f"Note: The draws are checked, not proven: {reason}.", err=True)
 
 

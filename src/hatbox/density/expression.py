@@ -81,7 +81,7 @@ class Expression(Density):
         self._values = Program([self.root])
         self.ties = ties_of(self, origin)
         # The function is kept only if it may have to settle a tie.
-        self._origin = origin if self.ties else origin._replace(function=None)
+        self.origin = origin if self.ties else origin._replace(function=None)
         self.cost = max(self._values.cost, 1)
         self.batch_size = max(_NUMBERS_IN_CACHE // self._values.width, 1)
 
@@ -93,7 +93,7 @@ class Expression(Density):
             self.names,
             self.discrete,
             self.parameters,
-            self._origin,
+            self.origin,
         )
 
     @lazy
@@ -188,7 +188,7 @@ class Expression(Density):
             domain or [self.domain[axis] for axis in axes],
             [self.names[axis] for axis in axes],
         )
-        origin = self._origin._replace(function=None)  # which has the values of the whole alone
+        origin = self.origin._replace(function=None)  # which has the values of the whole alone
         twin = Expression(log_density, True, domain, names, self.discrete, self.parameters, origin)
         twin._may_be_negative = self._may_be_negative or not self.is_log
         return twin

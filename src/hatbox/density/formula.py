@@ -4,7 +4,6 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
-from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple
 
@@ -235,9 +234,8 @@ class _Parser:
         if math.isinf(value) or (value == 0 and re.match(r"[0._]*[1-9]", token.text)):
             problem = "has a number beyond the range of floats"
             raise refusal(self.text, token.start, problem, "Write it as a power, like 10^400")
-        if value > EXACT_INTEGERS and (exact := Fraction(token.text)).denominator == 1:
-            return integer(exact.numerator)
-        return constant(value)
+        is_whole = value > EXACT_INTEGERS and token.text.replace("_", "").isdecimal()
+        return integer(int(token.text.lstrip("0_"))) if is_whole else constant(value)
 
     def bracketed(self, count: int, remedy: str) -> list[Node]:
         """Read brackets that hold `count` comma-separated items."""

@@ -41,7 +41,6 @@ _ALWAYS_QUICK = 500  # a k at which a power or a factorial takes Python microsec
 
 _FAINT = 40.0  # this far below the bulk, as a logarithm, there is no mass to speak of
 _LOG_SMALLEST_NORMAL, _LOG_LARGEST = -700.0, 709.0
-_USELESS = 0.5  # SciPy's error in a logarithm, at which it can confirm nothing and may never return
 
 
 def verify(function: Function, graph: Expression, points: Floats, log_masses: Floats) -> None:
@@ -50,7 +49,7 @@ def verify(function: Function, graph: Expression, points: Floats, log_masses: Fl
     They are compared at these points, of which each stands for a cell of that mass; at every
     scale; at the numbers that the function holds; and on both sides of each of its tests.
     """
-    if function.notes.rounding > _USELESS:
+    if function.notes.rounding == math.inf:  # SciPy can confirm nothing
         return
     with quietly():
         running = np.cumsum(np.exp(log_masses - log_masses.max()))

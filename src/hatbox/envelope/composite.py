@@ -22,8 +22,7 @@ class _Composite(Hat):
     gives_heights = False
 
     def __init__(self, density: Density, spaces: Sequence[Space], parts: Sequence[Hat]):
-        self.density, self.spaces = density, spaces
-        self.parts = [part.automatic for part in parts]  # bare hats, which `covering` raises
+        self.density, self.spaces, self.parts = density, spaces, parts
         self.obstacle = next((part.obstacle for part in parts if part.obstacle), None)
 
     @abstractmethod

@@ -182,11 +182,11 @@ def as_written(value: float) -> Rational | None:
     """The decimal that a float was made from, or None if it is a rounding of something else."""
     if not math.isfinite(value):
         return None
-    if value % 1 == 0:
-        return int(value)
-    decimal = Fraction(repr(float(value)))
-    digits = repr(abs(float(value))).partition("e")[0].replace(".", "").strip("0")
-    return decimal if len(digits) <= _MOST_DIGITS or decimal == value else None
+    text = repr(float(value))
+    is_short = len(text.partition("e")[0].replace(".", "").strip("-0")) <= _MOST_DIGITS
+    if value % 1 == 0:  # 1e23 may have been typed as such, or be the float's own value
+        return None if is_short and Fraction(text) != value else int(value)
+    return Fraction(text) if is_short or Fraction(text) == value else None
 
 
 def _float_log(value: Rational) -> float:

@@ -133,8 +133,7 @@ def refuse_if_ambiguous(function: Function, hat: Hat) -> None:
     by_mass = running.searchsorted(shares * running[-1])
     evenly = np.linspace(by_mass[0], by_mass[-1], len(shares)).astype(int)
     chosen = points[:, np.union1d(by_mass, evenly)]
-    if len(points) > 1:  # these are darts, of which some fall where a call may never return
-        chosen = chosen[:, hat.density.log(chosen) > -np.inf]
+    chosen = chosen[:, hat.density.is_safe(chosen)]
     with quietly():
         function.refuse_if_ambiguous(chosen, function.one_by_one(chosen))
 

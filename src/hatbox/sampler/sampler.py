@@ -360,8 +360,13 @@ class Sampler(Summaries):
         return self._source.hat.spaces[0].discrete
 
     @property
+    def obstacle(self) -> str | None:
+        """What keeps the draws from being proven, or None. Unlike `report`, it costs nothing."""
+        return self._source.hat.obstacle
+
+    @property
     def _guarantee(self) -> str:
-        return "checked" if self._source.hat.obstacle else "proven"
+        return "checked" if self.obstacle else "proven"
 
     @property
     def report(self) -> Report:

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..density.base import Floats, place
+from ..density.base import place
 from ..density.expression import Expression
-from ..engine.bits import Streams
-from ..engine.loop import ALL_ACCEPTED, Envelope, Undecided, Violations
+from ..engine.loop import Violations
 from ..envelope.boxes import BoxHat
 from ..envelope.composite import MixtureHat, ProductHat
 from ..envelope.fitted.fit import FittedHat
@@ -21,7 +20,6 @@ from ..errors import HatboxError
 from ..graph import Node
 from ..graph.quadratic import complete_squares
 from ..graph.structure import components, factors, landmarks, unrolled
-from .source import Source
 
 _MOST_COUPLED = 5  # axes, beyond which boxes accept too little
 _MOST_COST = 3000  # operations for one point, beyond which too few boxes are affordable
@@ -37,7 +35,6 @@ def hat_over_graph(graph: Expression, tightness: float | None, draws: float) -> 
     if len(groups := factors(root, len(spaces))) > 1:
         share = tightness and tightness ** (1 / len(groups))
         hats = [hat_over_graph(graph.like(node, axes), share, draws) for axes, node in groups]
-        hats = [_Repairing(hat) if isinstance(hat, FittedHat) else hat for hat in hats]
         return ProductHat(graph, spaces, hats, [axes for axes, _ in groups])
     proven, hints = None, None
     try:
@@ -80,33 +77,6 @@ class _FittedToGraph(FittedHat):
                 "would be drawn as mass. Narrow `domain`, or write it so that fewer terms cancel."
             )
         return super().raised(violations)
-
-
-class _Repairing(Hat, Envelope):
-    """A checked factor of a product. It draws for itself, and raises its own hat when it must."""
-
-    def __init__(self, hat: Hat):
-        self._source = Source(hat, None, None)
-        self.density, self.spaces, self.obstacle = hat.density, hat.spaces, hat.obstacle
-        self.method, self.log_mass, self.acceptance = hat.method, hat.log_mass, hat.acceptance
-
-    @property
-    def automatic(self) -> Hat:
-        return self._source.hat
-
-    @property
-    def state(self) -> object:
-        return self._source.hat
-
-    def envelope(self, with_squeeze: bool) -> Envelope:
-        return self if with_squeeze else self._source.hat.plain
-
-    def throw(self, streams: Streams, out: Floats) -> Undecided:
-        self._source.fill(streams.key, out, streams.first_block)
-        return ALL_ACCEPTED
-
-    def log_bounds(self, points: Floats) -> tuple[Floats, Floats]:
-        return self._source.hat.log_bounds(points)
 
 
 def _spaces(graph: Expression) -> Sequence[Space]:

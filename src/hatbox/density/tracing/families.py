@@ -156,7 +156,8 @@ def _log_bessel_i(order: Any, z: Any) -> Any:
 def _noncentral_chi2(z: Any, df: Any, nc: Any) -> Any:
     def noncentral() -> Any:
         bessel = _log_bessel_i(df / 2 - 1, sqrt(nc * z))
-        return log_power(z / nc, df / 4 - 0.5) - (sqrt(z) - sqrt(nc)) ** 2 / 2 + bessel - LOG_2
+        log = log_power(z / nc, df / 4 - 0.5) - (sqrt(z) - sqrt(nc)) ** 2 / 2 + bessel - LOG_2
+        return np.where(z > 0, log, -math.inf)  # SciPy's is zero at the end itself
 
     return choose(nc == 0, lambda: counts.gamma(z / 2, df / 2) - LOG_2, noncentral)
 

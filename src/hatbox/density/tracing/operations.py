@@ -202,10 +202,14 @@ def _result_type(ufunc: np.ufunc, types: tuple[Any, ...]) -> np.dtype:
 def by_ufunc(ufunc: np.ufunc, *operands: Any) -> Traced:
     values = [lift(operand) for operand in operands]
     name, dtype = ufunc.__name__, modelled(_result_type(ufunc, tuple(map(_weak, values))))
+    if dtype == FLOAT:  # a long integer is rounded before it meets a float
+        values = [_rounded(value) if value._type == INTEGER else value for value in values]
     if dtype == BOOL:
         name = _LOGICAL.get(name, name)
     elif name == "reciprocal" and dtype == INTEGER:
         stop("it takes the reciprocal of an integer")
+    elif name in ("psi", "beta") and any(map(_may_be_a_pole_of_gamma, values)):
+        stop(f"it calls {name} where that may have a pole")
     elif name == "copysign" and current_run.get().may_be_nan(values[1].node):
         stop("it depends on the sign of a NaN")
     if name == "conjugate" and dtype != COMPLEX:
@@ -216,6 +220,15 @@ def by_ufunc(ufunc: np.ufunc, *operands: Any) -> Traced:
     ):
         stop("it computes near the end of NumPy's integers, where they wrap round")
     return elementwise(name, *values, dtype=dtype)
+
+
+def _rounded(value: Traced) -> Traced:
+    return value if value.varies or not value.node.args else lift(float(value.node.value))
+
+
+def _may_be_a_pole_of_gamma(value: Traced) -> bool:
+    run = current_run.get()
+    return run.stretches(value.node).level and bool(np.any(run.range(value.node).lo <= 0))
 
 
 def operate(python: Callable[..., Any], ufunc: np.ufunc, *operands: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...graph import Node, apply
+from ...graph.interval import EPSILON
 from ...graph.operations.piecewise import Spline
 from ...graph.operations.series import series
 from .operations import lift, over, plain
@@ -47,7 +48,7 @@ def linear_spline(knots: Any, heights: Any, before: float, after: float) -> Spli
     # The last knot has its own height, and a piece one float wide keeps it.
     breaks = np.append(knots, np.nextafter(knots[-1], np.inf))
     coefficients = np.array([[0, *slopes, 0, 0], [before, *heights, after]])
-    return Spline(breaks, np.append(knots[0], breaks), coefficients)
+    return Spline(breaks, np.append(knots[0], breaks), coefficients, error=2 * EPSILON)
 
 
 @stands_in("numpy.interp")

@@ -16,7 +16,7 @@ from .operations import lift
 from .run import stop
 from .scipy_hooks import choose, through
 from .table import is_altered, package_of
-from .univariate import masked, within
+from .univariate import is_defined, masked, within
 
 # For each class: the classic family, and its arguments.
 CLASSIC: dict[str, Callable[..., tuple[Any, ...]]] = {
@@ -48,7 +48,7 @@ def evaluate(method: str, variable: Any, x: Any) -> Any:
     log_density = _LOG_DENSITIES.get(kind, _own_formula)(variable, lift(x))
     (low, high), closed = variable.support(), variable._variable.domain.inclusive
     inside = within(lift(x), low, math.inf, closed[0]) + within(lift(x), -math.inf, high, closed[1])
-    return masked(inside, log_density, -math.inf)
+    return masked(is_defined(x), masked(inside, log_density, -math.inf), math.nan)
 
 
 def _as_classic(kind: str, variable: Any) -> tuple[Any, ...] | None:

@@ -60,7 +60,7 @@ class Notes:
     grows
         Whether an integer was made whose digits, and so its cost, grow with the argument.
     largest_shape
-        The largest shape parameter of a SciPy family.
+        The largest shape parameter of a SciPy family; infinite if SciPy cannot evaluate it.
     """
 
     tests: dict[Node, None] = field(default_factory=dict)
@@ -140,7 +140,7 @@ class Run:
                 del self.doubts[id(reference)], references[:]
 
         reason = "it writes its argument into an array that is known by another name too"
-        if array.base is not None:
+        if array.base is not None or not array.flags.writeable:
             stop(reason)
         references = [weakref.ref(array, died)]
         self.doubt(id(references[0]), reason)

@@ -19,6 +19,10 @@ from .scipy_hooks import is_integer, through
 from .table import is_altered
 
 
+# SciPy's hypergeometric pmf takes a millisecond a point at this many balls, and grows with them.
+_SLOW_URN = 1e7
+
+
 def as_operand(value: Any) -> Any:
     """A traced value, or else plain floats, so that constants are folded before the graph."""
     return as_floats(value) if is_traced(value) else real_table(value)[()]
@@ -30,6 +34,11 @@ def masked(tests: Sequence[Any], value: Any, otherwise: float) -> Any:
     if not open_tests:
         return value
     return np.where(functools.reduce(np.logical_and, open_tests), lift(value), otherwise)
+
+
+def is_defined(x: Any) -> list[Any]:
+    """The test for NaN, if one is needed. It would fail those of the support, and so give 0."""
+    return [np.logical_not(np.isnan(x))] if current_run.get().may_be_nan(lift(x).node) else []
 
 
 def within(x: Any, low: Any, high: Any, closed: bool = True) -> list[Any]:
@@ -47,16 +56,9 @@ def evaluate(method: str, family: Any, x: Any, /, *args: Any, **options: Any) ->
     """What `getattr(family, method)(x, *args, **options)` gives."""
     shapes, loc, scale = family._parse_args(*args, **options)
     x, loc, scale, *shapes = map(as_operand, (x, loc, scale, *shapes))
-    run = current_run.get()
-    notes = run.notes
-    sizes = [np.abs(each) for each in shapes if not is_traced(each)]
-    notes.largest_shape = max(
-        notes.largest_shape, *(s.max(initial=0, where=s < np.inf) for s in sizes), 0
-    )
+    _note_size(method, family, shapes)
     z = (x - loc) / scale  # the graph drops a loc of 0 and a scale of 1
-    valid = [through(family._argcheck, *shapes), scale > 0]
-    if run.may_be_nan(lift(z).node):  # which would fail the tests of the support, and so give 0
-        valid.insert(0, np.logical_not(np.isnan(z)))
+    valid = [*is_defined(z), through(family._argcheck, *shapes), scale > 0]
     if method.endswith(("cdf", "sf")):
         value = _probability(method, family, z, shapes)
     else:
@@ -67,6 +69,15 @@ def evaluate(method: str, family: Any, x: Any, /, *args: Any, **options: Any) ->
             valid.pop()  # the logarithm of a bad scale is NaN already
     value = as_floats(masked(valid, value, math.nan))
     return over([value, *map(lift, (z, *shapes))], value.node)
+
+
+def _note_size(method: str, family: Any, shapes: list[Any]) -> None:
+    sizes = [np.abs(each) for each in shapes if not is_traced(each)]
+    largest = max((size.max(initial=0, where=size < math.inf) for size in sizes), default=0)
+    if type(family) is type(scipy.stats.hypergeom) and method != "logpmf" and largest > _SLOW_URN:
+        largest = math.inf
+    notes = current_run.get().notes
+    notes.largest_shape = max(notes.largest_shape, float(largest))
 
 
 def _formula(family: Any) -> Callable[..., Any] | None:

@@ -264,7 +264,7 @@ class FittedHat(ScaledHat):
             refuse_if_noise(target, target.chart.from_domain(violations.points[[worst]])[0])
         hints = np.vstack([self._hints, violations.points[:16]])
         assert self.obstacle is not None
-        return FittedHat(target.density, self.spaces, self.obstacle, self._terms, hints)
+        return type(self)(target.density, self.spaces, self.obstacle, self._terms, hints)
 
 
 def _refuse_if_doubtful(

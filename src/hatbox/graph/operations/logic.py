@@ -134,7 +134,7 @@ define(
 )
 
 
-def _define_extreme(name: str, prefers_first: str) -> None:
+def _define_extreme(name: str, opposite: str, prefers_first: str) -> None:
     pick = getattr(np, name)
 
     def in_logs(logs: Rewriter, a: Node, b: Node) -> Signed | None:
@@ -143,7 +143,10 @@ def _define_extreme(name: str, prefers_first: str) -> None:
         first, second = logs.signed(a), logs.signed(b)
         if first.sign is ONE and second.sign is ONE:
             return Signed(ONE, apply(name, first.log, second.log))
-        return None
+        if not logs.everything_in_logs:
+            return None
+        gains, losses = zip(first.parts(), second.parts(), strict=True)
+        return Signed.of_difference(apply(name, *gains), apply(opposite, *losses))
 
     define(
         name,
@@ -155,8 +158,8 @@ def _define_extreme(name: str, prefers_first: str) -> None:
     )
 
 
-_define_extreme("maximum", "greater")
-_define_extreme("minimum", "less")
+_define_extreme("maximum", "minimum", "greater")
+_define_extreme("minimum", "maximum", "less")
 define("clip", arity=3, expand=lambda a, lo, hi: apply("minimum", apply("maximum", a, lo), hi))
 
 
