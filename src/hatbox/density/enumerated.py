@@ -1,4 +1,4 @@
-"""A pmf on a small domain, evaluated at every point. That is a proof, whatever the function does."""
+"""A pmf on a small domain, evaluated at every point. That is a proof, traced or not."""
 
 from __future__ import annotations
 

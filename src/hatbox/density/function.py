@@ -130,14 +130,14 @@ class Function:
 
     @np.errstate(all="ignore")
     def _is_for_floats(self, points: Floats) -> bool:
-        """Whether the pmf has values at NumPy's floats alone. With Python's, ~(k > 3) is negative."""
+        """Whether the pmf has values at NumPy's floats alone: for an int, ~(k > 3) is negative."""
         if self.notes.reads_digits or abs(points[0]).max() > LARGEST_GROWN:
             return False
 
         def has_values(reading: Reading) -> bool:
             outcomes = (self._outcome(point, reading) for point in points.T)
             return any(
-                not isinstance(each, Exception) and self.logs_of(each) > -math.inf
+                not isinstance(each, Exception) and self.logs_of(np.array(each)) > -math.inf
                 for each in outcomes
             )
 

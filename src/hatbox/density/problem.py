@@ -199,7 +199,7 @@ def _axes_of_function(
 
 
 def _as_node(value: Any) -> Node:
-    is_exact = isinstance(value, numbers.Integral) and abs(value) < 1e308
+    is_exact = isinstance(value, int | np.integer)
     return integer(int(value)) if is_exact else constant(value)
 
 

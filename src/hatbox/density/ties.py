@@ -119,7 +119,7 @@ class Ties:
             np.where(in_doubt, np.nextafter(rounded, far), rounded) for far in (-np.inf, np.inf)
         )
         whole, *parts = self._program.bounds(*ends)
-        for node, part, is_inexact in zip(self._watched, parts, inexact, strict=True):
+        for part, is_inexact in zip(parts, inexact, strict=True):
             is_open = part.hi - part.lo > _ROUNDING * abs(part.lo)
             in_doubt = in_doubt | _anywhere(is_open) & is_inexact[at]
         in_doubt &= _is_wider(whole, _ROUNDING)
@@ -137,11 +137,11 @@ class Ties:
         logs[at[~is_open]] = exact[~is_open]
         is_open &= _is_wider(whole, _MOST_ROUNDING) & (whole.hi > highest - _NEGLIGIBLE)
         if np.count_nonzero(is_open):
+            where = place(self._names, points[:, at[is_open][0]])
             raise HatboxError(
-                f"Floats cannot resolve the density at {place(self._names, points[:, at[is_open][0]])}: "
-                "a rounding decides a step there (a floor, a remainder or a comparison), or "
-                "integers beyond 2**53 cancel. Write it as a Python function whose steps are taken "
-                "in integers, or narrow `domain`."
+                f"Floats cannot resolve the density at {where}: a rounding decides a step there (a "
+                "floor, a remainder or a comparison), or integers beyond 2**53 cancel. Write it as "
+                "a Python function whose steps are taken in integers, or narrow `domain`."
             )
 
     @lazy
@@ -190,7 +190,7 @@ class Ties:
         is_repeated = node in self._repeated and (
             name != "power" or node.args[1].number in (0.5, 2)
         )
-        doubt = False
+        doubt: Any = False
         for each in *args, value:
             is_exact = abs(each) < EXACT_INTEGERS
             doubt = doubt | _anywhere(~(is_exact if is_repeated else is_exact & (each % 1 == 0)))
@@ -215,7 +215,7 @@ class Ties:
         return logs, ~((lo <= logs) & (logs <= whole.hi + _MOST_ROUNDING))
 
 
-def _anywhere(flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _anywhere(flags: NDArray[np.bool_]) -> Any:
     """For each point, whether any element of an array is flagged."""
     return flags.any(axis=tuple(range(1, flags.ndim))) if flags.ndim > 1 else flags
 

@@ -35,7 +35,7 @@ _BESIDE = np.array([[1 + 1e-9], [1 - 1e-9], [-1 - 1e-9], [-1 + 1e-9]])
 
 _MOST_POINTS, _MOST_HELD = 4096, 128
 _WORK = 3e6  # operations of the graph, which is some milliseconds
-_SECONDS = 0.02  # for a function that takes one point at a time, after the points that it must get
+_SECONDS = 0.004  # for a function that takes one point at a time, after the points that it must get
 
 _ALWAYS_QUICK = 500  # a k at which a power or a factorial takes Python microseconds
 
@@ -80,10 +80,10 @@ def verify_at(function: Function, graph: Expression, point: Floats) -> None:
 
 
 def _one_by_one(function: Function, comparison: _Comparison, points: Floats) -> None:
-    deadline, values, step = time.perf_counter() + _SECONDS, np.empty(0), 16
+    deadline, values, step = time.perf_counter() + _SECONDS, np.empty(0), 32
     while len(values) < points.shape[1] and time.perf_counter() < deadline:
         more = function.one_by_one(points[:, len(values) : len(values) + step])
-        values, step = np.append(values, more), 2 * step
+        values = np.append(values, more)
     if len(values):
         comparison.require(points[:, : len(values)], values)
 
@@ -116,7 +116,7 @@ def _shuffled(count: int) -> np.ndarray:
 
 
 def _along(ends: Range, held: Floats, typical: Floats, whole: bool) -> Floats:
-    """Points of one axis: at every scale, evenly over the domain and around the mass, and `held`."""
+    """Points of one axis: `held`, at every scale, and evenly over the domain and the bulk."""
     low, high = ends
     if whole and high - low < _MOST_POINTS / 2 and max(-low, high) < EXACT_INTEGERS:
         return np.arange(low, high + 1.0)
@@ -166,7 +166,7 @@ class _Comparison:
         return Program([self._graph.written])
 
     def _log_shares(self, points: Floats, logs: Floats) -> Floats:
-        """Roughly the log of the share of the mass that such a height would hold at such a place."""
+        """Roughly the log of the share of the mass that each height would hold at its place."""
         heights = self._graph.rounded_log(self._typical)
         bulk = heights.min(where=np.isfinite(heights), initial=np.inf)
         spread = np.ptp(self._typical, axis=1)[:, None]
@@ -214,9 +214,8 @@ class _Comparison:
                 function.refuse_if_ambiguous(point[:, None], np.array([value]))
                 cause = "when traced" if not excused else "on paper, where nothing overflows"
                 mine = mine if not excused else self._on_paper(point)
-                raise Untraceable(
-                    f"it gives {value:.9g} at {place(self._graph.names, point)}, but {mine:.9g} {cause}"
-                )
+                where = place(self._graph.names, point)
+                raise Untraceable(f"it gives {value:.9g} at {where}, but {mine:.9g} {cause}")
 
     def _on_paper(self, point: Floats) -> float:
         (log,) = self._graph.rounded_log(point[:, None])
@@ -234,7 +233,7 @@ class _Comparison:
         return bool(agree(function.logs_of(others), function.logs_of(written))[0])
 
     def _acts_on_overflow(self, point: Floats, value: float) -> bool:
-        """Whether a test of the function's sees an overflow or an underflow, and adds mass for it."""
+        """Whether the function tests for an overflow or an underflow, and adds mass for it."""
         real = self._function.logs_of(np.array([value]))
         is_higher = self._graph.rounded_log(point[:, None]) + 1 < real < np.inf
         if not (is_higher and self._log_shares(point[:, None], real) > -_FAINT / 2):

@@ -85,13 +85,13 @@ def _root(number: int, degree: int) -> int:
 
 def _power(base: Rational, exponent: Rational) -> Rational:
     bits = max(base.numerator.bit_length(), base.denominator.bit_length()) - 1
-    if bits * abs(exponent) > _MOST_BITS or exponent.denominator > _HIGHEST_ROOT:
+    if bits * abs(exponent.numerator) > _MOST_BITS or exponent.denominator > _HIGHEST_ROOT:
         raise _Inexact
     if (degree := exponent.denominator) > 1:
         if base < 0:
             raise _Inexact
         base = _ratio(_root(base.numerator, degree), _root(base.denominator, degree))
-    power = base ** abs(exponent.numerator)
+    power: Any = base ** abs(exponent.numerator)
     return power if exponent >= 0 else _ratio(1, power)
 
 
@@ -132,7 +132,23 @@ def _comparing(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], int]
     )
 
 
-# An operation that is not here is exact only where its interval is one point.
+_ON_RATIONALS: dict[str, Callable[..., Any]] = {
+    "power": _power,
+    "cbrt": lambda a: _power(abs(a), Fraction(1, 3)) * (-1 if a < 0 else 1),
+    "betaln": lambda a, b: _log(_beta(a, b)),
+    "absolute": abs,
+    "maximum": max,
+    "minimum": min,
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "trunc": math.trunc,
+    "rint": round,
+    "sign": lambda a: (a > 0) - (a < 0),
+    "polarity": lambda a: -1 if a < 0 else 1,
+    "floor_divide": operator.floordiv,
+    "remainder": operator.mod,
+}
+# An operation that is not here is exact only where its interval is one integer.
 _RULES: dict[str, Callable[..., Any]] = {
     "add": _add,
     "negative": lambda a: Log(_ratio(1, a.of)) if type(a) is Log else -a,
@@ -148,32 +164,10 @@ _RULES: dict[str, Callable[..., Any]] = {
     "logsubexp": lambda a, b: _log(abs(_exp(a) - _exp(b))),
     "gamma": _gamma,
     "gammaln": lambda a: _log(_gamma(a)),
-    **{
-        name: _comparing(test)
-        for name, test in [
-            ("less", operator.lt),
-            ("less_equal", operator.le),
-            ("equal", operator.eq),
-        ]
-    },
-} | {
-    name: _on_rationals(function)
-    for name, function in {
-        "power": _power,
-        "cbrt": lambda a: _power(abs(a), Fraction(1, 3)) * (-1 if a < 0 else 1),
-        "betaln": lambda a, b: _log(_beta(a, b)),
-        "absolute": abs,
-        "maximum": max,
-        "minimum": min,
-        "floor": math.floor,
-        "ceil": math.ceil,
-        "trunc": math.trunc,
-        "rint": round,
-        "sign": lambda a: (a > 0) - (a < 0),
-        "polarity": lambda a: -1 if a < 0 else 1,
-        "floor_divide": operator.floordiv,
-        "remainder": operator.mod,
-    }.items()
+    "less": _comparing(operator.lt),
+    "less_equal": _comparing(operator.le),
+    "equal": _comparing(operator.eq),
+    **{name: _on_rationals(function) for name, function in _ON_RATIONALS.items()},
 }
 
 
@@ -254,7 +248,7 @@ def exact_bounds(root: Node, points: NDArray[Any], within: Collection[Node]) -> 
             continue
         lo, hi = (np.broadcast_to(end, count) for end in (found.lo, found.hi))
         if name == "where":
-            exact[node] = np.where(args[0] == 1, args[1], np.where(args[0] == 0, args[2], None))
+            exact[node] = np.where(args[0] == 1, args[1], np.where(args[0] == 0, args[2], unknown))
         else:
             exact[node] = _each(_RULES[name], *args) if name in _RULES else unknown.copy()
         is_whole = (lo == hi) & (lo % 1 == 0) & (abs(lo) < EXACT_INTEGERS) & (found.flags == 0)

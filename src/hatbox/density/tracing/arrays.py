@@ -168,7 +168,7 @@ def _stack(arrays: Any, axis: int = 0) -> Traced:
 
 @stands_in("numpy.append")
 def _append(arr: Any, values: Any, axis: Any = None) -> Traced:
-    return joined([arr, values], lambda places: np.append(*places, axis=axis))
+    return joined([arr, values], lambda places: np.append(places[0], places[1], axis))
 
 
 @stands_in("numpy.diag", gives=None, always=True)
@@ -186,7 +186,8 @@ def _diag(v: Any, k: int = 0) -> Any:
 def _diff(a: Any, n: int = 1, axis: int = -1) -> Traced:
     if n < 1:
         stop("it takes no differences")
-    array = np.moveaxis(lift(a).as_array(), axis, -1)
+    array: Any = lift(a).as_array()
+    array = np.moveaxis(array, axis, -1)
     for _ in range(n):
         array = array[..., 1:] - array[..., :-1]
     return np.moveaxis(array, -1, axis)

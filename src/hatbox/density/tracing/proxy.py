@@ -36,7 +36,7 @@ def real_of(value: Any) -> Any:
 
 
 def unwrapped(value: Any) -> Any:
-    """What a library is given: the real object, unless it is a function that is yet to be called."""
+    """What a library is given: the real object, unless that is changed or yet to be called."""
     if type(value) is tuple:
         return tuple(map(unwrapped, value))
     if type(value) is not Proxy:

@@ -168,7 +168,7 @@ def _average(a: Any, axis: Axes = None, weights: Any = None) -> Any:
 
 @stands_in("numpy.trapezoid", "scipy.integrate.trapezoid")
 def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Traced:
-    y = np.moveaxis(lift(y).as_array(), axis, -1)
+    y = lift(y).as_array().rearranged(lambda places: np.moveaxis(places, axis, -1))
     if np.ndim(dx) or (x is not None and lift(x).ndim != 1):
         stop("it integrates over points that are not one row")
     steps = dx if x is None else np.diff(lift(x).as_array())

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .operations import elementwise, is_traced, lift, varies
-from .run import current_run
+from .run import current_run, stop
 from .symbol import BOOL, COMPLEX, FLOAT, INTEGER, Form
 from .table import stands_in
 from .traced import Traced
@@ -46,8 +46,8 @@ _RENAMED = {
     "lgamma": "gammaln",
 }
 _MATH = {
-    FLOAT: "acos acosh asin asinh atan atan2 atanh cbrt copysign cos cosh degrees erf erfc exp exp2 "
-    "expm1 fabs fmod gamma lgamma log10 log1p log2 pow radians sin sinh sqrt tan tanh",
+    FLOAT: "acos acosh asin asinh atan atan2 atanh cbrt copysign cos cosh degrees erf erfc exp "
+    "exp2 expm1 fabs fmod gamma lgamma log10 log1p log2 pow radians sin sinh sqrt tan tanh",
     INTEGER: "ceil floor trunc",
     BOOL: "isfinite isinf isnan",
 }

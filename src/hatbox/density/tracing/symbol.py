@@ -19,7 +19,7 @@ BOOL, INTEGER, FLOAT, COMPLEX = map(np.dtype, (bool, np.int64, float, complex))
 
 
 class Form(enum.Enum):
-    """What holds a value. Python's bools add where NumPy's join, and only arrays change in place."""
+    """What holds a value. Python's bools add where NumPy's join; only arrays change in place."""
 
     PYTHON = enum.auto()
     SCALAR = enum.auto()  # NumPy's
@@ -147,6 +147,8 @@ class Symbol:
             stop("it indexes or reshapes a pandas column; use its `to_numpy()`")
         base = self._owner
         is_followed = self._base is None or self._places is not None
+        source: Any
+        places: Any
         if self.form is not Form.ARRAY:
             source, places = self, np.int64(0)
         elif is_followed and self._base is not None:

@@ -99,14 +99,14 @@ class Traced(Symbol):
         return self.copied()
 
     @property  # type: ignore[misc]
-    def __class__(self) -> type:  # type: ignore[override]
+    def __class__(self) -> type:
         """The real type for code that reads this, and this one for `isinstance` in libraries."""
         frame = sys._getframe(1)
         is_read = instruction(frame, frame.f_lasti) == "LOAD_ATTR"
         return type(self.specimen()) if is_read else Traced
 
     __deepcopy__ = __copy__
-    __reduce_ex__ = _unmodelled("pickles its argument")  # type: ignore[assignment]
+    __reduce_ex__ = _unmodelled("pickles its argument")
 
     # NumPy's protocols
 
@@ -287,8 +287,8 @@ class Traced(Symbol):
     def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
         return other // self, other % self
 
-    def conjugate(self) -> Traced:
-        return self if self.imaginary is None else np.conjugate(self)  # type: ignore[call-overload]
+    def conjugate(self) -> Any:
+        return self if self.imaginary is None else np.conjugate(self)
 
     conj = conjugate
 
@@ -302,11 +302,11 @@ class Traced(Symbol):
 
 
 class Indices:
-    """What `np.where(mask)` holds. It serves as a key, in place of the mask, and as nothing else."""
+    """What `np.where(mask)` holds. It serves as a key in place of the mask, and no more."""
 
     def __init__(self, mask: Traced):
         self.mask = mask
 
     __len__ = __iter__ = __getitem__ = __getattr__ = __bool__ = __eq__ = __hash__ = __repr__ = (
-        _unmodelled("counts or reads the indices of a mask")  # type: ignore[assignment]
+        _unmodelled("counts or reads the indices of a mask")
     )

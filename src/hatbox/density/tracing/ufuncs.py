@@ -139,7 +139,8 @@ def vectorized(
     real = np.vectorize(pyfunc, otypes, doc, excluded, cache, signature)
 
     def each(*args: Any, **named: Any) -> Any:
-        given = {**dict(enumerate(args)), **named}
+        given: dict[Any, Any] = dict(enumerate(args))
+        given |= named
         keys = [key for key in given if key not in real.excluded]
         if signature is not None and varies(list(given.values())):
             stop("it calls np.vectorize with a signature")

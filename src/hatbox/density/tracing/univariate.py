@@ -18,7 +18,6 @@ from .run import current_run, stop
 from .scipy_hooks import is_integer, through
 from .table import is_altered
 
-
 # SciPy's hypergeometric pmf takes a millisecond a point at this many balls, and grows with them.
 _SLOW_URN = 1e7
 
