@@ -29,7 +29,7 @@ from ..graph.node import EXACT_INTEGERS, ZERO
 from ..lazy import lazy
 from .base import Bounds, Density, Floats, invalid, plainest
 from .planes import by_mean_value, by_taylor, level_along_first, or_level
-from .ties import FORMULA, Origin, ties_of
+from .ties import FORMULA, Origin, ties_of, with_settled_constants
 
 _NUMBERS_IN_CACHE = 1 << 14  # per array; a step of a program touches a dozen of them
 _FAINT = 5000.0  # this far below another value, as a logarithm, no box of floats holds mass
@@ -74,7 +74,7 @@ class Expression(Density):
         self.domain, self.names, self.parameters = tuple(domain), tuple(names), parameters
         with np.errstate(all="ignore"):
             rewriter = Rewriter(domain)
-            masked = masks_outward(roll_loops(written))
+            masked = masks_outward(roll_loops(with_settled_constants(written, origin.was_traced)))
             root = rewriter.rewrite(masked if is_log else apply("log", masked))
             root = sum_data_once(masks_outward(root))
             self.root = cancel_like_terms(root, rewriter.can_cancel)

@@ -234,7 +234,7 @@ class _Parser:
         if math.isinf(value) or (value == 0 and re.match(r"[0._]*[1-9]", token.text)):
             problem = "has a number beyond the range of floats"
             raise refusal(self.text, token.start, problem, "Write it as a power, like 10^400")
-        is_whole = value > EXACT_INTEGERS and token.text.replace("_", "").isdecimal()
+        is_whole = value >= EXACT_INTEGERS and token.text.replace("_", "").isdecimal()
         return integer(int(token.text.lstrip("0_"))) if is_whole else constant(value)
 
     def bracketed(self, count: int, remedy: str) -> list[Node]:

@@ -19,7 +19,7 @@ from ..errors import HatboxError
 from ..graph import Interval, Node, Program
 from ..graph.exact import exact_bounds
 from ..graph.interval import LOG_ZERO, MAY_BE_NAN, MAY_JUMP
-from ..graph.node import EXACT_INTEGERS, in_order
+from ..graph.node import EXACT_INTEGERS, constant, in_order, transform
 from ..graph.program import batched, value_of
 from ..lazy import lazy
 from .base import Floats, place
@@ -76,6 +76,33 @@ def ties_of(graph: Expression, origin: Origin) -> Ties | None:
             watched += [node] * (name == "add" and bool(node.axes))
     reaches_far = graph.discrete and max(map(abs, graph.domain[0])) > EXACT_INTEGERS
     return Ties(graph, watched, level, origin) if watched or reaches_far else None
+
+
+def with_settled_constants(root: Node, was_traced: bool) -> Node:
+    """The graph with each step of constants replaced by its value, where that can be had.
+
+    Intervals would straddle such a step on every cell, however fine.
+    """
+
+    def is_open(node: Node) -> bool:
+        return node.op.step and not (node.axes or node.shape)
+
+    def settle(old: Node, node: Node) -> Node:
+        if not is_open(node):
+            return node
+        parts = in_order([node])
+        if was_traced and all(map(_is_as_in_python, parts)):
+            return constant(node.value)
+        found = exact_bounds(node, np.zeros((1, 1)), set(parts))
+        return constant(found.lo[0]) if found.lo == found.hi and found.flags == 0 else node
+
+    return transform(root, settle) if any(map(is_open, in_order([root]))) else root
+
+
+def _is_as_in_python(node: Node) -> bool:
+    name = node.op.name
+    is_plain = not node.args or node.op.step or name in _ARITHMETIC | _DIVISIONS
+    return is_plain and bool(np.all(abs(node.value) < EXACT_INTEGERS))
 
 
 def _is_whole(leaf: Node) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -63,6 +64,7 @@ def _writable(array: np.ndarray) -> Any:
 def _define_maker(name: str, make: Callable[..., np.ndarray]) -> None:
     """The real function binds the arguments. Only the type and the shape of the first count."""
 
+    @functools.wraps(make)
     def maker(*args: Any, **options: Any) -> Any:
         if name.endswith("_like") and args and is_traced(args[0]):
             args = lift(args[0]).whole().as_array().specimen(), *args[1:]
@@ -102,6 +104,7 @@ def _filled(zeros: np.ndarray, value: Any) -> Traced:
 def _define_rearrangement(name: str, move: Callable[..., Any], by_layout: bool = False) -> None:
     """`move` takes the arguments that are modelled, under NumPy's names."""
 
+    @functools.wraps(move)
     def rearrange(array: Any, /, *args: Any, **options: Any) -> Traced:
         use = "uses its argument as an index or a count"
         args, options = lent(args, use), {key: lent(value, use) for key, value in options.items()}
@@ -109,7 +112,6 @@ def _define_rearrangement(name: str, move: Callable[..., Any], by_layout: bool =
         array = array.as_array() if array.form is Form.PYTHON else array
         return array.rearranged(lambda places: move(places, *args, **options), by_layout)
 
-    rearrange.__wrapped__ = move  # type: ignore[attr-defined]
     stands_in(f"numpy.{name}", gives=None)(rearrange)
 
 

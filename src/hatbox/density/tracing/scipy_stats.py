@@ -21,15 +21,12 @@ _METHODS = (*_PLAIN_METHODS, *(f"log{name}" for name in _PLAIN_METHODS))
 _NEW_STYLE_METHODS = {name.replace("sf", "ccdf"): name for name in _METHODS}
 
 
-def _split_point(args: tuple[Any, ...], options: dict[str, Any]) -> tuple[Any, ...]:
-    """The positional arguments, with the point first even if it was passed by name."""
-    return args or (options.pop("x" if "x" in options else "k"),)
+def _frozen_method(method: str) -> Callable[..., Any]:
+    def at(frozen: Any, x: Any) -> Any:
+        # By way of a proxy, because a user's subclass may override the public method.
+        return getattr(Substitution()(frozen.dist), method)(x, *frozen.args, **frozen.kwds)
 
-
-def _call_frozen(method: str, frozen: Any, /, *args: Any, **options: Any) -> Any:
-    (x,) = _split_point(args, options)
-    # By way of a proxy, because a user's subclass may override the public method.
-    return getattr(Substitution()(frozen.dist), method)(x, *frozen.args, **frozen.kwds)
+    return (lambda frozen, k: at(frozen, k)) if method.endswith("pmf") else at
 
 
 class _Frozen:
@@ -44,19 +41,21 @@ class _Frozen:
         method = _NEW_STYLE_METHODS.get(name, name)
         if method not in _METHODS:
             stop(f"it asks for the {name} of a distribution whose parameters vary")
-        return functools.partial(_call_frozen, method, self)
+        return functools.partial(_frozen_method(method), self)
 
 
 def _define_classic(method: str) -> None:
-    kinds = ["continuous"] * ("pmf" not in method) + ["discrete"] * ("pdf" not in method)
+    def continuous(family: Any, x: Any, *args: Any, **kwds: Any) -> Any:
+        return univariate.evaluate(method, family, x, *args, **kwds)
 
-    @stands_in(*(f"scipy:rv_{kind}.{method}" for kind in kinds), follows_hooks=True)
-    def unfrozen(family: Any, /, *args: Any, **options: Any) -> Any:
-        return univariate.evaluate(method, family, *_split_point(args, options), **options)
+    def discrete(family: Any, k: Any, *args: Any, **kwds: Any) -> Any:
+        return univariate.evaluate(method, family, k, *args, **kwds)
 
-    stands_in(*(f"scipy:rv_{kind}_frozen.{method}" for kind in kinds))(
-        functools.partial(_call_frozen, method)
-    )
+    for unfrozen, lacks in (continuous, "pmf"), (discrete, "pdf"):
+        if not method.endswith(lacks):
+            family = f"scipy:rv_{unfrozen.__name__}"
+            stands_in(f"{family}.{method}", follows_hooks=True)(unfrozen)
+            stands_in(f"{family}_frozen.{method}")(_frozen_method(method))
 
 
 def _define_new_style(name: str, classic_name: str) -> None:
@@ -77,7 +76,8 @@ for _name, _classic_name in _NEW_STYLE_METHODS.items():
     _define_classic(_classic_name)
     _define_new_style(_name, _classic_name)
 for _name, _as_classic in random_variables.CLASSIC.items():
-    _define_new_class(_name, _as_classic)
+    if _name != "StandardNormal":  # which SciPy does not export
+        _define_new_class(_name, _as_classic)
 stands_in("scipy:rv_generic.__call__", "scipy:rv_generic.freeze", follows_hooks=True)(_Frozen)
 # SciPy's own check also warns of a shape that is not an integer.
 stands_in("scipy:erlang_gen._argcheck")(lambda _, a: a > 0)

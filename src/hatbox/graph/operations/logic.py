@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -11,6 +12,8 @@ from ..interval import IS_NAN, MAY_BE_NAN, MAY_JUMP, NO_FLAGS, Array, Interval
 from ..logspace import Rewriter
 from ..node import ONE, ZERO, Node, Signed, apply, define
 from ..program import Program
+
+_LOG_WHOLE = 45.0  # of a number beside which 1 is a ten-thousandth of a rounding
 
 
 def _flat(node: Node, *changes: Node) -> Node:
@@ -192,10 +195,19 @@ def _define_staircase(name: str, function: Callable[[Array], Array], **facts: ob
 
 _define_staircase("sign", np.sign, step=True)
 _define_staircase("polarity", lambda a: np.where(a < 0, -1.0, 1.0), public=False)
-_define_staircase("floor", np.floor, step=True)
-_define_staircase("ceil", np.ceil, step=True)
-_define_staircase("rint", np.rint, step=True)
-_define_staircase("trunc", np.trunc, step=True)
+
+
+def _rounded_in_logs(name: str, logs: Rewriter, a: Node) -> Signed | None:
+    """Rounding changes a large number by less than any logarithm can show."""
+    if not logs.is_exponential(a) or logs.everything_in_logs:
+        return None
+    far, near = logs.signed(a), logs.split(apply(name, logs.stable(a)))
+    return Signed(far.sign, apply("where", apply("less", _LOG_WHOLE, far.log), far.log, near.log))
+
+
+for _name in "floor", "ceil", "rint", "trunc":
+    _in_logs = functools.partial(_rounded_in_logs, _name)
+    _define_staircase(_name, getattr(np, _name), step=True, in_logs=_in_logs)
 define(
     "heaviside",
     arity=2,
@@ -223,6 +235,7 @@ define(  # not floor(a / b): 1 / 0.2 is rounded to 5, but 0.2 goes into 1 only f
     value=np.floor_divide,
     bounds=_floor_divide_bounds,
     derivative=_flat,
+    in_logs=lambda logs, a, b: _rounded_in_logs("floor", logs, a / b),
     stable=_stable_floor_divide,
     step=True,
 )
