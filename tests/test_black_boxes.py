@@ -274,3 +274,63 @@ def test_only_a_loop_without_a_fixed_length_may_never_end():
 
     assert Holdings(rice).has_open_loop
     assert not Holdings(bounded, HALF_HIDDEN).has_open_loop
+
+
+@pytest.mark.parametrize(
+    ("pmf", "domain"),
+    [
+        (lambda k: 0.999**k * (math.isqrt(k) ** 2 == k), (0, None)),
+        (lambda k: math.isqrt(k) ** 2 == k, (0, 1_100_000)),
+    ],
+)
+def test_a_sparse_pmf_keeps_all_of_its_support(pmf, domain):
+    squares = np.arange(150 if domain[1] is None else 1049) ** 2
+    masses = np.array([pmf(k) for k in squares.tolist()], float)
+    sampler = hb.Sampler(pmf=pmf, domain=domain)
+    assert np.all(np.exp(sampler.log_bounds(squares)[1]) >= masses * (1 - 1e-9))
+    assert_share(sampler.sample(20_000, rng=0) == 324, masses[18] / masses.sum())
+
+
+def test_a_sparse_pmf_on_too_many_integers_is_refused():
+    with pytest.raises(hb.HatboxError, match="too many to try them all"):
+        hb.Sampler(pmf=lambda k: math.isqrt(k) ** 2 == k, domain=(0, 10**12))
+
+
+def by_newton(x):
+    root = x
+    while abs(root * root - x) > 1e-12:  # which rounding prevents at large x
+        root = (root + x / root) / 2
+    return root * math.exp(-x)
+
+
+def test_a_loop_that_does_not_end_far_out_is_broken_into():
+    assert_follows(hb.sample(by_newton, 5000, domain=POSITIVE, rng=0), stats.gamma(1.5))
+
+
+def test_a_loop_that_does_not_end_amid_the_mass_is_refused(monkeypatch):
+    def stuck(x):
+        while 0.55 < x < 0.65:
+            pass
+        return 1.0
+
+    monkeypatch.setattr("hatbox.density.watchdog._LEAST", 0.1)
+    with pytest.raises(hb.HatboxError, match="loop"):
+        hb.Sampler(stuck, (0, 1))
+
+
+def test_a_handler_that_only_python_floats_reach():
+    def with_floor(x):
+        try:
+            return 1 / (1 + math.e**x)
+        except OverflowError:
+            return 0.001
+
+    def with_pole(x):
+        try:
+            return x / math.floor(x)
+        except ZeroDivisionError:
+            return 1
+
+    with pytest.raises(hb.HatboxError, match="ambiguous"):
+        hb.Sampler(with_floor, (0, 1000))
+    assert hb.Sampler(with_pole, (0, 2)).cdf(1) == pytest.approx(0.4)

@@ -7,6 +7,7 @@ import inspect
 import math
 import pickle
 import sys
+from typing import NamedTuple
 
 import astropy.units as u
 import numba
@@ -246,6 +247,68 @@ def test_the_comparison_looks_where_the_graph_has_no_mass(name, monkeypatch):
     assert "when traced" in hb.Sampler(LOST[name], (0, 2000)).obstacle
 
 
+@dataclasses.dataclass(frozen=True)
+class Photon:
+    energy: float = 0.0
+
+
+class Line(NamedTuple):
+    kev: float
+
+    def __call__(self, x):
+        return line(x, self.kev) if isinstance(x, float) else 0
+
+
+class Settings:
+    def __init__(self):
+        self.values = {"energy": 0.0}
+
+    def __getattr__(self, name):
+        return self.values[name]
+
+
+class Spectrum:
+    last = None
+
+    def __array__(self, dtype=None, copy=None):
+        return DATA
+
+    def pdf(self, x):
+        self.last = x
+        return line(x)
+
+
+def line(x, kev=662):
+    return 400 * bell((x - kev / 511) / 1e-3)
+
+
+def through_settings(x, settings=Settings()):  # noqa: B008
+    settings.values["energy"] = x
+    return line(settings.energy)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        lambda x: line(Photon(x).energy),
+        lambda x, own=Line(662): own(x),  # noqa: B008
+        through_settings,
+        lambda x, spectrum=Spectrum(): spectrum.pdf(x),  # noqa: B008
+        np.errstate(all="ignore")(line),
+        lambda x: line(x) * stats.multivariate_normal([0, 0], np.eye(2)).pdf([0, 0 * x]) * math.tau,
+    ],
+)
+def test_a_narrow_line_is_traced_through_the_users_own_objects(term):
+    sampler = hb.Sampler(lambda x: np.exp(-x) + term(x), (0, 10))
+    assert sampler.obstacle is None
+    assert sampler.integral == pytest.approx(1 - math.exp(-10) + 0.4 * math.sqrt(math.tau))
+
+
+def test_globals_that_are_read_as_a_dict_end_the_trace():
+    sampler = hb.Sampler(lambda x: 1 + len(globals().get("DATA", ())) * window(x), SPAN)
+    assert "globals" in sampler.obstacle
+
+
 def test_a_test_for_an_underflow_is_not_passed_over():
     sampler = hb.Sampler(lambda x: bell(x) if np.log(bell(x)) > -1e5 else 1.0, (0, 100))
     assert_share(sampler.sample(20_000, rng=0) > 30, 61.396 / (61.396 + 1.2533))
@@ -382,6 +445,28 @@ def test_a_bool_parameter_stays_a_bool(hide):
     flags = np.arange(20_000) % 2 == 0
     draws = hb.sample(pdf, given={"flipped": flags}, rng=0)
     assert_follows(draws - 4 * ~flags, stats.norm())
+
+
+def test_a_bool_parameter_is_pythons_if_the_function_asks():
+    options = {"domain": (0, np.inf), "params": {"flag": (False, True)}}
+    sampler = hb.Sampler(lambda x, flag: np.exp(-x * (1 if flag is True else 5)), **options)
+    assert_follows(sampler.sample(5000, given={"flag": True}, rng=0), stats.expon())
+    sampler = hb.Sampler(
+        lambda x, flag: np.exp(-x) * ~flag + np.exp(-5 * x) * flag * 0.5, **options
+    )
+    assert_follows(sampler.sample(5000, given={"flag": False}, rng=0), stats.expon())
+
+
+@pytest.mark.parametrize(
+    ("pmf", "ranges"),
+    [
+        (lambda k, a, b: (1 + (a + b)) ** k, (False, True)),
+        (lambda k, a, b: (1 + ((a > 0.2) + (b > 0.5))) ** k, (0, 1)),
+    ],
+)
+def test_parameters_with_two_readings_are_refused(pmf, ranges):
+    with pytest.raises(hb.HatboxError, match="ambiguous"):
+        hb.Sampler(pmf=pmf, domain=(0, 1), params={"a": ranges, "b": ranges})
 
 
 @pytest.mark.skipif(sys.version_info < (3, 14), reason="needs Python 3.14")

@@ -91,7 +91,8 @@ CASES = [
 
 
 def expression_of(function, support, discrete=False):
-    graph = trace(lambda substitute: substitute(function)(Traced(variable(0))), [support])
+    x = Traced(variable(0))
+    graph = trace(lambda substitute: substitute(function)(x), [support], whole=discrete)
     return Expression(graph, True, [support], ["x"], discrete)
 
 
@@ -137,3 +138,10 @@ def test_a_law_is_drawn_though_scipys_own_density_overflows():
     sampler = hb.Sampler(stats.geninvgauss(250, 1.8))
     assert sampler.report.guarantee == "proven"
     assert sampler.mean() == pytest.approx(float(mp.besselk(251, 1.8) / mp.besselk(250, 1.8)))
+
+
+@pytest.mark.parametrize("law", [stats.ncx2(3, 1e10), stats.f(1e4, 1e4)])
+def test_a_family_is_drawn_where_scipys_own_logarithm_fails(law):
+    sampler = hb.Sampler(law)
+    assert sampler.obstacle is None
+    assert (sampler.mean(), sampler.std()) == pytest.approx((law.mean(), law.std()), rel=1e-4)

@@ -12,6 +12,7 @@ from scipy import special, stats
 
 import hatbox as hb
 from hatbox.density.formula import parse
+from hatbox.density.function import Function
 from hatbox.graph.exact import exact_bounds
 from hatbox.graph.node import in_order
 
@@ -102,9 +103,51 @@ def test_steps_are_exact_with_parameters():
         assert_follows(sampler.sample(20_000, given={"n": n}, rng=n), stats.binom(n, 0.5))
 
 
-def test_a_step_on_a_parameter_is_exact():
-    draws = hb.sample("x^floor(log10(n))", 20_000, domain=(0, 1), given={"n": 1000.0}, rng=0)
-    assert_follows(draws, stats.beta(4, 1))
+@pytest.mark.parametrize(
+    ("given", "domain", "law"),
+    [
+        ("x^floor(log10(n))", (0, 1), stats.beta(4, 1)),
+        (lambda x, n: x ** math.floor(math.log10(n)), (0, 1), stats.beta(4, 1)),
+        (lambda x, n: x ** math.floor(math.log(n) / math.log(10)), (0, 1), stats.beta(3, 1)),
+        (lambda x, n: np.exp(-((x - math.floor(math.log10(n))) ** 2) / 2), None, stats.norm(3)),
+        ("exp(-(x - floor(log10(n)))^2/2)", None, stats.norm(3)),
+    ],
+)
+@pytest.mark.parametrize("ends", [(1, 2000), (1000, 1000)])
+def test_a_step_on_a_parameter_is_exact(given, domain, law, ends):
+    sampler = hb.Sampler(given, domain, params={"n": ends})
+    assert_follows(sampler.sample(5000, given={"n": 1000.0}, rng=0), law)
+
+
+def test_a_step_is_settled_whatever_the_other_rows_hold():
+    ranges = {"p": (0.05, 1), "n": (10, 2000)}
+    sampler = hb.Sampler(logpmf="log(1+9(k p<=0.3))+log(exp(n)+k)", domain=(2, 4), params=ranges)
+    draws = sampler.sample((5000, 2), given={"p": 0.1, "n": [10, 1500]}, rng=0)
+    assert_share(draws[:, 0] == 3, 10 / 21)
+
+
+def test_a_function_that_changes_cannot_settle_a_step_of_its_old_graph():
+    residue, base = 1, 10
+    in_integers = hb.Sampler(pmf=lambda k: 1.0 * (k * k % 7 == residue), domain=(10**9, 2 * 10**9))
+    in_floats = hb.Sampler(pmf=lambda k: int(math.log(k, base)) * 0.99**k, domain=(1, None))
+    residue, base = 2, 3
+    assert set(in_integers.sample(300, rng=0) ** 2 % 7) == {1}
+    with pytest.raises(hb.HatboxError, match="has changed"):
+        in_floats.pmf(1000)
+
+
+def test_batches_of_floats_are_not_trusted_past_their_integers():
+    def pmf(k):
+        return np.exp(0.0 * np.searchsorted([0], k)) * (1 + (k**3 % 10007 == 1))
+
+    k = np.arange(2 * 10**6, 2 * 10**6 + 30_000)
+    function = Function(pmf, False, ("k",), discrete=True, takes_batches=True)
+    assert function.values(k[None]).tolist() == [pmf(each) for each in k.tolist()]
+
+
+def test_a_pmf_that_wraps_round_to_a_negative_value_is_told_so():
+    with pytest.raises(hb.HatboxError, match="wrap round"):
+        hb.Sampler(pmf=lambda k: 3.0**k / np.prod(np.arange(1, k + 1)), domain=(0, 30))
 
 
 @pytest.mark.parametrize("given", [lambda k: k - 2**60, "k - 2^60", "k - 1152921504606846976"])
@@ -223,3 +266,23 @@ def test_exact_bounds_hold_the_true_value_and_are_mostly_tight():
             assert lo <= value + slack and value - slack <= hi, (text, point)
             tight.append(hi - lo <= 1e-12 * abs(hi))
     assert np.mean(tight) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("pdf", "power"),
+    [(lambda x, n: x ** (n // 2), 2), (lambda x, n: x**3 if n % 2 else x, 1), ("x^mod(n, 2)", 0)],
+)
+def test_a_step_on_a_whole_parameter(pdf, power):
+    sampler = hb.Sampler(pdf, (0, 1), params={"n": range(9)})
+    assert_follows(sampler.sample(5000, given={"n": 4}, rng=0), stats.beta(power + 1, 1))
+
+
+@pytest.mark.parametrize(
+    ("pmf", "integral"),
+    [
+        (lambda k: comb(2 * k, k) // (k + 1) * 0.1**k, (1 - 0.6**0.5) / 0.2),
+        (lambda k: factorial(k + 4) // (factorial(k) * 24) * 0.5**k, 32),
+    ],
+)
+def test_a_step_in_huge_integers_needs_no_settling_where_there_is_no_mass(pmf, integral):
+    assert hb.Sampler(pmf=pmf, domain=NATURAL).integral == pytest.approx(integral, rel=1e-9)

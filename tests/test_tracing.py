@@ -225,7 +225,7 @@ def swallows(x):
 
 
 def tells_symbols_apart(x):
-    return bell(x - 5) if x.__class__.__name__ in ("float", "float64", "ndarray") else bell(x)
+    return bell(x - 5) if "Traced" not in object.__repr__(x) else bell(x)
 
 
 def catches_the_domain_error(x):

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,6 +116,14 @@ class Watched(Density):
             logs[start : start + step] = self._density.log(points[:, start : start + step])
             self._progress.advance(min(step, len(logs) - start))
         return logs
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """For probes, which go where the function was never meant to."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        yield
 
 
 def place(names: Sequence[str], point: Sequence[float] | NDArray[Any]) -> str:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .base import Floats
+from .base import Floats, quietly
+from .consistency import batches_agree, refuse_if_changed
 from .domain import Range
 from .features import likely_points
 from .function import Function
 from .gaps import WithGaps
-from .witnessed import quietly
 
 _WITNESSES = 13
 _MOST_LIKELY_POINTS = 16_000  # about a quarter of the evaluations of the quickest fit
@@ -35,8 +35,8 @@ class BlackBox(WithGaps):
     def _witness(self, points: Floats) -> None:
         function = self.function
         self._witnesses = points, function.one_by_one(points)
-        function.refuse_if_changed(*self._witnesses)
-        function.takes_batches = self._may_batch and function.batches_agree(*self._witnesses)
+        refuse_if_changed(function, *self._witnesses)
+        function.takes_batches = self._may_batch and batches_agree(function, *self._witnesses)
         self._may_batch = function.takes_batches
 
     def survey(self, domain: Sequence[Range]) -> Floats:

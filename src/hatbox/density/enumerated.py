@@ -11,10 +11,10 @@ from ..graph import Node, apply, variable
 from ..graph.interval import LOG_ZERO
 from ..graph.node import EXACT_INTEGERS
 from ..graph.operations.piecewise import Spline
-from .base import Floats
+from .base import Floats, quietly
+from .consistency import batches_agree, refuse_if_ambiguous, refuse_if_changed
 from .domain import Range
 from .function import Function
-from .witnessed import quietly
 
 MOST_POINTS = 1 << 20
 
@@ -61,6 +61,7 @@ def as_table(logs: Floats, first: float) -> Node:
 
 def enumerated(function: Function, ends: Range, seconds: float) -> Node | None:
     """The function's logarithms as a table, if it gives a sound value at every point in time."""
+    function.holdings()  # which sets a watch on its loops
     with quietly():
         values = all_values(function.one_by_one, ends, seconds)
         if values is None:
@@ -88,6 +89,6 @@ def _spot_check(function: Function, k: Floats, values: Floats) -> None:
     evenly = (shares * len(values)).astype(int)
     at = np.unique([*running.searchsorted(shares * running[-1]), *evenly, *range(_SPOT_CHECKS)])
     at = at[at < len(values)]
-    function.refuse_if_changed(k[:, at], values[at])
-    function.refuse_if_ambiguous(k[:, at], values[at])
-    function.batches_agree(k[:, at], values[at])
+    refuse_if_changed(function, k[:, at], values[at])
+    refuse_if_ambiguous(function, k[:, at], values[at])
+    batches_agree(function, k[:, at], values[at])

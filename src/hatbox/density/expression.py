@@ -81,7 +81,8 @@ class Expression(Density):
         self._values = Program([self.root])
         self.ties = ties_of(self, origin)
         # The function is kept only if it may have to settle a tie.
-        self.origin = origin if self.ties else origin._replace(function=None)
+        self.origin = origin._replace(function=self.ties.function if self.ties else None)
+        self.thread_safe = self.origin.function is None
         self.cost = max(self._values.cost, 1)
         self.batch_size = max(_NUMBERS_IN_CACHE // self._values.width, 1)
 

@@ -15,20 +15,23 @@ from ..errors import HatboxError
 from ..graph import Node, Program, variable
 from ..graph.node import EXACT_INTEGERS
 from ..units import unitless
-from .base import Floats, place
+from .base import Floats, place, quietly
 from .domain import Range
+from .held import Holdings
 from .tracing import Form, Notes, Traced, Untraceable, trace
-from .tracing.run import Stop
+from .tracing.run import current_run
 from .tracing.substitute import Substitution
+from .watchdog import Endless, Watchdog
 
 # What `math` and plain floats raise where NumPy returns NaN or infinity.
 _NO_VALUE = (ArithmeticError, LookupError, ValueError, AssertionError, MemoryError, RecursionError)
 
-# Of two logarithms: more than even single precision explains, and too low to hold any mass.
-_PLAINLY_OTHER, _FAINT = 1e-3, 40.0
 
 # Beyond this k, 400**k or k! takes Python's integers more than a few milliseconds.
 LARGEST_GROWN = 10_000
+
+_ARBITRATED = 4  # points of a batch that are put to Python's integers
+LOG_UNDERFLOW = -660.0  # below which the terms of a density may have underflowed
 
 Reading = tuple[type, ...]  # the type that each coordinate is passed as
 
@@ -49,10 +52,14 @@ class Function:
         Whether one point is passed as an array, and not as separate numbers.
     needs_floats
         Whether this is a pmf that has no values at Python's integers, as with `k.astype(float)`.
+    numpy_flags
+        Whether bools are passed as NumPy's, for a function that applies + or ~ to them.
     gives_numpy
         Whether any value has been of one of NumPy's types.
     takes_batches
         Whether many points are passed at once, as arrays.
+    watchdog
+        For an untraceable function with a loop that may not end: what calls it.
     """
 
     function: Callable[..., Any]
@@ -67,29 +74,48 @@ class Function:
     keywords: tuple[str, ...] = ()
     as_row: bool = False
     needs_floats: bool = False
+    numpy_flags: bool = False
     gives_numpy: bool = False
     takes_batches: bool = False
+    watchdog: Watchdog | None = None
     notes: Notes = field(default_factory=Notes)
 
-    def _readings(self) -> tuple[Reading, Reading]:
-        """How a point is passed, and the other way in which the user may mean it."""
-        pairs: list[Reading] = [(np.float64, float)] * len(self.names)
+    def reading(
+        self, swap_reals: bool = False, swap_flags: bool = False, swap_k: bool = False
+    ) -> Reading:
+        """How a point is passed, or another way in which the user may mean it."""
+        kinds: list[type] = [float if swap_reals else np.float64] * len(self.names)
         for axis in self.whole:
-            pairs[axis] = (np.bool_, bool) if axis in self.flags else (int, int)
+            kinds[axis] = int
+        for axis in self.flags:
+            kinds[axis] = np.bool_ if self.numpy_flags != swap_flags else bool
         if self.discrete:
-            pairs[0] = (np.float64, int) if self.needs_floats else (int, np.float64)
-        first, second = zip(*pairs, strict=True)
-        return first, second
+            kinds[0] = np.float64 if self.needs_floats != swap_k else int
+        return tuple(kinds)
 
     @property
     def kinds(self) -> Reading:
-        return self._readings()[0]
+        return self.reading()
+
+    @property
+    def _callable(self) -> Callable[..., Any]:
+        return self.watchdog or self.function
+
+    def holdings(self) -> Holdings:
+        """What the function holds. If that is a loop that may not end, its calls are watched."""
+        held = Holdings(self.function, self.args, self.named)
+        if held.has_open_loop and self.watchdog is None:
+            self.watchdog = Watchdog(self.function)
+        return held
 
     def graph(self, domain: Sequence[Range], everyday: Callable[[], Floats]) -> Node:
         """Trace the function. Raises `Untraceable`."""
         try:
-            return self._trace(domain)
+            return self.traced(domain)
         except Untraceable as first:
+            if self.flags and self.notes.mixes_bools and not self.numpy_flags:
+                self.numpy_flags = True
+                return self.graph(domain, everyday)
             if self.discrete and not self.needs_floats and self._is_for_floats(everyday()):
                 self.needs_floats = True
                 return self.graph(domain, everyday)
@@ -97,19 +123,22 @@ class Function:
                 raise
             notes, self.as_row = self.notes, True  # it may have been written for arrays alone
             try:
-                return self._trace(domain)
+                return self.traced(domain)
             except Untraceable as second:
                 self.notes, self.as_row = notes, False
                 raise (first if second.raised else second) from None
 
-    def _trace(self, domain: Sequence[Range]) -> Node:
+    def traced(self, domain: Sequence[Range]) -> Node:
+        """The graph, under the way of calling that is settled so far."""
+
         def call(substitute: Callable[[Any], Any]) -> Any:
+            current_run.get().made_python_bool = bool in self.kinds
             point = [
                 Traced(
                     variable(axis),
                     None,
                     np.dtype(kind),
-                    Form.PYTHON if kind is int else Form.SCALAR,
+                    Form.PYTHON if kind in (int, bool) else Form.SCALAR,
                 )
                 for axis, kind in enumerate(self.kinds)
             ]
@@ -128,7 +157,7 @@ class Function:
             (1 << len(domain)) - (1 << len(domain) - self.parameters),
         )
 
-    @np.errstate(all="ignore")
+    @quietly()
     def _is_for_floats(self, points: Floats) -> bool:
         """Whether the pmf has values at NumPy's floats alone: for an int, ~(k > 3) is negative."""
         if self.notes.reads_digits or abs(points[0]).max() > LARGEST_GROWN:
@@ -141,7 +170,7 @@ class Function:
                 for each in outcomes
             )
 
-        as_integers, as_floats = self._readings()
+        as_integers, as_floats = self.kinds, self.reading(swap_k=True)
         if has_values(as_integers):
             return False
         return has_values(as_floats) or self._works_on_a_row(points[:, 3], as_floats)
@@ -156,7 +185,7 @@ class Function:
 
     def _call(self, point: Floats, reading: Reading) -> Any:
         numbers = [kind(x) for kind, x in zip(reading, point, strict=True)]
-        return self._apply(self.function, numbers, np.array)
+        return self._apply(self._callable, numbers, np.array)
 
     def _outcome(self, point: Floats, reading: Reading) -> float | Exception:
         try:
@@ -170,12 +199,14 @@ class Function:
 
     def attempt(self, point: Floats) -> float | Exception:
         """The value at one point, or what the function raised in place of NaN."""
-        first, second = self._readings()
+        first = self.kinds
         if not isinstance(outcome := self._outcome(point, first), Exception):
+            return outcome if outcome < math.inf else self._for_python_floats(point, outcome)
+        if isinstance(outcome, Endless):
             return outcome
         # NumPy cannot take an integer past int64, and will not subtract its bools.
         if self.discrete or isinstance(outcome, TypeError):
-            other = self._outcome(point, second)
+            other = self._outcome(point, self.reading(swap_reals=not self.discrete, swap_k=True))
             if not isinstance(other, Exception) and other < math.inf:
                 return other
             if isinstance(other, _NO_VALUE) and not isinstance(outcome, _NO_VALUE):
@@ -191,16 +222,28 @@ class Function:
             f"{outcome}. {_remedy(outcome)}"
         ) from outcome
 
+    def _for_python_floats(self, point: Floats, missing: float) -> float:
+        """Where NumPy's floats give NaN or infinity, Python's may raise into a handler."""
+        if self.as_row or (self.discrete and not self.parameters):
+            return missing
+        with contextlib.suppress(HatboxError):
+            other = self._outcome(point, self.reading(swap_reals=True))
+            if not isinstance(other, Exception) and other < math.inf:
+                return other
+        return missing
+
     def overflows_at(self, point: Floats) -> bool:
         """Whether the function meets an overflow on the way to its value."""
         substitute = Substitution()  # sees those that SciPy does not signal
         for function in self.function, substitute(self.function):
             try:
                 with np.errstate(all="ignore", over="raise"):
-                    dataclasses.replace(self, function=function)._call(point, self.kinds)
+                    dataclasses.replace(self, function=function, watchdog=None)._call(
+                        point, self.kinds
+                    )
             except FloatingPointError:
                 return True
-            except (Exception, Stop):
+            except Exception:
                 break
         return substitute.saw_infinity
 
@@ -262,26 +305,33 @@ class Function:
 
     def _plainly(self, x: Floats, values: Floats) -> Iterator[int]:
         """Fill in the values that need no more than a call, and yield the places of the others."""
-        function, args, named = self.function, self.args, self.named
+        function, args, named = self._callable, self.args, self.named
         for at, number in enumerate(map(self.kinds[0], x)):
             try:
-                value = None if self.as_row else function(number, *args, **named)
+                value: Any = None if self.as_row else function(number, *args, **named)
                 if type(value) is np.float64:
                     self.gives_numpy = True
                 elif type(value) not in (float, int, bool):
                     raise TypeError
                 values[at] = value
+                if not value < math.inf:
+                    raise ArithmeticError
+            except HatboxError:
+                raise
+            except Endless:
+                values[at] = math.nan
             except Exception:
                 yield at
 
     @np.errstate(all="ignore")
-    def all_at_once(self, points: Floats) -> Floats | None:
+    def all_at_once(self, points: Floats, kind: type = float) -> Floats | None:
         """The values from one call, or None if that does not give one for each point."""
         columns = list(np.array(points, float))
+        columns[0] = columns[0].astype(kind, copy=False)
         for axis in self.whole:
             columns[axis] = columns[axis].astype(bool if axis in self.flags else np.int64)
         try:
-            result = self._apply(self.function, columns, _as_rows)
+            result = self._apply(self._callable, columns, _as_rows)
             result = unitless(result, "The density")
             values = np.asarray(result.filled(np.nan) if hasattr(result, "filled") else result)
         except HatboxError:
@@ -293,40 +343,29 @@ class Function:
         return values.astype(float).ravel() if fits and values.dtype.kind in "biuf" else None
 
     def values(self, points: Floats) -> Floats:
-        in_a_batch = self.takes_batches and self._floats_suffice(points).all()
+        in_a_batch = self.takes_batches and self.floats_suffice(points).all()
         values = self.all_at_once(points) if in_a_batch else None
+        if values is not None and self.discrete and not self._are_exact(points, values):
+            values, self.takes_batches = None, False
         return self.one_by_one(points) if values is None else values
+
+    def _are_exact(self, points: Floats, values: Floats) -> bool:
+        """Whether a pmf's values at floats are its own, as far as NumPy's integers can tell.
+
+        Floats round where those do not yet wrap round, so a difference is put to Python's.
+        """
+        if self.needs_floats or self.notes.is_complete or not len(values):
+            return True
+        logs, others = self.logs_of(values), self.all_at_once(points, np.int64)
+        differ = ~agree(logs, math.nan if others is None else self.logs_of(others))
+        doubtful = np.flatnonzero(differ & (logs < np.inf))[:_ARBITRATED]
+        exact = self.logs_of(self.one_by_one(points[:, doubtful]))
+        is_faint = np.maximum(logs[doubtful], exact) < (-np.inf if self.is_log else LOG_UNDERFLOW)
+        return bool(np.all(agree(logs[doubtful], exact) | np.isnan(exact) | is_faint))
 
     @np.errstate(all="ignore")
     def logs_of(self, values: Floats) -> Floats:
         return values if self.is_log else np.log(values)
-
-    @np.errstate(all="ignore")
-    def batches_agree(self, points: Floats, values: Floats) -> bool:
-        """Whether one call gives these values. Refuses a function whose meaning is in doubt."""
-        if not self.may_take_floats or not self._floats_suffice(points).all():
-            return False
-        if self.discrete and abs(points[0]).max() > EXACT_INTEGERS:
-            return False
-        if (together := self.all_at_once(points)) is None:
-            return False
-        logs, logs_together = self.logs_of(values), self.logs_of(together)
-        differ = ~agree(logs, logs_together) & np.isfinite(logs_together)
-        differ &= self.is_log | (together > 1e-290)
-        if not np.count_nonzero(differ):
-            # Otherwise it gives up on a whole batch for one point, which is safe to work around.
-            return not np.count_nonzero(np.isfinite(logs) & ~np.isfinite(logs_together))
-        self.refuse_if_changed(points, values)
-        self.refuse_if_ambiguous(points, values)
-        is_cast = np.array_equal(together, np.trunc(values))  # as np.vectorize does after an int
-        if is_cast or self._sums_over_its_argument(points[:, differ], logs[differ]):
-            return False
-        at = differ.argmax()
-        raise HatboxError(
-            f"The density does not give the same value at {place(self.names, points[:, at])} alone "
-            f"({values[at]:.6g}) as among other points ({together[at]:.6g}). Remove what depends "
-            "on the whole array, such as dividing by its sum or maximum; no normalising is needed."
-        )
 
     @property
     def may_take_floats(self) -> bool:
@@ -334,7 +373,7 @@ class Function:
         return not self.discrete or self.gives_numpy or self.notes.mixes_bools
 
     @np.errstate(all="ignore")
-    def _floats_suffice(self, points: Floats) -> np.ndarray:
+    def floats_suffice(self, points: Floats) -> np.ndarray:
         """Where a pmf has not been seen to need more of Python's integers than floats can do."""
         suffice = np.full(points.shape[1], not (self.discrete and self.notes.reads_digits))
         if self.discrete and self.notes.integers:
@@ -342,63 +381,14 @@ class Function:
                 suffice &= abs(sizes) < EXACT_INTEGERS
         return suffice
 
+    def as_floats(self, points: Floats) -> Floats:
+        """A pmf's values at NumPy's floats, if it takes Python's integers; or the other way."""
+        return self.values_in(self.reading(swap_k=True), points)
+
     @np.errstate(all="ignore")
-    def in_the_other_reading(self, points: Floats) -> Floats:
-        """The values if NumPy's numbers are passed for Python's, and Python's for NumPy's."""
-        reading = self._readings()[1]
+    def values_in(self, reading: Reading, points: Floats) -> Floats:
         outcomes = [self._outcome(point, reading) for point in points.T]
         return np.array([math.nan if isinstance(o, Exception) else o for o in outcomes], float)
-
-    @np.errstate(all="ignore")
-    def refuse_if_ambiguous(self, points: Floats, values: Floats) -> None:
-        """Refuse a function that has one density for Python's numbers and another for NumPy's."""
-        if not self.may_take_floats or (self.as_row and not (self.discrete or self.parameters)):
-            return
-        suffice = self._floats_suffice(points)
-        points, values = points[:, suffice], values[suffice]
-        others = self.in_the_other_reading(points)
-        if np.array_equal(values, others):
-            return
-        logs = self.logs_of(np.array([values, others]))
-        highest, valid = logs.max(axis=0), (logs < np.inf).all(axis=0)
-        differ = valid & (np.ptp(logs, axis=0) > _PLAINLY_OTHER * (1 + abs(highest) / 100))
-        differ &= highest > highest.max(where=valid, initial=-np.inf) - _FAINT
-        if np.count_nonzero(differ):
-            at = differ.argmax()
-            self.refuse_if_changed(points[:, at, None], values[at, None])
-            pythons, numpys = (values, others)[:: 1 if self.kinds[0] is int else -1]
-            x, own = self.names[0], "int" if self.discrete else "float"
-            raise HatboxError(
-                f"The density is ambiguous at {place(self.names, points[:, at])}: it is "
-                f"{pythons[at]:.9g} for Python's numbers, and {numpys[at]:.9g} for NumPy's. In "
-                "Python True + True is 2 and ~True is -2; for NumPy's bools they are True and "
-                "False, and its integers wrap round or cut off fractions. Write 1 * (test) to "
-                "count, | for 'or' and np.logical_not for 'not'; or start the function with "
-                f"{x} = {own}({x}) for the first reading, or {x} = np.float64({x}) for the second."
-            )
-
-    def _sums_over_its_argument(self, points: Floats, logs: Floats) -> bool:
-        """Whether a sum meant for data takes in a batch too, as in prior(x) * np.prod([...]).
-
-        Such a function is meant for one point. Passing a point twice counts the data twice,
-        whereas a function that rescales its batch gives the same or a fixed share of it.
-        """
-        doubled = [self.all_at_once(np.stack([point, point], axis=1)) for point in points.T[:5]]
-        if any(values is None for values in doubled):
-            return False
-        shifts = self.logs_of(np.array(doubled)[:, 0]) - logs[:5]
-        return bool((np.isfinite(logs).all() and not np.ptp(shifts) < 1e-9) or shifts.min() > 1e-9)
-
-    def refuse_if_changed(self, points: Floats, values: Floats) -> None:
-        again = self.one_by_one(points)
-        differ = ~agree(self.logs_of(values), self.logs_of(again))
-        if np.count_nonzero(differ):
-            at = differ.argmax()
-            raise HatboxError(
-                f"The density is not deterministic: at {place(self.names, points[:, at])} it gave "
-                f"{values[at]:.9g} and then {again[at]:.9g}. It must not be random; if its data or "
-                "parameters have changed, build a new Sampler."
-            )
 
 
 def _as_rows(columns: list[Floats]) -> Floats:
@@ -414,7 +404,7 @@ def _remedy(error: Exception) -> str:
 
 
 @np.errstate(all="ignore")
-def agree(logs: Floats, others: Floats, slack: float = 0.0) -> np.ndarray:
+def agree(logs: Floats, others: Any, slack: float = 0.0) -> np.ndarray:
     """Whether logarithms differ by no more than rounding. Equal infinities and NaNs agree."""
     close = abs(logs - others) <= 1e-7 + slack + 1e-11 * np.minimum(abs(logs), abs(others))
     return close | (logs == others) | (np.isnan(logs) & np.isnan(others))

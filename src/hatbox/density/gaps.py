@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from .base import Floats, plainest
+from .base import Floats, plainest, quietly
 from .function import Function
 from .reach import FADED, ROUNDING
-from .witnessed import Witnessed, quietly
+from .witnessed import Witnessed
 
 NARROW = 1e-6  # a gap that is this narrow beside the bulk is a sliver
 

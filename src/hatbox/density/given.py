@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..graph.interval import LOG_ZERO, TINY
-from .base import SMALLEST_SHELL, Bounds, Density, Floats
+from .base import SMALLEST_SHELL, Bounds, Density, Floats, quietly
+from .consistency import batches_agree
 from .domain import Range
 from .features import likely_places
 from .function import Function
 from .gaps import WithGaps
 from .reach import share_for
-from .witnessed import quietly
 
 _ZONE = 1 << 10  # floats next to a pole whose mass is moved onto it
 _SHELLS = (2.0**10, 2.0**14)  # distances at which its power law is read, in widths of the zone
@@ -131,7 +131,7 @@ class Probed(WithGaps):
     def __init__(self, function: Function, witnesses: Floats, obstacle: str):
         super().__init__(function, obstacle)
         self._witnesses = witnesses, function.one_by_one(witnesses)
-        function.takes_batches = function.batches_agree(*self._witnesses)
+        function.takes_batches = batches_agree(function, *self._witnesses)
         self._guess_cost()
 
     def survey(self, domain: Sequence[Range]) -> Floats:

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .base import Bounds, Floats, plainest, runs
+from .base import Bounds, Floats, plainest, quietly, runs
+from .consistency import batches_agree, refuse_if_changed
 from .domain import Range
 from .function import Function
 from .gaps import NARROW
 from .probes import Probes, between, everyday_points
 from .reach import FADED, ROUNDING
-from .witnessed import Witnessed, quietly
+from .witnessed import Witnessed
 
 # Headroom above the highest probe of a cell: a constant, and a share of the spread of its probes.
 _HEADROOM, _HEADROOM_SHARE, _MOST_HEADROOM = 0.004, 0.2, 0.7
@@ -34,11 +35,11 @@ class Opaque(Witnessed):
         with quietly():
             start = everyday_points(domain, function.discrete)[None]
             values = function.one_by_one(start)
-            function.refuse_if_changed(start, values)
-            function.takes_batches = function.batches_agree(start, values)
+            refuse_if_changed(function, start, values)
+            function.takes_batches = batches_agree(function, start, values)
             self._explore([start], [domain])
             self._search(domain)
-            if function.takes_batches and not function.batches_agree(*self._witnesses):
+            if function.takes_batches and not batches_agree(function, *self._witnesses):
                 function.takes_batches = False
                 self._search(domain)
             self._excuse()

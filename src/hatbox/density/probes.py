@@ -7,6 +7,7 @@ import time
 
 import numpy as np
 
+from ..errors import HatboxError
 from ..graph.interval import HUGE, TINY
 from ..progress import Progress
 from .base import Floats
@@ -27,6 +28,9 @@ _MOST_PEAKS = 2000
 _MOST_ZOOMS = 40
 _NOISE = -20.0  # log of a probe's mass beside the heaviest, below which a peak may be rounding
 _LEVEL = 2e-3  # a peak is climbed when its neighbours are this close, as logarithms
+# A sparse pmf: more than a few stretches of mass that are so short, above so faint a level.
+_FEW_LONE, _LONE, _NO_MASS = 3, 16, -30.0
+_MOST_INTEGERS, _AT_ONCE, _EXHAUSTIVE_SECONDS = 1 << 22, 1 << 17, 10.0
 _INSIDE = np.array([0.25, 0.5, 0.75])
 
 
@@ -95,6 +99,48 @@ class Probes:
             if self.log_masses().max() > -np.inf:
                 self._search_bulk(progress)
                 self.climb_peaks(progress)
+                if self.integers and self._is_sparse():
+                    self._search_every_integer(progress)
+
+    def _is_sparse(self) -> bool:
+        """Whether there is mass on lone integers that are none of the function's own numbers.
+
+        Such a pmf, as one on the squares, is likely to have more between the probes.
+        """
+        logs = self.logs
+        alive, dead = logs > np.nanmax(logs) + _NO_MASS, logs == -np.inf
+        starts = np.flatnonzero(dead[:-1] & alive[1:]) + 1
+        stops = np.flatnonzero(dead)
+        ends = stops.take(stops.searchsorted(starts), mode="clip")
+        is_lone = (ends > starts) & (self.x[ends] - self.x[starts - 1] <= _LONE)
+        places = self.x[starts[is_lone]]
+        return len(np.setdiff1d(places, self._reach.held.numbers())) > _FEW_LONE
+
+    def _search_every_integer(self, progress: Progress) -> None:
+        """Probe all the integers around the mass, and twice as many until those add none."""
+        deadline, logs = time.perf_counter() + _EXHAUSTIVE_SECONDS, self.logs
+        low, high = self.x[logs > np.nanmax(logs) + _NO_MASS][[0, -1]]
+        while True:
+            width = high - low + 1
+            low, high = max(low - width, self.ends[0]), min(high + width, self.ends[1])
+            for start in np.arange(low, high + 1, _AT_ONCE) if high - low < _MOST_INTEGERS else ():
+                if time.perf_counter() < deadline:
+                    self.add(np.arange(start, min(start + _AT_ONCE, high + 1)), progress)
+            if self.x.searchsorted(high, "right") - self.x.searchsorted(low) <= high - low:
+                raise HatboxError(
+                    "The pmf is zero at most integers, or at every few, and spreads over too many "
+                    "to try them all, so some of its mass would be missed. Narrow `domain`; or "
+                    "list the values that have mass, and use `Sampler.from_weights`."
+                )
+            logs = self.logs
+            first, last = self.x[logs > np.nanmax(logs) + _NO_MASS][[0, -1]]
+            margin = (last - first + 1) / 2
+            if (
+                low <= max(first - margin, self.ends[0])
+                and min(last + margin, self.ends[1]) <= high
+            ):
+                return
+            low, high = min(low, first), max(high, last)
 
     def _time_a_call(self) -> None:
         points = everyday_points(self.domain, self.integers)

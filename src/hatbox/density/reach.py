@@ -83,7 +83,7 @@ class Reach:
 
     def __init__(self, function: Function):
         self.function = function
-        self.held = Holdings(function.function, function.args, function.named)
+        self.held = function.holdings()
         self.shunned: list[Shunned] = []
         self.seconds = 0.0  # for an everyday call, once that has been timed
         self._costs: dict[float, float] = {}

@@ -44,7 +44,11 @@ def signature_of(
     left = [p for p in every if p.name not in named]
     count = max(sum(p.default is p.empty for p in left) - fixed, 0)
     used = max(count, 1) + fixed
-    keywords = tuple(p.name for p in left[:used]) if left[:used] != every[:used] else ()
+    keywords = (
+        tuple(p.name for p in left[:used])
+        if len(left) >= used and left[:used] != every[:used]
+        else ()
+    )
     return Signature(tuple(p.name for p in left[:count]), keywords)
 
 

@@ -7,9 +7,9 @@ the user's function itself, or from exact arithmetic, or else it is refused.
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import math
-import threading
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -23,7 +23,8 @@ from ..graph.node import EXACT_INTEGERS, constant, in_order, transform
 from ..graph.program import batched, value_of
 from ..lazy import lazy
 from .base import Floats, place
-from .function import LARGEST_GROWN, Function
+from .function import LARGEST_GROWN, LOG_UNDERFLOW, Function
+from .tracing import Untraceable
 
 if TYPE_CHECKING:
     from .expression import Expression
@@ -39,8 +40,6 @@ _NEGLIGIBLE, _NOTHING = 35.0, 750.0
 _ARITHMETIC = {"add", "negative", "multiply", "absolute", "maximum", "minimum", "power"}
 _DIVISIONS = {"divide", "floor_divide", "remainder"}
 _MOVES = {"where", "take", "concatenate"}
-
-_calling = threading.RLock()
 
 
 class Origin(NamedTuple):
@@ -105,6 +104,22 @@ def _is_as_in_python(node: Node) -> bool:
     return is_plain and bool(np.all(abs(node.value) < EXACT_INTEGERS))
 
 
+def _takes_steps_in_floats(graph: Expression, function: Function | None) -> bool:
+    """Whether the function's own rounding may decide a step, which only it can then repeat."""
+    if function is None or function.notes.rounding > _MOST_ROUNDING:
+        return False
+    steps = [node for node in in_order([graph.written]) if node.op.step]
+    return any(
+        arg not in function.notes.integers and not arg.op.mask and not _is_exact_leaf(node, arg)
+        for node in steps
+        for arg in node.args
+    )
+
+
+def _is_exact_leaf(step: Node, arg: Node) -> bool:
+    return not arg.args and (step.op.mask or _is_whole(arg))
+
+
 def _is_whole(leaf: Node) -> bool:
     return leaf.axes == 1 or (leaf.number is not None and leaf.number % 1 == 0)
 
@@ -114,13 +129,17 @@ class Ties:
 
     Attributes
     ----------
+    function
+        The user's, if it settles ties. Exact arithmetic does if it takes all its steps in integers.
     has_staircase
         Whether there is a step with many jumps, which cells follow badly.
     """
 
     def __init__(self, graph: Expression, watched: list[Node], level: set[Node], origin: Origin):
         self._root, self._names, self._domain = graph.root, graph.names, graph.domain
-        self._watched, self._level, self._origin = watched, level, origin
+        self._watched, self._level, self._was_traced = watched, level, origin.was_traced
+        self._written, self._has_parameters = graph.written, bool(graph.parameters)
+        self.function = origin.function if _takes_steps_in_floats(graph, origin.function) else None
         self._feeding = in_order(watched)
         # A function's own floats are its law, wherever the graph repeats what it did with them.
         self._repeated = set(in_order([graph.written])) if origin.was_traced else set()
@@ -152,7 +171,8 @@ class Ties:
         in_doubt &= _is_wider(whole, _ROUNDING)
         if not np.count_nonzero(in_doubt):
             return
-        highest = max(self._highest, whole.lo.max())
+        # Each value of a parameter has a law of its own, so no row shows what is faint in another.
+        highest = -math.inf if self._has_parameters else max(self._highest, whole.lo.max())
         in_doubt &= whole.hi > highest - _NOTHING
         at, whole = (
             at[in_doubt],
@@ -171,6 +191,27 @@ class Ties:
                 "a Python function whose steps are taken in integers, or narrow `domain`."
             )
 
+    def watches_part_of(self, node: Node) -> bool:
+        return not set(self._watched).isdisjoint(in_order([node]))
+
+    def refuse_if_changed(self) -> None:
+        """The graph is a snapshot, and the function may only settle it while it is the same."""
+
+        def outline(root: Node) -> list[Any]:  # equal splines are not one object
+            return [node.op.name if node.args else node for node in in_order([root])]
+
+        assert self.function is not None
+        try:
+            now = dataclasses.replace(self.function).traced(self._domain)
+        except Untraceable:
+            now = None
+        if now is not self._written and (now is None or outline(now) != outline(self._written)):
+            raise HatboxError(
+                "The density has changed since this sampler was built, and is needed to settle a "
+                "step that rounding leaves open. Build a new Sampler, or pass its numbers as "
+                "`args`."
+            )
+
     @lazy
     def _program(self) -> Program:
         return Program([self._root, *self._watched])
@@ -178,7 +219,7 @@ class Ties:
     @lazy
     def _highest(self) -> float:
         """A value that the log-density is known to reach, from a look at every scale."""
-        if len(self._domain) > 1:  # each value of a parameter has a law of its own
+        if len(self._domain) > 1:
             return -math.inf
         (low, high), steps = self._domain[0], np.floor(1.2 ** np.arange(-1, 240))
         x = np.concatenate([steps, -steps, low + steps, high - steps]).clip(low, high)
@@ -209,7 +250,7 @@ class Ties:
     def _may_round(self, node: Node, args: list[Floats], value: Floats) -> Any:
         name = node.op.name
         if not args:  # a formula's 0.1 means a tenth, which no float is
-            return not self._origin.was_traced and _anywhere(abs(value * 1024 % 1) > 0)
+            return not self._was_traced and _anywhere(abs(value * 1024 % 1) > 0)
         if name in _MOVES or node.op.mask or (node.op.step and len(args) == 1):
             return False
         if name not in _ARITHMETIC | _DIVISIONS:
@@ -225,8 +266,7 @@ class Ties:
 
     def _exactly(self, points: NDArray[Any], whole: Interval) -> tuple[Floats, NDArray[np.bool_]]:
         """The true logarithms, and where they could not be had."""
-        function = self._origin.function
-        if function is None or function.notes.rounding > _MOST_ROUNDING:
+        if (function := self.function) is None:
             is_far = abs(points[0]).max() >= EXACT_INTEGERS
             within = in_order([self._root]) if is_far else self._feeding
             found = exact_bounds(self._root, points, set(within))
@@ -235,10 +275,12 @@ class Ties:
             return np.where(found.has(MAY_BE_NAN), np.nan, logs), is_open
         logs = np.full(points.shape[1], np.nan)
         is_quick = abs(points[0]) <= (LARGEST_GROWN if function.notes.grows else math.inf)
-        with _calling:
-            logs[is_quick] = function.logs_of(function.one_by_one(points[:, is_quick]))
+        self.refuse_if_changed()
+        logs[is_quick] = function.logs_of(function.one_by_one(points[:, is_quick]))
         # Outside the bounds, the function has overflowed or wrapped round.
-        lo = np.where(whole.lo > LOG_ZERO, whole.lo - _MOST_ROUNDING, -np.inf)
+        # Next to a pole of x it may underflow too, where that leaves no mass either way.
+        floor = LOG_ZERO if function.is_log or function.discrete else LOG_UNDERFLOW
+        lo = np.where(whole.lo > floor, whole.lo - _MOST_ROUNDING, -np.inf)
         return logs, ~((lo <= logs) & (logs <= whole.hi + _MOST_ROUNDING))
 
 

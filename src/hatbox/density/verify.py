@@ -13,17 +13,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..graph import Program
-from ..graph.interval import EPSILON, IS_NAN, MAY_JUMP
+from ..graph.interval import EPSILON, HUGE, IS_NAN, MAY_JUMP
 from ..graph.node import EXACT_INTEGERS, in_order
 from ..lazy import lazy
-from .base import Floats, place
+from .base import Floats, place, quietly
+from .consistency import FAINT, batches_agree, refuse_if_ambiguous, refuse_if_changed
 from .domain import Range
 from .expression import Expression
 from .function import LARGEST_GROWN, Function, agree
 from .held import held_numbers
 from .sides import on_each_side
 from .tracing import Untraceable
-from .witnessed import quietly
 
 # Quantiles of the graph's mass. Their number is a prime, unlikely to be the length of any data.
 _TYPICAL = np.array([0.52, 1e-3, 0.11, 0.29, 0.68, 0.87, 1 - 1e-3])
@@ -39,7 +39,7 @@ _SECONDS = 0.004  # for a function that takes one point at a time, after the poi
 
 _ALWAYS_QUICK = 500  # a k at which a power or a factorial takes Python microseconds
 
-_FAINT = 40.0  # this far below the bulk, as a logarithm, there is no mass to speak of
+_BREAKS_DOWN = 1e8  # a shape at which SciPy may give NaN or log(0) even at the mode
 _LOG_SMALLEST_NORMAL, _LOG_LARGEST = -700.0, 709.0
 
 
@@ -57,17 +57,18 @@ def verify(function: Function, graph: Expression, points: Floats, log_masses: Fl
         comparison = _Comparison(function, graph, typical)
         dense = _dense(function, graph, typical, points)
         sides = on_each_side(list(function.notes.tests), dense, graph.domain, _whole(function))
-        chosen = comparison.affordable(np.hstack([typical, sides]))
+        chosen = comparison.affordable(
+            with_every_flag(np.hstack([typical, sides]), function, graph.domain)
+        )
         values = function.one_by_one(chosen)
         comparison.require(chosen, values)
-        if not function.discrete or function.notes.mixes_bools:
-            function.refuse_if_ambiguous(chosen, values)
+        refuse_if_ambiguous(function, chosen, values, in_k=function.notes.mixes_bools)
 
         takes_arrays = function.may_take_floats and (not function.as_row or len(points) == 1)
         if takes_arrays and (together := function.all_at_once(dense)) is not None:
             differ = comparison.differ(dense, together)
             if np.count_nonzero(differ[: len(_TYPICAL)]):
-                function.batches_agree(chosen[:, : len(_TYPICAL)], values[: len(_TYPICAL)])
+                batches_agree(function, chosen[:, : len(_TYPICAL)], values[: len(_TYPICAL)])
             dense = dense[:, differ]
         _one_by_one(function, comparison, comparison.affordable(dense))
 
@@ -88,6 +89,15 @@ def _one_by_one(function: Function, comparison: _Comparison, points: Floats) -> 
         comparison.require(points[:, : len(values)], values)
 
 
+def with_every_flag(points: Floats, function: Function, domain: Sequence[Range]) -> Floats:
+    """The points, and then the same at each value of each bool parameter."""
+    for axis in function.flags:
+        flipped = points.copy()
+        flipped[axis] = sum(domain[axis]) - points[axis]
+        points = np.hstack([points, flipped])
+    return points
+
+
 def _whole(function: Function) -> list[int]:
     return [*[0] * function.discrete, *function.whole]
 
@@ -105,14 +115,24 @@ def _dense(function: Function, graph: Expression, typical: Floats, cells: Floats
     if len(lines) == 1:
         others = np.append(lines[0], cells)[None]
     else:
-        others = np.hstack([_across(lines, typical, held, graph.domain, _whole(function)), cells])
-    order = _shuffled(1 << others.shape[1].bit_length())
-    return np.hstack([typical, others[:, order[order < others.shape[1]][:most]]])
+        others = np.hstack([_across(lines, typical, held, _whole(function)), cells])
+    return np.hstack([typical, _shuffle(others)[:, :most]])
 
 
 @functools.cache
 def _shuffled(count: int) -> np.ndarray:
     return np.argsort(np.arange(count) * 0.6180339887498949 % 1)
+
+
+def spread_over(ends: Range, typical: Floats, whole: bool) -> Floats:
+    """Points all over one axis, with mass or without, of which any first few are a spread."""
+    x = _along(ends, np.empty(0), typical, whole)
+    return _shuffle(x[None])
+
+
+def _shuffle(points: Floats) -> Floats:
+    order = _shuffled(1 << points.shape[1].bit_length())
+    return points[:, order[order < points.shape[1]]]
 
 
 def _along(ends: Range, held: Floats, typical: Floats, whole: bool) -> Floats:
@@ -131,9 +151,7 @@ def _along(ends: Range, held: Floats, typical: Floats, whole: bool) -> Floats:
     return x[(low < x) & (x < high)]
 
 
-def _across(
-    lines: list[Floats], typical: Floats, held: Floats, domain: Sequence[Range], whole: list[int]
-) -> Floats:
+def _across(lines: list[Floats], typical: Floats, held: Floats, whole: list[int]) -> Floats:
     """Points that differ from typical ones on one axis, on some, or on all."""
     rng, count = np.random.default_rng(0), _MOST_POINTS // 4
     points = typical[:, rng.integers(typical.shape[1], size=count)]
@@ -171,7 +189,11 @@ class _Comparison:
         bulk = heights.min(where=np.isfinite(heights), initial=np.inf)
         spread = np.ptp(self._typical, axis=1)[:, None]
         distances = abs(points - self._typical[:, :1]) / np.where(spread > 0, spread, 1.0)
-        return logs - (bulk if bulk < np.inf else -np.inf) + np.log1p(distances).sum(axis=0)
+        return (
+            logs
+            - (bulk if bulk < np.inf else -np.inf)
+            + np.log1p(np.minimum(distances, HUGE)).sum(axis=0)
+        )
 
     def differ(self, points: Floats, values: Floats) -> np.ndarray:
         """Where the function's values are not the graph's, and that matters."""
@@ -181,10 +203,12 @@ class _Comparison:
         if not function.is_log:
             differ &= ~((traced < _LOG_SMALLEST_NORMAL) & (real < _LOG_SMALLEST_NORMAL))
             differ &= ~((traced > _LOG_LARGEST) & (real > _LOG_LARGEST))
+        if function.notes.largest_shape > _BREAKS_DOWN:
+            differ &= np.isfinite(real)
         if np.count_nonzero(differ):
             mine, its = self._log_shares(points[:, differ], np.array([traced, real])[:, differ])
             # Far out, SciPy's values are rounding noise, NaN or infinite.
-            differ[differ] = ~(mine < -_FAINT) | ((its > -_FAINT / 2) & (its < np.inf))
+            differ[differ] = ~(mine < -FAINT) | ((its > -FAINT / 2) & (its < np.inf))
         return differ
 
     def require(self, points: Floats, values: Floats) -> None:
@@ -210,8 +234,8 @@ class _Comparison:
         is_rounding |= is_bounded & (around.lo <= values) & (values <= around.hi)
         for point, value, mine, excused in zip(points.T, values, written, is_rounding, strict=True):
             if self._acts_on_overflow(point, value) if excused else not self._is_excused(point):
-                function.refuse_if_changed(point[:, None], np.array([value]))
-                function.refuse_if_ambiguous(point[:, None], np.array([value]))
+                refuse_if_changed(function, point[:, None], np.array([value]))
+                refuse_if_ambiguous(function, point[:, None], np.array([value]))
                 cause = "when traced" if not excused else "on paper, where nothing overflows"
                 mine = mine if not excused else self._on_paper(point)
                 where = place(self._graph.names, point)
@@ -228,7 +252,7 @@ class _Comparison:
             return isinstance(outcome, OverflowError | ZeroDivisionError)
         if not (function.discrete and function.gives_numpy) or function.notes.mixes_bools:
             return False
-        others = function.in_the_other_reading(point[:, None])
+        others = function.as_floats(point[:, None])
         (written,) = self._written.values(point[:, None])
         return bool(agree(function.logs_of(others), function.logs_of(written))[0])
 
@@ -236,7 +260,7 @@ class _Comparison:
         """Whether the function tests for an overflow or an underflow, and adds mass for it."""
         real = self._function.logs_of(np.array([value]))
         is_higher = self._graph.rounded_log(point[:, None]) + 1 < real < np.inf
-        if not (is_higher and self._log_shares(point[:, None], real) > -_FAINT / 2):
+        if not (is_higher and self._log_shares(point[:, None], real) > -FAINT / 2):
             return False
         if not any(node.op.mask for node in in_order([self._graph.written])):
             return False

@@ -2,28 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..errors import HatboxError
-from .base import Density, Floats, invalid, place
+from .base import Density, Floats, invalid, place, quietly
+from .consistency import refuse_if_changed
 from .domain import Range
 from .function import Function
 from .reach import Reach
 
 # A value's cost in graph operations, and how many values to ask for between checks for Ctrl-C.
 _IN_BATCHES, _ONE_BY_ONE = (30, 4096), (1000, 64)
-
-
-@contextlib.contextmanager
-def quietly() -> Iterator[None]:
-    """For probes, which go where the function was never meant to."""
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        yield
 
 
 class Witnessed(Density):
@@ -41,7 +32,7 @@ class Witnessed(Density):
 
     def confirm(self) -> None:
         points, values = self._witnesses
-        self.function.refuse_if_changed(points[:, 2::4], values[2::4])
+        refuse_if_changed(self.function, points[:, 2::4], values[2::4])
 
     def is_safe(self, points: Floats) -> np.ndarray:
         return self._reach.is_safe(points)

@@ -49,6 +49,8 @@ def as_randomness(rng: Any) -> Randomness | None:
     if isinstance(rng, np.random.RandomState):
         return rng
     try:
+        if isinstance(rng, np.timedelta64):  # which passes for an integer
+            raise TypeError
         return np.random.default_rng(rng)
     except (TypeError, ValueError, OverflowError) as error:
         raise HatboxError(

@@ -26,6 +26,7 @@ Rational = int | Fraction
 _MOST_BITS = 200_000  # of a power or a factorial: a few milliseconds
 _MOST_DIGITS = 15  # of a decimal that a float gives back as it was typed
 _HIGHEST_ROOT = 64
+_BESIDE_A_TIE = 1e-13
 
 
 class Log(NamedTuple):
@@ -109,9 +110,11 @@ def _divide(a: Any, b: Any) -> Any:
     if type(b) is not Log:
         return _multiply(a, _ratio(1, b)) if type(a) is Log else _ratio(a, b)
     guess = Fraction(_float_log(_exp(a)) / _float_log(b.of)).limit_denominator(_HIGHEST_ROOT)
-    if _power(b.of, guess) != _exp(a):
+    # What is left over is zero at a tie. Just beside one, it is known to some thirty places.
+    rest = _float_log(_ratio(_exp(a), _power(b.of, guess))) / _float_log(b.of)
+    if abs(rest) > _BESIDE_A_TIE:
         raise _Inexact
-    return _simplest(guess)
+    return _simplest(guess + Fraction(rest))
 
 
 def _gamma(x: Any) -> int:
@@ -183,6 +186,12 @@ def as_written(value: float) -> Rational | None:
     return Fraction(text) if is_short or Fraction(text) == value else None
 
 
+def _as_given(value: float) -> Rational | None:
+    """A parameter's value, which was typed or else computed."""
+    decimal = as_written(value)
+    return Fraction(value) if decimal is None and math.isfinite(value) else decimal
+
+
 def _float_log(value: Rational) -> float:
     if 0.5 < value < 2:
         return math.log1p(value - 1)
@@ -237,7 +246,8 @@ def exact_bounds(root: Node, points: NDArray[Any], within: Collection[Node]) -> 
         name, args = node.op.name, [exact.get(arg, unknown) for arg in node.args]
         if name == "variable":
             x = points[node.detail]
-            exact[node] = x.astype(object) if x.dtype.kind == "i" else _each(as_written, x)
+            is_whole = x.dtype.kind == "i" or np.all((x % 1 == 0) & (abs(x) < EXACT_INTEGERS))
+            exact[node] = x.astype(np.int64).astype(object) if is_whole else _each(_as_given, x)
             bounds[node] = _tightened(Interval(*[x.astype(float)] * 2), exact[node])
             continue
         bounds[node] = found = bounds_of(node, [bounds[arg] for arg in node.args])

@@ -7,16 +7,16 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..density.base import Density, Floats, Invalid
+from ..density.base import Density, Floats, Invalid, quietly
 from ..density.blackbox import BlackBox
+from ..density.consistency import refuse_if_ambiguous, refuse_if_wrapped
 from ..density.enumerated import all_values, as_table, enumerated
 from ..density.expression import Expression
 from ..density.function import Function
 from ..density.opaque import Opaque
 from ..density.problem import Problem
 from ..density.tracing import Untraceable
-from ..density.verify import verify, verify_at
-from ..density.witnessed import quietly
+from ..density.verify import spread_over, verify, verify_at
 from ..envelope.cover import refuse_rounding_noise
 from ..envelope.fitted.fit import FittedHat
 from ..envelope.hat import Hat
@@ -57,7 +57,7 @@ def build(problem: Problem, tightness: float | None, draws: float) -> Hat:
         density = _black_box(problem, reason)
     assert density.obstacle is not None
     hat = FittedHat(density, spaces, density.obstacle)
-    refuse_if_ambiguous(density.function, hat)
+    _compare_readings(density.function, hat)
     return hat
 
 
@@ -91,8 +91,13 @@ def _on_a_line(problem: Problem, space: Space, tightness: float | None) -> Hat:
             return LineHat(problem.with_table(table).graph(), space, tightness)
         if isinstance(reason, HatboxError):
             raise
-        hat = LineHat(Opaque(function, ends, untraced(reason)), space, tightness)
-    refuse_if_ambiguous(function, hat)
+        obstacle = untraced(reason)
+    try:
+        hat = LineHat(Opaque(function, ends, obstacle), space, tightness)
+    except Invalid as refusal:
+        refuse_if_wrapped(function, refusal.point[:, None])
+        raise
+    _compare_readings(function, hat)
     return hat
 
 
@@ -125,17 +130,21 @@ def _over_a_graph(problem: Problem, space: Space, tightness: float | None) -> Ha
     return verified(problem, graph, probed)
 
 
-def refuse_if_ambiguous(function: Function, hat: Hat) -> None:
-    """For a black box: compare its two readings across its mass, and in the gaps within that."""
+def _compare_readings(function: Function, hat: Hat) -> None:
+    """For a black box: compare its two readings where it has mass, and where it has none."""
     points, log_masses = hat.landmarks()
     running = np.cumsum(np.exp(log_masses - log_masses.max()))
     shares = np.linspace(1e-6, 1 - 1e-6, int(np.clip(_READING_WORK / hat.density.cost, 8, 200)))
     by_mass = running.searchsorted(shares * running[-1])
     evenly = np.linspace(by_mass[0], by_mass[-1], len(shares)).astype(int)
     chosen = points[:, np.union1d(by_mass, evenly)]
+    if len(points) == 1:
+        (space,) = hat.spaces
+        others = spread_over((space.low, space.high), chosen[0], space.discrete)
+        chosen = np.hstack([chosen, others[:, : 2 * len(shares)]])
     chosen = chosen[:, hat.density.is_safe(chosen)]
     with quietly():
-        function.refuse_if_ambiguous(chosen, function.one_by_one(chosen))
+        refuse_if_ambiguous(function, chosen, function.one_by_one(chosen))
 
 
 def verified(

@@ -63,6 +63,8 @@ def _normalised(chunks: Any, shape: Shape, point_shape: Shape) -> tuple[Shape, .
 
     chunks, whole = unitless(chunks, "`chunks`"), shape + point_shape
     try:
+        if isinstance(chunks, np.datetime64 | np.timedelta64):  # which pass for numbers
+            raise TypeError("a time is no length")
         entries = _by_axis(
             chunks.tolist() if isinstance(chunks, np.ndarray) else chunks, shape, point_shape
         )

@@ -8,13 +8,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..density.base import Floats, Invalid, place
+from ..density.base import Floats, Invalid, place, quietly
+from ..density.consistency import refuse_if_ambiguous
 from ..density.domain import WHOLE_LINE, Range
 from ..density.expression import Expression
 from ..density.function import Function
 from ..density.given import Probed
 from ..density.problem import Problem
 from ..density.tracing import Untraceable
+from ..density.verify import with_every_flag
 from ..envelope.given import GivenHat
 from ..envelope.hat import Hat
 from ..envelope.space import Count, Integers, Parameter, Reals, Space
@@ -51,6 +53,11 @@ def _with_counts(problem: Problem) -> Problem:
     return dataclasses.replace(problem, whole=function.whole)
 
 
+def _needs_its_function(graph: Expression) -> bool:
+    """Whether the function must settle steps, so that the graph must keep all of its terms."""
+    return bool(graph.ties and graph.ties.has_staircase and graph.ties.function)
+
+
 def _test_at(hat: GivenHat, points: Floats) -> None:
     if np.count_nonzero(above := hat.density.log(points) > hat.log_bounds(points)[1]):
         raise hat.too_low(points[:, above.argmax()])
@@ -75,14 +82,19 @@ class Family:
             )
         self._spotted: set[tuple[float, ...]] = set()
         problem, self._tightness = _with_counts(problem), tightness
+        self.problem, self._obstacle, self._ties = problem, "", None
         try:
             graph = problem.graph()
-            self.problem = dataclasses.replace(
-                problem, source=graph.written, was_traced=isinstance(problem.source, Function)
-            )
+            if _needs_its_function(graph):
+                self._ties = graph.ties
+            else:
+                was_traced = graph.origin.was_traced
+                self.problem = dataclasses.replace(
+                    problem, source=graph.written, was_traced=was_traced
+                )
             self.hat = verified(problem, graph, lambda graph: self._over_graph(graph, draws))
         except Untraceable as reason:
-            self.problem, self._obstacle = problem, untraced(reason)
+            self.problem, self._obstacle, self._ties = problem, untraced(reason), None
             self.hat = self._over_function(problem.domain)
         if not self.hat.usable.any():
             self.at(problem.everyday_points()[1:, 3], "for ")
@@ -91,8 +103,10 @@ class Family:
     def around(self, values: Floats) -> GivenHat:
         """A hat over just the range of these rows of values."""
         domain = (self.problem.domain[0], *zip(values.min(axis=0), values.max(axis=0), strict=True))
-        if isinstance(self.problem.source, Function):
+        if self._obstacle:
             return self._over_function(domain)
+        if self._ties:
+            self._ties.refuse_if_changed()
         graph = dataclasses.replace(self.problem, domain=domain).graph()
         return self._over_graph(graph, 1000 * len(values))
 
@@ -100,6 +114,8 @@ class Family:
         """The hat for one value of the parameters, or its refusal."""
         problem, (x, *names) = self.problem, self.problem.names
         source: Node | Function
+        if self._ties:
+            self._ties.refuse_if_changed()
         if isinstance(problem.source, Function):
             given = [kind(v) for kind, v in zip(problem.source.kinds[1:], values, strict=True)]
             named = {**problem.source.named, **dict(zip(names, given, strict=True))}
@@ -141,8 +157,12 @@ class Family:
             return GivenHat(density, spaces, self._tightness, most_cells, spaces[0].few_edges())
 
         ends = graph.domain[0]
+        if _needs_its_function(graph):
+            spaces = self._spaces(graph.domain)
+            return GivenHat(graph, spaces, self._tightness, most_cells, spaces[0].few_edges())
         standard = None if graph.discrete else standardised(graph.root, ends)
-        if standard is None:
+        # The way back from a standardised x is plain floats, which must not decide a step.
+        if standard is None or (graph.ties and graph.ties.watches_part_of(standard.x)):
             return over(graph.root, ends)
         plain = over(graph.root, ends) if standard.moves_the_ends else None
         if plain is not None and plain.coverage > 0.99:
@@ -161,14 +181,19 @@ class Family:
         shares = [0.001, 0.5, 0.999, *np.random.default_rng(0).random((5, len(low)))]
         between = (zip(spaces[1:], low + (high - low) * share, strict=True) for share in shares)
         searched = [
-            self._where_the_mass_is(np.array([s.inside(v) for s, v in each])) for each in between
+            self._where_the_mass_is(np.array([s.inside(v + s.discrete / 2) for s, v in each]))
+            for each in between
         ]
         levels = np.linspace(0, 1, 12)
         seeds = [np.quantile(points[0], levels, method="lower") for points in searched[:3]]
         edges = np.union1d(spaces[0].first_edges(sparseness=4), np.concatenate(seeds))
         witnesses = np.hstack([points[:, :: points.shape[1] // 2 + 1] for points in searched])
         assert isinstance(self.problem.source, Function)
-        density = Probed(self.problem.source, witnesses, self._obstacle)
+        function = self.problem.source
+        with quietly():
+            chosen = with_every_flag(witnesses, function, domain)
+            refuse_if_ambiguous(function, chosen, function.one_by_one(chosen), in_k=False)
+        density = Probed(function, chosen, self._obstacle)
         hat = GivenHat(density, spaces, self._tightness, _MOST_CELLS, edges)
         _test_at(hat, np.hstack(searched))
         return hat
@@ -176,7 +201,7 @@ class Family:
     @np.errstate(all="ignore")
     def spot_check(self, values: Floats) -> None:
         """For an opaque function, search a few of these rows of values in full, on early calls."""
-        if isinstance(self.problem.source, Function) and len(values):
+        if self._obstacle and len(values):
             for row in np.unique(values[np.linspace(0, len(values) - 1, 4).astype(int)], axis=0):
                 if len(self._spotted) < _MOST_SPOT_CHECKS and tuple(row) not in self._spotted:
                     _test_at(self.hat, self._where_the_mass_is(row))

@@ -111,7 +111,7 @@ def _inverse_gaussian(z: Any, mu: Any) -> Any:
 
 def _generalised_inverse_gaussian(z: Any, p: Any, b: Any) -> Any:
     bessel = log(special.kve(p, b))
-    if not is_traced(bessel) and np.any(bessel == math.inf):
+    if not is_traced(bessel) and not np.all(np.isfinite(bessel)):
         # SciPy's overflows at a large order, so its density can confirm nothing.
         bessel = elementwise("log_kve", abs(p), b)
         current_run.get().notes.largest_shape = math.inf

@@ -55,7 +55,9 @@ def trace(
     paths: list[Path] = []
     script: list[bool] = []
     ranges: dict[Box, Rewriter] = {}
-    shared = Axes(tuple(domain), whole, given), notes or Notes(), ranges
+    doubts: list[str] = []
+    notes = notes or Notes()
+    shared = Axes(tuple(domain), whole, given), notes, ranges
     allowance = _FREE_STEPS
     while True:
         run = Run(script, *shared)
@@ -68,7 +70,11 @@ def trace(
         script = [answer for _, answer in run.branches]
         while script and not script[-1]:
             script.pop()
+        doubts += run.doubts.values()
         if not script:
+            notes.is_complete = True
+            if doubts:
+                raise Untraceable(doubts[0])
             return _joined(paths)
         script[-1] = False
         allowance += run.steps * (_PATHS_LIKE_THE_FIRST if len(paths) == 1 else -1)
@@ -86,13 +92,16 @@ def _result(call: Callable[[Substitution], Any], run: Run) -> Node:
             value = lift(math.nan if returned is None else returned).as_array()
             if run.made_python_bool and any(map(tests_identity, run.codes)):
                 run.doubt("is", "it may test a bool with `is`, which no symbol can answer")
-            if run.failure is None and not run.doubts and value.size == 1:
+            if run.failure is None and value.size == 1:
                 return lift(value.item()).node
     except Stop:
         pass
     except Exception as error:
         if run.failure is None and run.branches and _was_raised_on_purpose(error):
+            run.doubts.pop("text", None)
             return constant(math.nan)
+        if run.failure is None and run.doubts:
+            raise Untraceable(next(iter(run.doubts.values()))) from None
         if run.failure is None:
             reason = f"it does not take a symbol ({type(error).__name__}: {error!s:.100})"
             frames = reversed(list(traceback.walk_tb(error.__traceback__)))
@@ -100,8 +109,8 @@ def _result(call: Callable[[Substitution], Any], run: Run) -> Node:
     finally:
         current_run.reset(token)
         run.outermost = None
-    if run.failure is not None or run.doubts:
-        raise Untraceable(str(run.failure or next(iter(run.doubts.values()))))
+    if run.failure is not None:
+        raise Untraceable(str(run.failure))
     raise Untraceable(f"it returns an array of shape {value.shape} for one point")
 
 

@@ -15,6 +15,7 @@ from . import table
 from .run import stop
 
 _LIBRARIES = {"numpy", "scipy", *sys.stdlib_module_names} - {"statistics", "test", "code"}
+_DATA_LIBRARIES = {"astropy", "jax", "mpmath", "pandas", "pint", "sympy", "torch", "xarray"}
 # Their context managers let every error pass.
 _PLAIN_MANAGERS = {"numpy", "scipy", "warnings", "_py_warnings", "_thread", "_io"}
 
@@ -25,8 +26,22 @@ def from_library(thing: Any) -> bool:
     return table.package_of(thing) in _LIBRARIES
 
 
+def has_users_methods(cls: type) -> bool:
+    """Whether an object that looks like plain data could run the user's code."""
+    return any(
+        isinstance(member, types.FunctionType | property | classmethod | staticmethod)
+        and table.package_of(getattr(member, "__func__", getattr(member, "fget", member)))
+        == table.package_of(base)
+        for base in cls.__mro__
+        if table.package_of(base) not in _LIBRARIES | _DATA_LIBRARIES
+        for member in vars(base).values()
+    )
+
+
 def _parts(proxy: Proxy) -> tuple[Any, Any, dict[str, Any]]:
-    return object.__getattribute__(proxy, "_parts")
+    """The real object, the substitution, and what was written, by whatever route."""
+    read = object.__getattribute__
+    return read(proxy, "_proxied"), read(proxy, "_substitution"), read(proxy, "__dict__")
 
 
 def real_of(value: Any) -> Any:
@@ -48,8 +63,11 @@ def unwrapped(value: Any) -> Any:
 class Proxy:
     """Reads and calls go through a substitution. Writes stay in the proxy."""
 
+    __slots__ = ("__dict__", "_proxied", "_substitution")
+
     def __init__(self, real: Any, substitute: Any):
-        object.__setattr__(self, "_parts", (real, substitute, {}))
+        object.__setattr__(self, "_proxied", real)
+        object.__setattr__(self, "_substitution", substitute)
 
     def __getattribute__(self, name: str) -> Any:
         real, substitute, written = _parts(self)
@@ -64,6 +82,12 @@ class Proxy:
         found = inspect.getattr_static(type(real), name, None)
         if isinstance(found, property) and not from_library(found.fget):
             return substitute(found.fget)(self)
+        fallback = getattr(type(real), "__getattr__", None)
+        if inspect.isfunction(fallback) and not from_library(fallback):
+            try:
+                return substitute(object.__getattribute__(real, name))
+            except AttributeError:
+                return substitute(fallback)(self, name)
         return substitute(getattr(real, name))
 
     def __setattr__(self, name: str, value: Any) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import linecache
 import math
@@ -27,6 +28,7 @@ from .stretches import Stretches
 Box = tuple[tuple[float, float], ...]
 
 _MOST_BRANCHES = 1000  # on one run; more is a loop that ends only for a real number
+_MOST_TESTS = 5000  # on one run, those that intervals settle included
 _MOST_STEPS = 1_000_000  # on one run: some ten seconds, and a graph too long to bound
 _NEXT_INSTRUCTION = 16  # bytes from an operator to the store of its result, with its caches
 
@@ -57,6 +59,8 @@ class Notes:
         Whether a number was turned into text, or rounded to decimals by Python's own rule.
     mixes_bools
         Whether Python's bools met an operator that means something else for NumPy's.
+    is_complete
+        Whether every path was followed to its end, so that the rest is all there is to see.
     grows
         Whether an integer was made whose digits, and so its cost, grow with the argument.
     largest_shape
@@ -67,6 +71,7 @@ class Notes:
     integers: set[Node] = field(default_factory=set)
     reads_digits: bool = False
     mixes_bools: bool = False
+    is_complete: bool = False
     grows: bool = False
     largest_shape: float = 0.0
 
@@ -117,7 +122,9 @@ class Run:
         if self.steps > _MOST_STEPS:
             stop(f"it takes more than {_MOST_STEPS:,} steps")
         frame: FrameType | None = sys._getframe(1)
-        while frame is not None and frame is not self.outermost:
+        while frame is not None and frame.f_back is not self.outermost:
+            if not is_users(frame) and not _is_trusted(frame.f_globals.get("__name__", "")):
+                stop(f"it computes in {frame.f_code.co_qualname}, of which the trace has no copy")
             if frame.f_code.co_exceptiontable and not _is_ours(frame) and would_recover(frame):
                 stop("it computes inside a `try` whose handler could supply a value")
             frame = frame.f_back
@@ -172,6 +179,8 @@ class Run:
         if test.op.name == "logical_not":
             return not self.decide(test.args[0])
         if test not in self._answers:
+            if len(self._answers) == _MOST_TESTS:
+                stop(f"it tests its argument more than {_MOST_TESTS:,} times in one call")
             self._answers[test] = bool(self._answer(test))
         return self._answers[test]
 
@@ -212,6 +221,13 @@ def _as_limit(test: Node) -> tuple[int, float, bool] | None:
 current_run: ContextVar[Run] = ContextVar("current_run")
 
 
+@functools.cache
+def _is_trusted(module: str) -> bool:
+    """Whether a module's own code may pass a symbol on. Other code may test its type."""
+    package = module.partition(".")[0]
+    return package in ("hatbox", "numpy") or package in sys.stdlib_module_names
+
+
 def _is_ours(frame: FrameType) -> bool:
     return frame.f_globals.get("__package__") == __package__
 
@@ -235,6 +251,7 @@ def located(reason: str, frames: Iterable[tuple[FrameType, int]]) -> str:
 def stop(reason: str) -> NoReturn:
     """Give up tracing. The reason completes "the function cannot be traced because ..."."""
     failure = Stop(located(reason, traceback.walk_stack(inspect.currentframe())))
-    if (run := current_run.get(None)) is not None:
-        run.failure = run.failure or failure
+    if (run := current_run.get(None)) is None:
+        raise TypeError(f"a symbol was kept beyond its trace, and {reason}")
+    run.failure = run.failure or failure
     raise failure

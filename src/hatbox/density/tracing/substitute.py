@@ -21,18 +21,20 @@ import numpy as np
 
 from . import table
 from .operations import dispatch, is_traced, varies
-from .proxy import Proxy, from_library, real_of, unwrapped
+from .proxy import Proxy, from_library, has_users_methods, real_of, unwrapped
 from .run import current_run, stop
 from .scalars import asking_the_specimen
 from .symbol import Form
 from .traced import Indices, Traced
 from .ufuncs import vectorized
 
-_PLAIN = (
+_AS_THEY_ARE = {
     *(type(None), bool, int, float, complex, str, bytes, slice, range, type(...), frozenset),
-    *(np.generic, np.dtype, enum.Enum, types.GeneratorType, Traced, Indices, type(NotImplemented)),
+    *(np.float64, types.GeneratorType, type(NotImplemented), Traced, Indices, Proxy),
     type(getattr(functools, "Placeholder", None)),
-)
+}
+_DATA = (int, float, complex, str, tuple, np.ndarray, np.generic, np.dtype, enum.Enum)
+_IN_ERRSTATE = np.errstate()(print).__code__
 _WITH_STAND_INS = "complex", "float", "int", "max", "min", "sum"
 
 
@@ -41,6 +43,10 @@ class Namespace(dict[str, Any]):
 
     def __init__(self, real: dict[str, Any], substitute: Substitution):
         super().__init__(__builtins__=substitute.builtins)
+        # Imports and warnings read these without asking `__missing__`.
+        self.update(
+            {key: real[key] for key in ("__name__", "__package__", "__spec__") if key in real}
+        )
         self._real, self._substitute = real, substitute
 
     def __missing__(self, name: str) -> Any:
@@ -67,7 +73,7 @@ class Substitution:
 
     def __call__(self, value: Any) -> Any:
         kind = type(value)
-        if kind is Proxy or issubclass(kind, _PLAIN) or (kind is np.ndarray and value.dtype != "O"):
+        if kind in _AS_THEY_ARE or (kind is np.ndarray and value.dtype != "O"):
             return value
         if id(value) not in self._done:
             self._remember(value, self._replace(value))
@@ -87,13 +93,23 @@ class Substitution:
         return Proxy(super(*real_of(args)), self)
 
     def _replace(self, value: Any) -> Any:
+        if type(value).__module__.startswith(__package__):  # made by a stand-in
+            return value
         if isinstance(value, types.FunctionType) and not from_library(value):
             return self._function(value)
         if isinstance(value, types.MethodType | types.BuiltinMethodType):
             owner = value.__self__
             if owner is not None and not isinstance(owner, types.ModuleType):
                 return self.method(owner, value.__name__, value)
-        if isinstance(value, list | dict | collections.deque | set | tuple):
+        if _is_in_errstate(value):
+            return self(value.__wrapped__)
+        is_data = isinstance(value, _DATA) or (
+            not callable(value) and any(hasattr(type(value), n) for n in ("__array__", "__float__"))
+        )
+        is_container = isinstance(value, list | dict | collections.deque | set | tuple)
+        if (is_data or is_container) and has_users_methods(type(value)):
+            return Proxy(value, self)
+        if is_container:
             return self._container(value)
         if isinstance(value, np.ndarray):
             return value.copy() if value.dtype == object else value
@@ -109,8 +125,7 @@ class Substitution:
         if isinstance(value, type):  # the copy sees most built-in classes as they are
             is_plain = issubclass(value, BaseException) or value.__module__ == "builtins"
             return value if is_plain else Proxy(value, self)
-        is_data = any(hasattr(type(value), name) for name in ("__array__", "__float__"))
-        return value if is_data and not callable(value) else Proxy(value, self)
+        return value if is_data else Proxy(value, self)
 
     def _function(self, function: types.FunctionType) -> types.FunctionType:
         real = function.__globals__
@@ -154,7 +169,7 @@ class Substitution:
         if (stand_in := table.for_method(owner, name, bound)) is not None:
             return functools.partial(self.call, bound, stand_in, (owner,))
         function = getattr(bound, "__func__", None)
-        if function is not None and not from_library(function):
+        if function is not None and (not from_library(function) or _is_in_errstate(function)):
             return types.MethodType(self(function), self(owner))
         twin = self(owner)
         if type(twin) is not Proxy and twin is not owner:
@@ -171,7 +186,7 @@ class Substitution:
         args = tuple(map(unwrapped, args))
         options = {name: unwrapped(value) for name, value in options.items()}
         if stand_in and (traced or stand_in.always):
-            return dispatch(real, stand_in, owner, args, options)
+            return self(dispatch(real, stand_in, owner, args, options))
         if _is_random(real) and (run := current_run.get(None)):
             run.drew_at_random = True
         if traced and table.package_of(type(owner[0]) if owner else real) not in _PLUMBING:
@@ -184,7 +199,7 @@ class Substitution:
     def _instance(self, cls: type, args: tuple, options: dict[str, Any]) -> Any:
         """An object of the user's that is made from traced values, by a copy of its `__init__`."""
         if issubclass(cls, tuple) and hasattr(cls, "_make"):
-            return cls(*args, **options)
+            return self(cls(*args, **options))
         if cls.__new__ is not object.__new__ or type(cls).__call__ is not type.__call__:
             stop(f"it makes a {cls.__name__} of its argument")
         instance = self(object.__new__(cls))
@@ -195,6 +210,12 @@ class Substitution:
 # These only pass values on, or use their operators. Other libraries may test a value's type.
 _PLUMBING = {"builtins", "_operator", "operator", "functools", "_functools", "itertools", "math"}
 _PLUMBING |= {"collections", "copy", "logging", "types"}
+
+
+def _is_in_errstate(function: Any) -> bool:
+    """Whether this is a function of the user's under NumPy's decorator, which changes no value."""
+    is_decorated = type(function) is types.FunctionType and function.__code__ is _IN_ERRSTATE
+    return is_decorated and not from_library(function.__wrapped__)
 
 
 def _getattr(thing: Any, name: str, *default: Any) -> Any:
@@ -209,6 +230,7 @@ _BUILTINS = {
     "hasattr": asking_the_specimen(hasattr),
     "getattr": _getattr,
     "print": lambda *args, **options: None,
+    "globals": lambda: stop("it reads its globals as a dict"),
     "__build_class__": lambda *args, **options: stop("it defines a class"),
 }
 

@@ -60,6 +60,7 @@ class Traced(Symbol):
         if self.size != 1 or self.imaginary is not None:
             stop("it takes the truth of an array")
         run = current_run.get()
+        run.refuse_hidden_nan(self.node)
         run.notes.tests[test := truth(self.item().node)] = None
         return run.decide(test)
 
@@ -166,6 +167,7 @@ class Traced(Symbol):
         elif self.imaginary is not None:
             stop("it drops the imaginary part of a number")
         elif dtype == BOOL:
+            current_run.get().refuse_hidden_nan(self.node)
             result.node = truth(self.node)
         elif dtype == INTEGER and self._type.kind == "f":
             result.node = operations.elementwise("trunc", self).node

@@ -20,6 +20,21 @@ from .table import is_altered
 
 # SciPy's hypergeometric pmf takes a millisecond a point at this many balls, and grows with them.
 _SLOW_URN = 1e7
+_WITH_LOG_GAMMAS = {
+    *("beta", "betabinom", "betanbinom", "betaprime", "binom", "chi", "chi2", "dgamma", "erlang"),
+    *(
+        "f",
+        "gamma",
+        "gengamma",
+        "hypergeom",
+        "invgamma",
+        "loggamma",
+        "nakagami",
+        "nbinom",
+        "ncx2",
+        "poisson",
+    ),
+}
 
 
 def as_operand(value: Any) -> Any:
@@ -71,6 +86,8 @@ def evaluate(method: str, family: Any, x: Any, /, *args: Any, **options: Any) ->
 
 
 def _note_size(method: str, family: Any, shapes: list[Any]) -> None:
+    if family.name not in _WITH_LOG_GAMMAS:
+        return
     sizes = [np.abs(each) for each in shapes if not is_traced(each)]
     largest = max((size.max(initial=0, where=size < math.inf) for size in sizes), default=0)
     if type(family) is type(scipy.stats.hypergeom) and method != "logpmf" and largest > _SLOW_URN:

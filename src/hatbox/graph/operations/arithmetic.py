@@ -222,7 +222,7 @@ def _power(base: Node, exponent: Node) -> Node | None:
     if base.number == math.e:  # e**x means exp(x), though the float is not quite e
         return apply("exp", exponent)
     if exponent.number in range(2, 64) and base.number is not None and base.number % 1 == 0:
-        whole = int(base.number) ** int(exponent.number)  # such as 2^60, which is a float exactly
+        whole = int(base.number) ** int(exponent.value)  # such as 2^60, which is a float exactly
         return constant(whole) if abs(whole) < 2**1023 and whole == float(whole) else None
     return None
 

@@ -10,7 +10,7 @@ import numpy as np
 from .. import interval
 from ..interval import IS_NAN, MAY_BE_NAN, MAY_JUMP, NO_FLAGS, Array, Interval
 from ..logspace import Rewriter
-from ..node import ONE, ZERO, Node, Signed, apply, define
+from ..node import EXACT_INTEGERS, ONE, ZERO, Node, Signed, apply, define
 from ..program import Program
 
 _LOG_WHOLE = 45.0  # of a number beside which 1 is a ten-thousandth of a rounding
@@ -202,7 +202,8 @@ def _rounded_in_logs(name: str, logs: Rewriter, a: Node) -> Signed | None:
     if not logs.is_exponential(a) or logs.everything_in_logs:
         return None
     far, near = logs.signed(a), logs.split(apply(name, logs.stable(a)))
-    return Signed(far.sign, apply("where", apply("less", _LOG_WHOLE, far.log), far.log, near.log))
+    small = apply("minimum", near.log, _LOG_WHOLE)  # which keeps its bounds from overflowing
+    return Signed(far.sign, apply("where", apply("less", _LOG_WHOLE, far.log), far.log, small))
 
 
 for _name in "floor", "ceil", "rint", "trunc":
@@ -218,9 +219,18 @@ define(
 define("copysign", arity=2, expand=lambda a, b: apply("absolute", a) * apply("polarity", b))
 
 
+def _turns(a: Interval, b: Interval, quotient: Interval) -> tuple[Array, Array]:
+    """The least and the greatest floor of a / b. For two whole numbers, no rounding is needed."""
+    lo, hi = np.floor(quotient.lo), np.floor(quotient.hi)
+    are_whole = (a.lo == a.hi) & (b.lo == b.hi) & (a.lo % 1 == 0) & (b.lo % 1 == 0) & (b.lo != 0)
+    are_whole &= abs(a.lo) < EXACT_INTEGERS
+    exact = np.floor_divide(a.lo, b.lo)
+    return np.where(are_whole, exact, lo), np.where(are_whole, exact, hi)
+
+
 def _floor_divide_bounds(a: Interval, b: Interval) -> Interval:
     quotient = interval.divide(a, b)
-    result = _stepped(np.floor(quotient.lo), np.floor(quotient.hi))
+    result = _stepped(*_turns(a, b, quotient))
     return Interval(result.lo, result.hi, interval.merged(result.flags, quotient.flags))
 
 
@@ -260,9 +270,8 @@ def _or_else(a: Node, instead_of_nan: Node) -> Node:
 
 
 def _remainder_bounds(a: Interval, b: Interval) -> Interval:
-    quotient = interval.divide(a, b)
-    turns = np.floor(quotient.lo)
-    wraps = turns != np.floor(quotient.hi)
+    turns, most_turns = _turns(a, b, interval.divide(a, b))
+    wraps = turns != most_turns
     exact = interval.subtract(a, interval.multiply(Interval(turns, turns), b))
     least, most = np.minimum(b.lo, 0.0), np.maximum(b.hi, 0.0)
     return Interval(
