@@ -129,10 +129,19 @@ def _beta(a: Rational, b: Rational) -> Rational:
     return _ratio(1, (a + b - 1) * math.comb(int(a + b - 2), int(a - 1)))
 
 
+def _comparable(a: Any, b: Any) -> tuple[Any, Any]:
+    """Two numbers in the same order as these."""
+    if type(a) is not Log and type(b) is not Log:
+        return a, b
+    if all(type(each) is Log or each == 0 for each in (a, b)):
+        return _exp(a), _exp(b)
+    if not abs((first := _nearest_float(a)) - (second := _nearest_float(b))) > 1e-9 * abs(first):
+        raise _Inexact
+    return first, second
+
+
 def _comparing(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], int]:
-    return lambda a, b: int(
-        compare(_exp(a), _exp(b)) if type(a) is Log or type(b) is Log else compare(a, b)
-    )
+    return lambda a, b: int(compare(*_comparable(a, b)))
 
 
 _ON_RATIONALS: dict[str, Callable[..., Any]] = {
@@ -140,8 +149,6 @@ _ON_RATIONALS: dict[str, Callable[..., Any]] = {
     "cbrt": lambda a: _power(abs(a), Fraction(1, 3)) * (-1 if a < 0 else 1),
     "betaln": lambda a, b: _log(_beta(a, b)),
     "absolute": abs,
-    "maximum": max,
-    "minimum": min,
     "floor": math.floor,
     "ceil": math.ceil,
     "trunc": math.trunc,
@@ -167,6 +174,8 @@ _RULES: dict[str, Callable[..., Any]] = {
     "logsubexp": lambda a, b: _log(abs(_exp(a) - _exp(b))),
     "gamma": _gamma,
     "gammaln": lambda a: _log(_gamma(a)),
+    "maximum": lambda a, b: b if operator.lt(*_comparable(a, b)) else a,
+    "minimum": lambda a, b: a if operator.lt(*_comparable(a, b)) else b,
     "less": _comparing(operator.lt),
     "less_equal": _comparing(operator.le),
     "equal": _comparing(operator.eq),

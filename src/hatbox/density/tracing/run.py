@@ -225,7 +225,7 @@ current_run: ContextVar[Run] = ContextVar("current_run")
 def _is_trusted(module: str) -> bool:
     """Whether a module's own code may pass a symbol on. Other code may test its type."""
     package = module.partition(".")[0]
-    return package in ("hatbox", "numpy") or package in sys.stdlib_module_names
+    return package in ("hatbox", "numpy", "scipy") or package in sys.stdlib_module_names
 
 
 def _is_ours(frame: FrameType) -> bool:
