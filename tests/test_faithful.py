@@ -129,6 +129,21 @@ def compiled_sum_of_tests(x):
     return (x > 0) + (x > 1) + 0.5
 
 
+class Length:
+    def __init__(self, value):
+        self.value = value
+
+    def __float__(self):
+        return float(self.value)
+
+
+def folds_a_copy(x):
+    """On an array, the second line would change `x` too, and the branch would not be taken."""
+    folded = x
+    folded %= 0.3
+    return folded + float(Length(x)) if x > 1 else folded
+
+
 def covariance(x):
     matrix = np.eye(3) * 2
     matrix[0, 1] = matrix[1, 0] = x / 4
@@ -175,6 +190,8 @@ CHECKED = {
     "Numba's bools": compiled_sum_of_tests,
     "sign of zero": lambda x: 2 + np.copysign(1, 0 * x),
     "0/0": lambda x: np.nan_to_num(np.maximum(x, 0) / np.maximum(x, 0), nan=5),
+    "a number is no array": folds_a_copy,
+    "NumPy's integer over zero": lambda x: 1 + 5 * bool(np.mod(1, math.floor(x)) == 0),
     "identity": lambda x: 1 + 5 * ((math.fabs(x) < 1) is True),
 }
 

@@ -121,7 +121,9 @@ class Function:
                 return self.graph(domain, everyday)
             if self.as_row or len(domain) > 1 + self.parameters or not first.raised:
                 raise
-            notes, self.as_row = self.notes, True  # it may have been written for arrays alone
+            if self._works_on_a_number(everyday()):
+                raise  # on an array it may mean something else, as `y = x; y *= 2` does
+            notes, self.as_row = self.notes, True
             try:
                 return self.traced(domain)
             except Untraceable as second:
@@ -246,6 +248,14 @@ class Function:
             except Exception:
                 break
         return substitute.saw_infinity
+
+    @quietly()
+    def _works_on_a_number(self, points: Floats) -> bool:
+        self.holdings()
+        for point in points.T:
+            with contextlib.suppress(Exception):
+                return np.size(self._call(point, self.kinds)) == 1
+        return False
 
     def _works_on_a_row(self, point: Floats, reading: Reading) -> bool:
         """Whether a function of one variable was written for arrays alone. If so, it gets those."""

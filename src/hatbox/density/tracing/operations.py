@@ -199,7 +199,7 @@ def _result_type(ufunc: np.ufunc, types: tuple[Any, ...]) -> np.dtype:
     return ufunc.resolve_dtypes((*types, *[None] * ufunc.nout))[-1]
 
 
-def by_ufunc(ufunc: np.ufunc, *operands: Any) -> Traced:
+def by_ufunc(ufunc: np.ufunc, *operands: Any, is_pythons: bool = False) -> Traced:
     values = [lift(operand) for operand in operands]
     name, dtype = ufunc.__name__, modelled(_result_type(ufunc, tuple(map(_weak, values))))
     if dtype == FLOAT:  # a long integer is rounded before it meets a float
@@ -214,12 +214,17 @@ def by_ufunc(ufunc: np.ufunc, *operands: Any) -> Traced:
         stop("it depends on the sign of a NaN")
     if name == "conjugate" and dtype != COMPLEX:
         name = "positive"
-    is_numpys = dtype == INTEGER and any(value.form is not Form.PYTHON for value in values)
-    if is_numpys and any(
-        not v.varies and abs(v.node.value).max() >= EXACT_INTEGERS for v in values
-    ):
-        stop("it computes near the end of NumPy's integers, where they wrap round")
+    if dtype == INTEGER and not is_pythons:
+        _refuse_what_numpys_integers_lose(name, values)
     return elementwise(name, *values, dtype=dtype)
+
+
+def _refuse_what_numpys_integers_lose(name: str, values: list[Traced]) -> None:
+    divides = name in ("floor_divide", "remainder", "fmod")
+    if divides and current_run.get().stretches.may_stay_zero(values[1].node):
+        stop("it may divide NumPy's integers by zero, which gives zero")
+    if any(not v.varies and abs(v.node.value).max() >= EXACT_INTEGERS for v in values):
+        stop("it computes near the end of NumPy's integers, where they wrap round")
 
 
 def _rounded(value: Traced) -> Traced:
@@ -260,7 +265,7 @@ def _on_python_numbers(ufunc: np.ufunc, values: list[Traced], form: Form) -> Tra
             stop("it applies + or ~ to a bool that may be Python's, for which those are arithmetic")
     if not (only_bools and ufunc in _KEEP_BOOLS):
         values = [value.astype(INTEGER) if value._type == BOOL else value for value in values]
-    result = by_ufunc(ufunc, *values)
+    result = by_ufunc(ufunc, *values, is_pythons=all(v.form is Form.PYTHON for v in values))
     if result._type == INTEGER:
         run.notes.integers.add(result.node)
         if ufunc is np.power:

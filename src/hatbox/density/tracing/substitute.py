@@ -181,6 +181,8 @@ class Substitution:
         if real is type and len(args) == 1:
             return self(asking_the_specimen(type)(real_of(args[0])))
         traced = is_traced([*args, *options.values()])
+        if traced and not (stand_in and stand_in.always) and varies([*args, *options.values()]):
+            current_run.get().step()
         if traced and isinstance(real, type) and stand_in is None and not from_library(real):
             return self._instance(real, args, options)
         args = tuple(map(unwrapped, args))
