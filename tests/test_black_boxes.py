@@ -10,7 +10,6 @@ from fit import ALARM, LEVELS, assert_follows, assert_share, bell, p_value
 from scipy import interpolate, stats
 
 import hatbox as hb
-from hatbox.density.function import Function
 from hatbox.density.held import Holdings
 from hatbox.density.tracing import Untraceable
 
@@ -23,7 +22,7 @@ def _nothing_is_traced(monkeypatch):
     def decline(*_):
         raise Untraceable("it is a black box")
 
-    monkeypatch.setattr(Function, "graph", decline)
+    monkeypatch.setattr("hatbox.density.problem.graph_of", decline)
 
 
 def draw(options):

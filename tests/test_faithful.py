@@ -116,6 +116,9 @@ class Percent(float):
         return other * (self / 100)
 
 
+HALF = Percent(0.5)
+
+
 @dataclasses.dataclass
 class Peak:
     centre: float
@@ -164,6 +167,7 @@ PROVEN = {
     "type": lambda x: bell(x - 2) if isinstance(x, float) and not hasattr(x, "__len__") else 1,
     "object": lambda x: Peak(x - 1).height(),
     "column": lambda x: np.exp(-np.sum((COLUMN - x) ** 2)) + (COLUMN - x).mean() ** 2,
+    "subclass that NumPy passes over": lambda x: bell(x - np.float64(1) * HALF),
     "same name": lambda x: np.polynomial.polynomial.polyval(np.array([x, 1]), [3, 0, 1]).sum(),
     "Chebyshev": np.polynomial.Chebyshev.interpolate(lambda x: 1 / (1 + x * x), 60, SPAN),
     "Legendre": lambda x: np.polynomial.legendre.legval(x / 5, np.ones(40)) ** 2,
@@ -192,6 +196,8 @@ CHECKED = {
     "0/0": lambda x: np.nan_to_num(np.maximum(x, 0) / np.maximum(x, 0), nan=5),
     "a number is no array": folds_a_copy,
     "NumPy's integer over zero": lambda x: 1 + 5 * bool(np.mod(1, math.floor(x)) == 0),
+    "identity of NumPy's bool": lambda x: 1 + 5 * ((np.abs(x) < 1) is np.True_),
+    "square of a mask": lambda x: np.exp((np.array([x, x]) < 1) ** 2)[0],
     "identity": lambda x: 1 + 5 * ((math.fabs(x) < 1) is True),
 }
 

@@ -8,7 +8,7 @@ from math import comb, factorial
 import numpy as np
 import pytest
 from fit import assert_follows, assert_share
-from scipy import special, stats
+from scipy import interpolate, special, stats
 
 import hatbox as hb
 from hatbox.density.formula import parse
@@ -286,3 +286,16 @@ def test_a_step_on_a_whole_parameter(pdf, power):
 )
 def test_a_step_in_huge_integers_needs_no_settling_where_there_is_no_mass(pmf, integral):
     assert hb.Sampler(pmf=pmf, domain=NATURAL).integral == pytest.approx(integral, rel=1e-9)
+
+
+@pytest.mark.parametrize("argument", [lambda k: math.comb(20, k % 3), lambda k: np.log(np.exp(k))])
+def test_a_rounding_does_not_choose_the_step_of_a_table(argument):
+    knots = [0, 1, 3, 20, 190, 200]
+    steps = interpolate.interp1d(knots, [5, 1, 7, 2, 9, 9], "previous")
+
+    def pmf(k):
+        return steps(argument(k))
+
+    counts = np.bincount(hb.sample(pmf=pmf, domain=(0, 30), size=200_000, rng=0), minlength=31)
+    weights = np.array([pmf(k) for k in range(31)])
+    assert stats.chisquare(counts, weights / weights.sum() * counts.sum()).pvalue > 1e-6

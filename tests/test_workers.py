@@ -123,7 +123,7 @@ def draw(sampler, rng=None):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize(
-    "method", [*{"fork", "spawn"} & {*multiprocessing.get_all_start_methods()}, "joblib"]
+    "method", [*sorted({"fork", "spawn"} & {*multiprocessing.get_all_start_methods()}), "joblib"]
 )
 def test_workers_repeat_a_seed_and_never_each_other(method):
     sampler = hb.Sampler(lambda x: bell(x))

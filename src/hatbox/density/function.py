@@ -1,25 +1,23 @@
-"""The user's own function: how to call it, on numbers or on symbols."""
+"""The user's own function: how to call it, on one point or on many."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ..errors import HatboxError
-from ..graph import Node, Program, variable
+from ..graph import Program
 from ..graph.node import EXACT_INTEGERS
 from ..units import unitless
-from .base import Floats, place, quietly
-from .domain import Range
+from .base import Floats, place
 from .held import Holdings
-from .tracing import Form, Notes, Traced, Untraceable, trace
-from .tracing.run import current_run
+from .tracing import Notes
 from .tracing.substitute import Substitution
 from .watchdog import Endless, Watchdog
 
@@ -108,76 +106,7 @@ class Function:
             self.watchdog = Watchdog(self.function)
         return held
 
-    def graph(self, domain: Sequence[Range], everyday: Callable[[], Floats]) -> Node:
-        """Trace the function. Raises `Untraceable`."""
-        try:
-            return self.traced(domain)
-        except Untraceable as first:
-            if self.flags and self.notes.mixes_bools and not self.numpy_flags:
-                self.numpy_flags = True
-                return self.graph(domain, everyday)
-            if self.discrete and not self.needs_floats and self._is_for_floats(everyday()):
-                self.needs_floats = True
-                return self.graph(domain, everyday)
-            if self.as_row or len(domain) > 1 + self.parameters or not first.raised:
-                raise
-            if self._works_on_a_number(everyday()):
-                raise  # on an array it may mean something else, as `y = x; y *= 2` does
-            notes, self.as_row = self.notes, True
-            try:
-                return self.traced(domain)
-            except Untraceable as second:
-                self.notes, self.as_row = notes, False
-                raise (first if second.raised else second) from None
-
-    def traced(self, domain: Sequence[Range]) -> Node:
-        """The graph, under the way of calling that is settled so far."""
-
-        def call(substitute: Callable[[Any], Any]) -> Any:
-            current_run.get().made_python_bool = bool in self.kinds
-            point = [
-                Traced(
-                    variable(axis),
-                    None,
-                    np.dtype(kind),
-                    Form.PYTHON if kind in (int, bool) else Form.SCALAR,
-                )
-                for axis, kind in enumerate(self.kinds)
-            ]
-            twin = dataclasses.replace(
-                self, args=substitute(self.args), named=substitute(self.named)
-            )
-            return twin._apply(substitute(self.function), point, np.stack)
-
-        self.notes = Notes()
-        whole = sum(1 << axis for axis in self.whole) + self.discrete
-        return trace(
-            call,
-            domain,
-            self.notes,
-            whole,
-            (1 << len(domain)) - (1 << len(domain) - self.parameters),
-        )
-
-    @quietly()
-    def _is_for_floats(self, points: Floats) -> bool:
-        """Whether the pmf has values at NumPy's floats alone: for an int, ~(k > 3) is negative."""
-        if self.notes.reads_digits or abs(points[0]).max() > LARGEST_GROWN:
-            return False
-
-        def has_values(reading: Reading) -> bool:
-            outcomes = (self._outcome(point, reading) for point in points.T)
-            return any(
-                not isinstance(each, Exception) and self.logs_of(np.array(each)) > -math.inf
-                for each in outcomes
-            )
-
-        as_integers, as_floats = self.kinds, self.reading(swap_k=True)
-        if has_values(as_integers):
-            return False
-        return has_values(as_floats) or self._works_on_a_row(points[:, 3], as_floats)
-
-    def _apply(self, function: Any, point: list[Any], as_array: Callable[[Any], Any]) -> Any:
+    def apply(self, function: Any, point: list[Any], as_array: Callable[[Any], Any]) -> Any:
         drawn = len(point) - self.parameters
         leading = *([as_array(point[:drawn])] if self.as_row else point[:drawn]), *self.args
         named = {**self.named, **dict(zip(self.names[drawn:], point[drawn:], strict=True))}
@@ -185,13 +114,13 @@ class Function:
             return function(**dict(zip(self.keywords, leading, strict=True)), **named)
         return function(*leading, **named)
 
-    def _call(self, point: Floats, reading: Reading) -> Any:
+    def call(self, point: Floats, reading: Reading) -> Any:
         numbers = [kind(x) for kind, x in zip(reading, point, strict=True)]
-        return self._apply(self._callable, numbers, np.array)
+        return self.apply(self._callable, numbers, np.array)
 
-    def _outcome(self, point: Floats, reading: Reading) -> float | Exception:
+    def outcome(self, point: Floats, reading: Reading) -> float | Exception:
         try:
-            value = self._call(point, reading)
+            value = self.call(point, reading)
         except HatboxError:
             raise
         except Exception as error:
@@ -202,20 +131,20 @@ class Function:
     def attempt(self, point: Floats) -> float | Exception:
         """The value at one point, or what the function raised in place of NaN."""
         first = self.kinds
-        if not isinstance(outcome := self._outcome(point, first), Exception):
+        if not isinstance(outcome := self.outcome(point, first), Exception):
             return outcome if outcome < math.inf else self._for_python_floats(point, outcome)
         if isinstance(outcome, Endless):
             return outcome
         # NumPy cannot take an integer past int64, and will not subtract its bools.
         if self.discrete or isinstance(outcome, TypeError):
-            other = self._outcome(point, self.reading(swap_reals=not self.discrete, swap_k=True))
+            other = self.outcome(point, self.reading(swap_reals=not self.discrete, swap_k=True))
             if not isinstance(other, Exception) and other < math.inf:
                 return other
             if isinstance(other, _NO_VALUE) and not isinstance(outcome, _NO_VALUE):
                 outcome = other
             elif not (isinstance(other, Exception) or isinstance(outcome, _NO_VALUE)):
                 return other
-        if self._works_on_a_row(point, first):
+        if self.works_on_a_row(point, first):
             return self.attempt(point)
         if isinstance(outcome, _NO_VALUE):
             return outcome
@@ -229,7 +158,7 @@ class Function:
         if self.as_row or (self.discrete and not self.parameters):
             return missing
         with contextlib.suppress(HatboxError):
-            other = self._outcome(point, self.reading(swap_reals=True))
+            other = self.outcome(point, self.reading(swap_reals=True))
             if not isinstance(other, Exception) and other < math.inf:
                 return other
         return missing
@@ -240,7 +169,7 @@ class Function:
         for function in self.function, substitute(self.function):
             try:
                 with np.errstate(all="ignore", over="raise"):
-                    dataclasses.replace(self, function=function, watchdog=None)._call(
+                    dataclasses.replace(self, function=function, watchdog=None).call(
                         point, self.kinds
                     )
             except FloatingPointError:
@@ -249,21 +178,13 @@ class Function:
                 break
         return substitute.saw_infinity
 
-    @quietly()
-    def _works_on_a_number(self, points: Floats) -> bool:
-        self.holdings()
-        for point in points.T:
-            with contextlib.suppress(Exception):
-                return np.size(self._call(point, self.kinds)) == 1
-        return False
-
-    def _works_on_a_row(self, point: Floats, reading: Reading) -> bool:
+    def works_on_a_row(self, point: Floats, reading: Reading) -> bool:
         """Whether a function of one variable was written for arrays alone. If so, it gets those."""
         if self.as_row or len(point) > 1 + self.parameters:
             return False
         self.as_row = True
         try:
-            value = np.asarray(self._call(point, reading), float)
+            value = np.asarray(self.call(point, reading), float)
             self.as_row = value.size == 1 and bool(np.isfinite(value))
         except Exception:
             self.as_row = False
@@ -276,7 +197,7 @@ class Function:
         def works(as_row: bool) -> bool:
             twin = dataclasses.replace(self, as_row=as_row)
             with contextlib.suppress(Exception):
-                return np.size(twin._call(points[:, 3], twin.kinds)) == 1
+                return np.size(twin.call(points[:, 3], twin.kinds)) == 1
             return False
 
         return not works(as_row=True) and works(as_row=False)
@@ -341,7 +262,7 @@ class Function:
         for axis in self.whole:
             columns[axis] = columns[axis].astype(bool if axis in self.flags else np.int64)
         try:
-            result = self._apply(self._callable, columns, _as_rows)
+            result = self.apply(self._callable, columns, _as_rows)
             result = unitless(result, "The density")
             values = np.asarray(result.filled(np.nan) if hasattr(result, "filled") else result)
         except HatboxError:
@@ -397,7 +318,7 @@ class Function:
 
     @np.errstate(all="ignore")
     def values_in(self, reading: Reading, points: Floats) -> Floats:
-        outcomes = [self._outcome(point, reading) for point in points.T]
+        outcomes = [self.outcome(point, reading) for point in points.T]
         return np.array([math.nan if isinstance(o, Exception) else o for o in outcomes], float)
 
 

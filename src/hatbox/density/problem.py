@@ -23,6 +23,7 @@ from .function import Function
 from .lexer import spelling
 from .probes import everyday_points
 from .signature import declared_inputs, signature_of
+from .symbolic import graph_of
 from .ties import Origin
 
 
@@ -65,7 +66,8 @@ class Problem:
         if isinstance(source, Node):
             written, origin = source, Origin(self.was_traced)
         else:
-            written, origin = source.graph(self.domain, self.everyday_points), Origin(True, source)
+            written = graph_of(source, self.domain, self.everyday_points)
+            origin = Origin(True, source)
         return Expression(
             written, self.is_log, self.domain, self.names, self.discrete, self.parameters, origin
         )

@@ -24,6 +24,7 @@ from ..graph.program import batched, value_of
 from ..lazy import lazy
 from .base import Floats, place
 from .function import LARGEST_GROWN, LOG_UNDERFLOW, Function
+from .symbolic import traced
 from .tracing import Untraceable
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def ties_of(graph: Expression, origin: Origin) -> Ties | None:
             level.add(node)
         if not has_level_args:
             continue
-        if node.op.step and (any(arg.args for arg in args) or name in _DIVISIONS):
+        if _is_step(node) and (any(arg.args for arg in args) or name in _DIVISIONS):
             watched.append(node)
         if not graph.discrete:
             continue
@@ -75,6 +76,10 @@ def ties_of(graph: Expression, origin: Origin) -> Ties | None:
             watched += [node] * (name == "add" and bool(node.axes))
     reaches_far = graph.discrete and max(map(abs, graph.domain[0])) > EXACT_INTEGERS
     return Ties(graph, watched, level, origin) if watched or reaches_far else None
+
+
+def _is_step(node: Node) -> bool:
+    return node.op.step or (node.op.name == "spline" and node.detail.jumps)
 
 
 def with_settled_constants(root: Node, was_traced: bool) -> Node:
@@ -108,7 +113,7 @@ def _takes_steps_in_floats(graph: Expression, function: Function | None) -> bool
     """Whether the function's own rounding may decide a step, which only it can then repeat."""
     if function is None or function.notes.rounding > _MOST_ROUNDING:
         return False
-    steps = [node for node in in_order([graph.written]) if node.op.step]
+    steps = [node for node in in_order([graph.written]) if _is_step(node)]
     return any(
         arg not in function.notes.integers and not arg.op.mask and not _is_exact_leaf(node, arg)
         for node in steps
@@ -202,7 +207,7 @@ class Ties:
 
         assert self.function is not None
         try:
-            now = dataclasses.replace(self.function).traced(self._domain)
+            now = traced(dataclasses.replace(self.function), self._domain)
         except Untraceable:
             now = None
         if now is not self._written and (now is None or outline(now) != outline(self._written)):

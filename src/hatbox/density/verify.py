@@ -40,6 +40,7 @@ _SECONDS = 0.004  # for a function that takes one point at a time, after the poi
 _ALWAYS_QUICK = 500  # a k at which a power or a factorial takes Python microseconds
 
 _BREAKS_DOWN = 1e8  # a shape at which SciPy may give NaN or log(0) even at the mode
+_FAR_OUT = 1e100  # where SciPy's formula for a family may overflow, and the graph's does not
 _LOG_SMALLEST_NORMAL, _LOG_LARGEST = -700.0, 709.0
 
 
@@ -250,6 +251,8 @@ class _Comparison:
         function, outcome = self._function, self._function.attempt(point)
         if isinstance(outcome, Exception):
             return isinstance(outcome, OverflowError | ZeroDivisionError)
+        if abs(point).max() > _FAR_OUT and function.overflows_at(point):
+            return True
         if not (function.discrete and function.gives_numpy) or function.notes.mixes_bools:
             return False
         others = function.as_floats(point[:, None])

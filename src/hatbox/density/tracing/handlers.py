@@ -33,6 +33,11 @@ def tests_identity(code: CodeType) -> bool:
     )
 
 
+def names_numpys_bools(code: CodeType) -> bool:
+    nested = [each for each in code.co_consts if type(each) is CodeType]
+    return not {"True_", "False_"}.isdisjoint(code.co_names) or any(map(names_numpys_bools, nested))
+
+
 @functools.lru_cache(maxsize=256)
 def _guarded_offsets(code: CodeType) -> frozenset[int]:
     bytecode = dis.Bytecode(code)

@@ -11,7 +11,7 @@ import scipy
 from ...graph.interval import EPSILON
 from ...graph.operations.piecewise import Spline
 from .polynomials import as_floats, on_spline
-from .run import stop
+from .run import current_run, stop
 from .symbol import Form
 from .table import is_altered, stands_in
 from .traced import Traced
@@ -34,6 +34,8 @@ def _checked(values: Any, ndim: int) -> np.ndarray:
 def _polynomials(x: Any, edges: Any, coefficients: Any) -> Traced:
     """A polynomial from each edge to the next. The first and the last go on for ever."""
     edges = _checked(edges, 1)
+    if current_run.get().stretches(x.node).infinite:
+        stop("it may interpolate at infinity")
     return on_spline(
         x, Spline(edges[1:-1], edges[:-1], _checked(coefficients, 2), _COEFFICIENT_ERROR)
     )
@@ -129,6 +131,8 @@ def _between_knots(table: Any, x: Any, knots: np.ndarray, heights: np.ndarray) -
         slopes = np.divide(np.diff(heights), widths, out=np.zeros(len(widths)), where=widths > 0)
         # A last piece from the last knot gives that its own height, free of rounding.
         return _polynomials(x, [*knots, knots[-1]], [[*slopes, slopes[-1]], heights])
+    if np.any(np.diff(knots) == 0):
+        stop("it interpolates by steps in a table that repeats a point")
     middles = knots[1:] / 2 + knots[:-1] / 2
     breaks = {
         "nearest": np.nextafter(middles, math.inf),

@@ -212,6 +212,8 @@ def by_ufunc(ufunc: np.ufunc, *operands: Any, is_pythons: bool = False) -> Trace
         stop(f"it calls {name} where that may have a pole")
     elif name == "copysign" and current_run.get().may_be_nan(values[1].node):
         stop("it depends on the sign of a NaN")
+    elif not hasattr(np, name) and _is_nan_at_an_infinity(ufunc, values):
+        stop(f"it may call {name} at infinity, where SciPy has no value")
     if name == "conjugate" and dtype != COMPLEX:
         name = "positive"
     if dtype == INTEGER and not is_pythons:
@@ -236,6 +238,15 @@ def _may_be_a_pole_of_gamma(value: Traced) -> bool:
     return run.stretches(value.node).level and bool(np.any(run.range(value.node).lo <= 0))
 
 
+def _is_nan_at_an_infinity(ufunc: np.ufunc, values: list[Traced]) -> bool:
+    infinite = [v.varies and current_run.get().stretches(v.node).infinite for v in values]
+    if not any(infinite):
+        return False
+    finite = [1 if v.varies else v.known("") for v in values]
+    point = [np.inf if is_so else number for is_so, number in zip(infinite, finite, strict=True)]
+    return bool(np.isnan(ufunc(*point)).any())
+
+
 def operate(python: Callable[..., Any], ufunc: np.ufunc, *operands: Any) -> Any:
     """An operator, which is Python's own on Python's numbers, and otherwise NumPy's."""
     if not varies(operands):
@@ -248,6 +259,8 @@ def operate(python: Callable[..., Any], ufunc: np.ufunc, *operands: Any) -> Any:
         is_numpys = any(type(operand) is Traced and operand._type == FLOAT for operand in operands)
         if not is_numpys:
             stop("it applies an operator to a list")
+    if ufunc is np.power and values[0]._type == BOOL and values[0].form is Form.ARRAY:
+        stop("it raises a mask to a power, which may give narrow integers")
     only_bools = all(value._type == BOOL for value in values)
     if Form.SCALAR in forms or Form.ARRAY in forms:
         if only_bools and Form.ARRAY not in forms and ufunc in (np.subtract, np.negative):

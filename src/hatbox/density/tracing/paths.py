@@ -13,7 +13,7 @@ import numpy as np
 from ...errors import HatboxError
 from ...graph import Node, apply, constant
 from ...graph.logspace import Rewriter
-from .handlers import instruction, tests_identity
+from .handlers import instruction, names_numpys_bools, tests_identity
 from .operations import lift
 from .run import Axes, Box, Notes, Run, Stop, current_run, is_users, located
 from .substitute import Substitution
@@ -90,7 +90,8 @@ def _result(call: Callable[[Substitution], Any], run: Run) -> Node:
         with np.errstate(all="ignore"):
             returned = call(Substitution())
             value = lift(math.nan if returned is None else returned).as_array()
-            if run.made_python_bool and any(map(tests_identity, run.codes)):
+            has_singletons = run.made_python_bool or any(map(names_numpys_bools, run.codes))
+            if has_singletons and any(map(tests_identity, run.codes)):
                 run.doubt("is", "it may test a bool with `is`, which no symbol can answer")
             if run.failure is None and value.size == 1:
                 return lift(value.item()).node

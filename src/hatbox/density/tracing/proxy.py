@@ -64,6 +64,7 @@ class Proxy:
     """Reads and calls go through a substitution. Writes stay in the proxy."""
 
     __slots__ = ("__dict__", "_proxied", "_substitution")
+    __array_ufunc__ = None  # so that NumPy leaves its operators to the methods below
 
     def __init__(self, real: Any, substitute: Any):
         object.__setattr__(self, "_proxied", real)
@@ -119,10 +120,13 @@ class Proxy:
         return real_of(self).__exit__(*error)
 
 
-def _forward(name: str, operation: Callable[..., Any]) -> None:
+def _forward(name: str, operation: Callable[..., Any], is_reflected: bool = False) -> None:
     def forwarded(self: Proxy, *args: Any) -> Any:
-        real, substitute, _ = _parts(self)
-        if isinstance(method := getattr(real, name, None), types.MethodType):
+        real, substitute, written = _parts(self)
+        if is_reflected and isinstance(args[0], np.ndarray | np.generic):
+            if written:  # only the real object shows whether NumPy would call its method
+                stop("it computes with an object that it has changed")
+        elif isinstance(method := getattr(real, name, None), types.MethodType):
             return substitute.method(real, name, method)(*args)
         return substitute(operation(real, *map(real_of, args)))
 
@@ -135,7 +139,7 @@ def _reflected(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any
 
 for _name in "add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and_", "or_":
     _forward(f"__{_name.rstrip('_')}__", getattr(operator, _name))
-    _forward(f"__r{_name.rstrip('_')}__", _reflected(getattr(operator, _name)))
+    _forward(f"__r{_name.rstrip('_')}__", _reflected(getattr(operator, _name)), True)
 for _name in "eq", "ne", "lt", "le", "gt", "ge", "neg", "abs", "getitem", "contains":
     _forward(f"__{_name}__", getattr(operator, _name))
 for _function in len, iter, next, bool, repr, str, format, hash:

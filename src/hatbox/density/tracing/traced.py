@@ -139,6 +139,8 @@ class Traced(Symbol):
 
     @property
     def imag(self) -> Traced:
+        if self.imaginary is None and self.varies:
+            current_run.get().refuse_hidden_nan(self.node)
         return self._part(1)
 
     def _part(self, which: int) -> Traced:
