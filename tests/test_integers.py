@@ -299,3 +299,13 @@ def test_a_rounding_does_not_choose_the_step_of_a_table(argument):
     counts = np.bincount(hb.sample(pmf=pmf, domain=(0, 30), size=200_000, rng=0), minlength=31)
     weights = np.array([pmf(k) for k in range(31)])
     assert stats.chisquare(counts, weights / weights.sum() * counts.sum()).pvalue > 1e-6
+
+
+def test_a_step_after_a_determinant_is_the_functions_own():
+    matrix = np.array([[2, 0.7, 0.7], [1, 3.1, 1], [1, 1, 4.3]])
+
+    def pmf(k):
+        return 1 + np.floor(np.linalg.det(matrix * k) * 100) % 2
+
+    darts = hb.Sampler(pmf=pmf, domain=(0, 40)).proposals(2000, rng=0)
+    assert np.array_equal(darts.accepted, darts.height < [pmf(k) for k in darts.x.tolist()])

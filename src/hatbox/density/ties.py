@@ -147,7 +147,8 @@ class Ties:
         self.function = origin.function if _takes_steps_in_floats(graph, origin.function) else None
         self._feeding = in_order(watched)
         # A function's own floats are its law, wherever the graph repeats what it did with them.
-        self._repeated = set(in_order([graph.written])) if origin.was_traced else set()
+        repeats = origin.was_traced and not (origin.function and origin.function.notes.regroups)
+        self._repeated = set(in_order([graph.written])) if repeats else set()
         self.has_staircase = any(node.op.step and not node.op.mask for node in watched)
         self._batch_size = graph.batch_size
 

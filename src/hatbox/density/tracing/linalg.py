@@ -12,7 +12,7 @@ import numpy as np
 
 from ...graph import apply
 from .operations import common_type, lift, over, plain, varies
-from .run import stop
+from .run import current_run, stop
 from .symbol import BOOL, FLOAT, Form
 from .table import stands_in
 from .traced import Traced
@@ -108,6 +108,7 @@ def _einsum(*operands: Any, optimize: Any = False) -> Traced:
 
 
 def _rows(matrix: Any) -> list[list[Any]]:
+    current_run.get().notes.regroups = True
     matrix = lift(matrix).as_array()
     if matrix.ndim != 2 or not matrix.shape[0] == matrix.shape[1] <= _MOST_ROWS:
         stop(f"only one square matrix of up to {_MOST_ROWS} rows is inverted or factored")

@@ -28,6 +28,8 @@ def normal(
 def student_t(family: Any, x: Any, loc: Any = None, shape: Any = 1, df: Any = 1) -> Any:
     matrix = as_operand(shape.covariance if isinstance(shape, scipy.stats.Covariance) else shape)
     centre = as_operand(0.0 if loc is None else loc)
+    if not is_traced(centre) and not np.isfinite(centre).all():
+        stop("it uses a distribution whose centre is not finite")
     axes = (np.shape(matrix) or (1,))[0] if loc is None else np.size(centre)
     if np.ndim(matrix) < 2:
         matrix = matrix * np.eye(axes)

@@ -77,6 +77,8 @@ def _reduce(
         stop(f"{ufunc.__name__}.reduce has no interval rule")
     if dtype is not None and not (ufunc in (np.add, np.multiply) and np.dtype(dtype) == FLOAT):
         stop(f"it reduces in {np.dtype(dtype)}")
+    if ufunc is np.logaddexp and x._type == BOOL:
+        stop("it reduces bools in half precision")
     if ufunc in (np.logical_and, np.logical_or):
         x = x.astype(BOOL)
     elif dtype is not None or ufunc is np.logaddexp:

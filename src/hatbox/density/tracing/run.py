@@ -59,6 +59,8 @@ class Notes:
         Whether a number was turned into text, or rounded to decimals by Python's own rule.
     mixes_bools
         Whether Python's bools met an operator that means something else for NumPy's.
+    regroups
+        Whether the graph's sums and products may round otherwise than the function's own.
     is_complete
         Whether every path was followed to its end, so that the rest is all there is to see.
     grows
@@ -71,6 +73,7 @@ class Notes:
     integers: set[Node] = field(default_factory=set)
     reads_digits: bool = False
     mixes_bools: bool = False
+    regroups: bool = False
     is_complete: bool = False
     grows: bool = False
     largest_shape: float = 0.0

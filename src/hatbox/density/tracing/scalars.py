@@ -133,6 +133,7 @@ _define_extreme("min", "minimum")
 
 @stands_in("builtins.sum", gives=None)
 def _sum(iterable: Iterable[Any], /, start: Any = 0) -> Any:
+    current_run.get().notes.regroups = True  # Python's sums of floats are compensated
     if isinstance(iterable, Traced) and iterable.form is Form.ARRAY:
         return start + np.sum(iterable.as_array(), 0)
     return sum(iterable, start)

@@ -148,11 +148,14 @@ def vectorized(
             return real(*args, **named)
         arrays = [lift(given[key]).as_array() for key in keys]
         shape = np.broadcast_shapes(*(array.shape for array in arrays))
+        # NumPy makes Python's numbers of an array's elements, and may or may not of its scalars.
+        scalars = {key: given[key] for key in keys if type(given[key]) is Traced}
+        unsure = {k: v.copied(Form.UNSURE) for k, v in scalars.items() if v.form is Form.SCALAR}
         results = []
         for row in zip(
             *(np.broadcast_to(a, shape).flatten().tolist() for a in arrays), strict=True
         ):
-            now = given | dict(zip(keys, row, strict=True))
+            now = given | dict(zip(keys, row, strict=True)) | unsure
             positional = [now.pop(place) for place in range(len(args))]
             results.append(lift(pyfunc(*positional, **now)))
         if any(result.form is Form.ARRAY and result.ndim for result in results) or (

@@ -52,9 +52,10 @@ class Spline:
     @lazy
     def jumps(self) -> bool:
         """Whether the two pieces at some break differ by more than rounding."""
-        pieces = np.arange(len(self.breaks))
+        if not len(pieces := np.arange(len(self.breaks))):
+            return False
         left, right = (self._within(pieces + side, self.breaks, self.breaks).lo for side in (0, 1))
-        return not np.allclose(left, right, rtol=1e-9, atol=1e-12 * abs(left).max(initial=0))
+        return not np.allclose(left, right, rtol=1e-9, atol=1e-12 * abs(left).max())
 
     def _within(self, piece: Array, lo: Array, hi: Array) -> Interval:
         """Bounds by Horner's rule, on intervals that each stay in one piece."""
