@@ -147,6 +147,12 @@ def folds_a_copy(x):
     return folded + float(Length(x)) if x > 1 else folded
 
 
+def cut_off_by_an_array(x):
+    cell = np.array(min(0, x))
+    cell[...] = abs(x)
+    return 1 + cell
+
+
 def covariance(x):
     matrix = np.eye(3) * 2
     matrix[0, 1] = matrix[1, 0] = x / 4
@@ -194,6 +200,7 @@ CHECKED = {
     "Numba's bools": compiled_sum_of_tests,
     "sign of zero": lambda x: 2 + np.copysign(1, 0 * x),
     "0/0": lambda x: np.nan_to_num(np.maximum(x, 0) / np.maximum(x, 0), nan=5),
+    "an array that may be of integers": cut_off_by_an_array,
     "a number is no array": folds_a_copy,
     "NumPy's integer over zero": lambda x: 1 + 5 * bool(np.mod(1, math.floor(x)) == 0),
     "identity of NumPy's bool": lambda x: 1 + 5 * ((np.abs(x) < 1) is np.True_),

@@ -1,6 +1,7 @@
 """The differential fuzzer finds no fault in the tracer, and finds those that are planted."""
 
 import dataclasses
+import types
 from collections import Counter
 
 import numpy as np
@@ -44,6 +45,8 @@ def drops_equality(monkeypatch):
 
 
 def method(name, fault):
+    # The tracer would decline to compute in a test's code, so the fault must pass for its own.
+    fault = types.FunctionType(fault.__code__, {"__name__": "hatbox.planted", "np": np})
     return lambda monkeypatch: monkeypatch.setattr(Traced, name, fault, raising=False)
 
 

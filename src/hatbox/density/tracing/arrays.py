@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .operations import is_traced, joined, lent, lift, plain, varies
-from .run import stop
+from .run import current_run, stop
 from .scalars import asking_the_specimen
 from .symbol import COMPLEX, FLOAT, INTEGER, Form
 from .table import stands_in
@@ -21,7 +21,16 @@ from .traced import Traced
 @stands_in("numpy.asarray", gives=None)
 def _asarray(a: Any, dtype: Any = None) -> Traced:
     array = lift(a).as_array()
+    if dtype is None and array._type == FLOAT and _may_be_integers(a):
+        current_run.get().made_unsure_array = True
     return array if dtype is None or np.dtype(dtype) == array._type else array.astype(dtype)
+
+
+def _may_be_integers(a: Any) -> bool:
+    """As `max(0, x)` may, whose array would then cut off what is written to it."""
+    if isinstance(a, list | tuple):
+        return all(map(_may_be_integers, a))
+    return lift(a).form is Form.UNSURE or lift(a)._type != FLOAT
 
 
 @stands_in("numpy.asanyarray", gives=None)
@@ -67,7 +76,7 @@ def _define_maker(name: str, make: Callable[..., np.ndarray]) -> None:
     @functools.wraps(make)
     def maker(*args: Any, **options: Any) -> Any:
         if name.endswith("_like") and args and is_traced(args[0]):
-            args = lift(args[0]).whole().as_array().specimen(), *args[1:]
+            args = _asarray(args[0]).whole().specimen(), *args[1:]
         use = f"passes its argument to numpy.{name}"
         return _writable(make(*lent(args, use), **{k: lent(v, use) for k, v in options.items()}))
 
@@ -89,7 +98,7 @@ def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
 def _full_like(a: Any, fill_value: Any, dtype: Any = None) -> Any:
     if not is_traced([a, fill_value]):
         return _writable(np.full_like(a, fill_value, dtype))
-    return _filled(np.zeros_like(lift(a).whole().as_array().specimen(), dtype), fill_value)
+    return _filled(np.zeros_like(_asarray(a).whole().specimen(), dtype), fill_value)
 
 
 def _filled(zeros: np.ndarray, value: Any) -> Traced:

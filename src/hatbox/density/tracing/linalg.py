@@ -163,6 +163,8 @@ def _inv(a: Any) -> Any:
 def _solve(a: Any, b: Any) -> Any:
     if lift(b).ndim > 2 or (not varies(a) and plain(a).ndim != 2):
         stop("it solves several systems at once")
+    if current_run.get().stretches(lift(b).node).infinite:
+        stop("it solves a system that is not finite")
     if not varies(a):
         return matmul(np.linalg.inv(plain(a) * np.float64(1)), lift(b).as_array())
     adjugate, determinant = _adjugate_and_determinant(a)

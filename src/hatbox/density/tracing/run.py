@@ -101,8 +101,9 @@ class Run:
         What will stop the run if it returns a value.
     codes
         The user's code that was copied.
-    made_python_bool, made_signed_zero
-        Whether a test gave what `is True` tells apart; and whether an imaginary part may be -0.
+    made_python_bool, made_signed_zero, made_unsure_array
+        Whether a test gave what `is True` tells apart; whether an imaginary part may be -0; and
+        whether an array that is taken for floats may hold integers.
     """
 
     def __init__(
@@ -115,7 +116,7 @@ class Run:
         self.outermost: FrameType | None = None
         self.axes, self.stretches = axes, Stretches(axes.whole | axes.given, self.range)
         self.codes: set[CodeType] = set()
-        self.made_python_bool = self.made_signed_zero = False
+        self.made_python_bool = self.made_signed_zero = self.made_unsure_array = False
         self._script, self._box, self._ranges = script, axes.domain, ranges
         self._answers: dict[Node, bool] = {}
 
@@ -155,6 +156,7 @@ class Run:
         references = [weakref.ref(array, died)]
         self.doubt(id(references[0]), reason)
 
+    @np.errstate(all="ignore")  # whatever the function has set
     def range(self, node: Node) -> Interval:
         """Bounds that hold wherever the branches so far are taken."""
         if self._box not in self._ranges:

@@ -13,7 +13,7 @@ from ...graph import Node, apply, constant
 from ...graph.node import ZERO
 from ...graph.operations.arrays import positions, spread
 from .complex_numbers import Pair
-from .run import stop
+from .run import current_run, stop
 
 BOOL, INTEGER, FLOAT, COMPLEX = map(np.dtype, (bool, np.int64, float, complex))
 
@@ -172,6 +172,8 @@ class Symbol:
 
     def overwrite(self, values: Symbol) -> None:
         """Give the elements of this array other values, of its own shape and type."""
+        if current_run.get().made_unsure_array:
+            stop("it writes to an array that may be one of integers")
         base = self._owner
         base._sharers = [each for each in base._sharers if each() is not None]
         views: list[Any] = [each() for each in base._sharers]

@@ -172,6 +172,8 @@ class Traced(Symbol):
             current_run.get().refuse_hidden_nan(self.node)
             result.node = truth(self.node)
         elif dtype == INTEGER and self._type.kind == "f":
+            if current_run.get().stretches(self.node).infinite:
+                stop("it may make an integer of an infinity")
             result.node = operations.elementwise("trunc", self).node
         result._type = dtype
         return result
