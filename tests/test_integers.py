@@ -40,6 +40,7 @@ FUNCTIONS = {
     "handler": (lambda k: math.isqrt(k) ** 2 == k, (0, 500)),
 }
 FORMULAS = {
+    "1 + (mod(k, 3) + 2^60) - 2^60": (lambda k: 1 + k % 3, (0, 9)),
     "floor(binom(2k, k)/(k+1)) / 4^k": (lambda k: comb(2 * k, k) // (k + 1) / 4**k, (0, 60)),
     "floor(log10(k)) - 2": (lambda k: k >= 1000, (990, 1009)),
     "ceil(log2(k))": (lambda k: (k - 1).bit_length(), (2**29 - 5, 2**29 + 5)),

@@ -71,7 +71,8 @@ def ties_of(graph: Expression, origin: Origin) -> Ties | None:
             watched.append(node)
         if not graph.discrete:
             continue
-        if whole.issuperset(args) and name in _ARITHMETIC if args else _is_whole(node):
+        stays_whole = whole.issuperset(args) and name in {*_ARITHMETIC, "remainder"}
+        if stays_whole or (node.op.step and name != "remainder") if args else _is_whole(node):
             whole.add(node)
             watched += [node] * (name == "add" and bool(node.axes))
     reaches_far = graph.discrete and max(map(abs, graph.domain[0])) > EXACT_INTEGERS

@@ -297,6 +297,8 @@ def store(target: Any, result: Any) -> Traced:
     result, array = lift(result), lift(target)
     if array.form is not Form.ARRAY or not np.can_cast(result._type, array._type, "same_kind"):
         raise TypeError(f"a {result._type} cannot be written to this array")
+    if result.labels is not None and array.labels is None:
+        stop("it writes a pandas column into an array, which pandas may turn into a column")
     cast = result.astype(array._type)
     result = over([cast, array], cast.node, cast.imaginary)
     if result.node.shape != array.node.shape or result.selection is not array.selection:

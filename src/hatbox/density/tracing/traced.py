@@ -212,9 +212,12 @@ class Traced(Symbol):
         return self.node.shape[0]
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self.as_array().__getitem__, range(len(self)))
+        elements = map(self.as_array().__getitem__, range(len(self)))
+        return elements if self.labels is None else map(Traced.item, elements)
 
     def __contains__(self, value: Any) -> bool:
+        if self.labels is not None:
+            stop("it uses `in` on a pandas column, which looks at the index")
         return bool(np.any(self.as_array() == value))
 
     def __getitem__(self, key: Any) -> Any:
