@@ -174,7 +174,7 @@ PROVEN = {
     "object": lambda x: Peak(x - 1).height(),
     "column": lambda x: np.exp(-np.sum((COLUMN - x) ** 2)) + (COLUMN - x).mean() ** 2,
     "subclass that NumPy passes over": lambda x: bell(x - np.float64(1) * HALF),
-    "a column's items are Python's": lambda x: sum(a + a for a in COLUMN < x) + 1,
+    "a column's items are Python's": lambda x: sum(a + a for a in x > COLUMN) + 1,
     "same name": lambda x: np.polynomial.polynomial.polyval(np.array([x, 1]), [3, 0, 1]).sum(),
     "Chebyshev": np.polynomial.Chebyshev.interpolate(lambda x: 1 / (1 + x * x), 60, SPAN),
     "Legendre": lambda x: np.polynomial.legendre.legval(x / 5, np.ones(40)) ** 2,
