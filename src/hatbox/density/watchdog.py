@@ -24,10 +24,12 @@ class _Interrupt(BaseException):
     """No `Exception`, so that the loop's own handler does not take it."""
 
 
-def _send(thread: int, error: type[BaseException] | None) -> None:
-    """Have Python raise an error in a thread at its next instruction. None takes that back."""
-    pending = ctypes.py_object(error) if error else None
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), pending)
+def _interrupt(thread: int) -> None:
+    """Have Python raise in a thread at its next instruction.
+
+    This is never taken back: on Python 3.11 that would hang any later profiler or debugger.
+    """
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(_Interrupt))
 
 
 class Watchdog:
@@ -53,8 +55,7 @@ class Watchdog:
                 return self._function(*args, **named)
             finally:
                 with self._lock:
-                    if self._running.pop(thread, None) is None:
-                        _send(thread, None)
+                    self._running.pop(thread, None)
                 self._note(time.perf_counter() - start, limit)
         except _Interrupt:
             raise Endless(f"its loop did not end in {limit:.2g} s") from None
@@ -87,7 +88,7 @@ class Watchdog:
                 for thread, deadline in list(self._running.items()):
                     if time.perf_counter() > deadline:
                         del self._running[thread]
-                        _send(thread, _Interrupt)
+                        _interrupt(thread)
                 if not self._running and seen == self._calls:
                     self._watcher = None
                     return

@@ -32,6 +32,7 @@ _MOST_SPOT_CHECKS = 32
 _PATIENCE = 0.05  # seconds to enumerate the pmf for one value, of which there may be many
 
 
+@quietly()
 def _with_counts(problem: Problem) -> Problem:
     """Find the parameters for which the function has values at whole numbers alone."""
     function, points = problem.source, problem.everyday_points()
