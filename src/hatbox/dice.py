@@ -16,10 +16,10 @@ from typing import Any, NamedTuple, NoReturn, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from .arguments import as_shape, new_array
 from .errors import HatboxError
-from .sampler.arguments import as_shape, new_array
-from .sampler.data import refuse_masked
-from .sampler.series import has_labels
+from .methods.tabulated.data import refuse_masked
+from .series import has_labels
 from .units import unit_of, unitless
 
 Size = float | Sequence[int]

@@ -10,7 +10,7 @@ import numpy as np
 
 import hatbox as hb
 from hatbox.cli.table import read_table
-from hatbox.density.formula import parse
+from hatbox.frontend.formula import parse
 from hatbox.graph import OPERATIONS
 
 _FUNCTIONS = [(name, each.arity) for name, each in OPERATIONS.items() if each.public]

@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from hatbox import HatboxError
-from hatbox.density.expression import Expression
-from hatbox.density.problem import pose
-from hatbox.density.tracing import Untraceable
+from hatbox.frontend.pose import pose
+from hatbox.frontend.tracing import Untraceable
 from hatbox.graph import Program
 from hatbox.graph.interval import MAY_BE_NAN, MAY_JUMP
+from hatbox.target.expression import Expression
 
 from .programs import Candidate, Signature
 

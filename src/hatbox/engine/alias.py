@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .. import jit
 from .bits import Words
-from .loop import Floats
+from .driver import Floats
 
 Counts = NDArray[np.int64]
 

@@ -10,7 +10,7 @@ from numpy import uint64
 from .. import jit
 from . import alias
 from .bits import BUFFER, Streams, Words, as_uniform, fill_words, new_lanes, seed_lanes
-from .loop import ALL_ACCEPTED, Envelope, Floats, Indices, Undecided, with_room
+from .driver import ALL_ACCEPTED, Envelope, Floats, Indices, Undecided, with_room
 
 _LEAST_TILT = 2.0**-56  # stands for none, so that every box is inverted alike
 

@@ -13,7 +13,7 @@ from .. import jit
 from . import alias
 from .bits import State, Streams, Words, next_uniform, next_word, single_stream
 from .boxes import Boxes, log_mean_height
-from .loop import Floats, Indices, Undecided
+from .driver import Floats, Indices, Undecided
 
 _LOG_HAT, _SURE, _FLOOR, _KEPT, _START, _WIDTH, _TILT = range(7)  # the columns of a piece's record
 

@@ -23,7 +23,7 @@ from .bits import (
     seed_lanes,
     single_stream,
 )
-from .loop import ALL_ACCEPTED, Envelope, Floats, Indices, Undecided, with_room
+from .driver import ALL_ACCEPTED, Envelope, Floats, Indices, Undecided, with_room
 
 _HALF = uint64(32)
 _LOW_HALF = uint64((1 << 32) - 1)

@@ -15,7 +15,7 @@ from numpy import uint64
 from .. import jit
 from .bits import BUFFER, Streams, Words, fill_words, new_lanes, seed_lanes
 from .boxes import Boxes
-from .loop import ALL_ACCEPTED, Envelope, Floats, Indices, Undecided, with_room
+from .driver import ALL_ACCEPTED, Envelope, Floats, Indices, Undecided, with_room
 from .pieces import Pieces
 
 POSITION_BITS = 52

@@ -12,7 +12,7 @@ import numpy as np
 from .interval import Array, Interval
 
 if TYPE_CHECKING:
-    from .logspace import Rewriter
+    from .passes.logspace import Rewriter
 
 Shape = tuple[int, ...]
 

@@ -13,10 +13,10 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
+from ..arguments import as_count, as_switch, is_number
 from ..errors import HatboxError
 from ..files import replacing
 from ..progress import Progress
-from ..sampler.arguments import as_count, as_switch, is_number
 from .darts import Darts, tally
 from .kinds import bin_count
 from .lettering import Lettering

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..arguments import as_count
 from ..errors import HatboxError
 from ..files import replacing
-from ..sampler.arguments import as_count
 from ..units import unitless
 from . import kinds
 from .corner import corner

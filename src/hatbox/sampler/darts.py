@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arguments import new_array
 from ..engine.turns import turn
-from .arguments import new_array
 from .source import Source
 
 

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arguments import Shape, as_count
 from ..engine.bits import BLOCK, Words
 from ..engine.turns import turn
-from ..envelope.hat import Hat
 from ..errors import HatboxError
+from ..methods.envelope import Hat
 from ..units import unitless
-from .arguments import Shape, as_count
 from .source import Source
 
 _USUAL_BLOCKS = 256  # 128 MiB, the size that Dask prefers

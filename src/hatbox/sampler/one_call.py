@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..arguments import as_shape
 from ..errors import HatboxError
+from ..methods.conditional.values import as_given, ranges_of
 from ..units import unitless
-from .arguments import as_shape
-from .given_values import as_given, ranges_of
 from .sampler import DensityLike, Sampler, Size
 
 _OPTIONS = {name for name in inspect.signature(Sampler).parameters if not name.startswith("_")}

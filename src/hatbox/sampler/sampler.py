@@ -10,15 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..density.problem import pose
-from ..engine.bits import as_randomness
-from ..engine.turns import turn
-from ..envelope.hat import Hat
-from ..errors import HatboxError
-from ..progress import Progress
-from ..summary.report import Report
-from ..summary.several import SeveralLaw
-from .arguments import (
+from ..arguments import (
     as_budget,
     as_count,
     as_log_k,
@@ -29,14 +21,22 @@ from .arguments import (
     known_options,
     new_array,
 )
-from .build import build
+from ..engine.bits import as_randomness
+from ..engine.turns import turn
+from ..errors import HatboxError
+from ..frontend.pose import pose
+from ..methods.conditional.fallback import fill_given
+from ..methods.conditional.method import Family
+from ..methods.conditional.values import checked_values
+from ..methods.envelope import Hat
+from ..methods.proposal.own import under_proposal
+from ..methods.tabulated.data import histogram_hat, table_hat, weights_hat
+from ..plan import build
+from ..progress import Progress
+from ..summary.multivariate import SeveralLaw
+from ..summary.report import Report
 from .darts import Proposals, throw
-from .data import histogram_hat, table_hat, weights_hat
 from .distributed import as_dask
-from .given import fill_given
-from .given_hats import Family
-from .given_values import checked_values
-from .proposal import under_proposal
 from .source import Source
 from .summaries import Summaries
 
@@ -165,7 +165,7 @@ class Sampler(Summaries):
         >>> str(Sampler.from_weights([0, 5], values=["never", "always"]).sample())
         'always'
         """
-        from .labelled import Labelled
+        from .labels import Labelled
 
         hat, labels = weights_hat(w, values)
         return cls._over(hat, rng) if labels is None else Labelled(cls._over(hat, rng), labels)

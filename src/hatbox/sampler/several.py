@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..density.base import place
-from ..density.expression import Expression
-from ..engine.loop import Violations
-from ..envelope.boxes import BoxHat
-from ..envelope.composite import MixtureHat, ProductHat
-from ..envelope.fitted.fit import FittedHat
-from ..envelope.fitted.modes import NoFit
-from ..envelope.hat import Hat
-from ..envelope.line import LineHat
-from ..envelope.slivers import Unbounded, ZeroEverywhere, refuse_huge_logarithm
-from ..envelope.space import Reals, Space
+from ..engine.driver import Violations
 from ..errors import HatboxError
 from ..graph import Node
-from ..graph.quadratic import complete_squares
-from ..graph.structure import components, factors, landmarks, unrolled
+from ..graph.passes.quadratic import complete_squares
+from ..graph.passes.structure import components, factors, landmarks, unrolled
+from ..methods.cells.multivariate import BoxHat
+from ..methods.cells.slivers import Unbounded, ZeroEverywhere, refuse_huge_logarithm
+from ..methods.cells.univariate import LineHat
+from ..methods.combined.envelopes import MixtureHat, ProductHat
+from ..methods.envelope import Hat
+from ..methods.fitted.fit import FittedHat
+from ..methods.fitted.modes import NoFit
+from ..target.axes import Reals, Space
+from ..target.density import place
+from ..target.expression import Expression
 
 _MOST_COUPLED = 5  # axes, beyond which boxes accept too little
 _MOST_COST = 3000  # operations for one point, beyond which too few boxes are affordable

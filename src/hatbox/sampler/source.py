@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from .. import jit
 from ..engine.bits import BLOCK, Randomness, Words, new_key
-from ..engine.blocks import fill_blocks
-from ..engine.loop import Violations, fill, full_blocks
+from ..engine.driver import Violations, fill, full_blocks
+from ..engine.threads import fill_blocks
 from ..engine.turns import turn
-from ..envelope.hat import Hat
 from ..errors import HatboxError, warn
+from ..methods.envelope import Hat
 from ..progress import Progress
 
 # A call costs a few microseconds whatever its size, so small ones are served from a reserve.

@@ -11,13 +11,13 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..arguments import as_floats
 from ..engine.turns import turn
-from ..envelope.hat import Hat
-from ..envelope.space import all_hold
 from ..errors import HatboxError
+from ..methods.envelope import Hat
 from ..summary.law import Law, law_of
+from ..target.axes import all_hold
 from ..units import unitless
-from .arguments import as_floats
 
 Kept = TypeVar("Kept")
 Method = TypeVar("Method", bound=Callable[..., Any])

@@ -6,12 +6,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..density.base import Floats
-from ..envelope.exact import ExactHat
-from ..envelope.hat import Hat
-from ..envelope.line import LineHat
-from .line import LineLaw
-from .several import SeveralLaw
+from ..methods.cells.univariate import LineHat
+from ..methods.envelope import Hat
+from ..methods.tabulated.exact import ExactHat
+from ..target.density import Floats
+from .multivariate import SeveralLaw
+from .univariate import LineLaw
 from .weights import WeightsLaw
 
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..density.base import Density, Floats, Watched
-from ..envelope.cells import Cells, log_sum
-from ..envelope.refine import MOST_PIECES, refine
-from ..envelope.space import Counts, Space
+from ..methods.cells.cells import Cells, log_sum
+from ..methods.cells.refine import MOST_PIECES, refine
 from ..progress import Progress
+from ..target.axes import Counts, Space
+from ..target.density import Density, Floats, Watched
 
 _HIDDEN = 1e-10  # the most mass that a cell's bounds may leave room for, unseen by the rule
 _TOLERANCE = 1e-13  # for one panel, as a share of the whole

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..density.base import as_factor, number
-from ..envelope.slivers import Sliver
+from ..methods.cells.slivers import Sliver
+from ..target.density import as_factor, number
 
 _MOST_SLIVERS_SHOWN = 5
 

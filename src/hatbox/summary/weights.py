@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..density.base import Floats
+from ..target.density import Floats
 
 
 class WeightsLaw:

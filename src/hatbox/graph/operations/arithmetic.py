@@ -11,8 +11,8 @@ import numpy as np
 
 from .. import interval
 from ..interval import LIBRARY_ULPS, LOG_ZERO, MAY_JUMP, TINY, Array, Interval
-from ..logspace import Rewriter
 from ..node import MINUS_ONE, ONE, ZERO, Node, Signed, apply, constant, define
+from ..passes.logspace import Rewriter
 
 
 def _exactly(function: Callable, a: Node, b: Node) -> Node | None:

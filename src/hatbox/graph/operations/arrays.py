@@ -21,8 +21,8 @@ from ..interval import (
     Array,
     Interval,
 )
-from ..logspace import Rewriter
 from ..node import ONE, ZERO, Node, Shape, Signed, apply, constant, define
+from ..passes.logspace import Rewriter
 
 _LARGEST_ENTRY = 1e290  # of a vector, above which a matrix product may overflow
 

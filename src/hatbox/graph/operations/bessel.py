@@ -12,8 +12,8 @@ import numpy as np
 
 from .. import interval
 from ..interval import EPSILON, HUGE, Array, Interval
-from ..logspace import Rewriter
 from ..node import ONE, Node, Signed, apply, constant, define
+from ..passes.logspace import Rewriter
 from .elementary import PI
 from .gamma import gammaln
 from .library import (

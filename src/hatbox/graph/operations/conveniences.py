@@ -8,8 +8,8 @@ import numpy as np
 
 from .. import interval
 from ..interval import LIBRARY_ULPS, Array, Monotone
-from ..logspace import Rewriter
 from ..node import ONE, Node, Signed, apply, define
+from ..passes.logspace import Rewriter
 from .library import patched
 from .logs import POSITIVE
 

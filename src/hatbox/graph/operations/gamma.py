@@ -8,8 +8,8 @@ import numpy as np
 
 from .. import interval
 from ..interval import EPSILON, HUGE, LIBRARY_ULPS, MAY_JUMP, TINY, Array, Interval, Monotone
-from ..logspace import Rewriter
 from ..node import ONE, ZERO, Node, Signed, apply, combine, define
+from ..passes.logspace import Rewriter
 from .elementary import PI
 from .library import (
     ASYMPTOTIC,

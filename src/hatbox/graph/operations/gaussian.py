@@ -8,8 +8,8 @@ import numpy as np
 
 from .. import interval
 from ..interval import EPSILON, TINY, Array, Interval, Monotone
-from ..logspace import Rewriter
 from ..node import MINUS_ONE, ONE, Node, Signed, apply, constant, define
+from ..passes.logspace import Rewriter
 from .elementary import PI, UNIT
 from .library import (
     ASYMPTOTIC,

@@ -9,8 +9,8 @@ import numpy as np
 
 from .. import interval
 from ..interval import IS_NAN, MAY_BE_NAN, MAY_JUMP, NO_FLAGS, Array, Interval
-from ..logspace import Rewriter
 from ..node import EXACT_INTEGERS, ONE, ZERO, Node, Signed, apply, define
+from ..passes.logspace import Rewriter
 from ..program import Program
 
 _LOG_WHOLE = 45.0  # of a number beside which 1 is a ten-thousandth of a rounding

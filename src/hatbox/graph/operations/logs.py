@@ -8,8 +8,8 @@ import numpy as np
 
 from .. import interval
 from ..interval import HUGE, LIBRARY_ULPS, LOG_ZERO, TINY, Array, Interval, Monotone
-from ..logspace import Rewriter
 from ..node import LOG_OF_ZERO, ONE, ZERO, Node, Signed, apply, define
+from ..passes.logspace import Rewriter
 
 POSITIVE = (0.0, math.inf)
 log_bounds = Monotone(np.log, domain=POSITIVE)

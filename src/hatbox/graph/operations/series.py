@@ -18,8 +18,8 @@ import numpy as np
 from ...lazy import lazy
 from .. import interval
 from ..interval import EPSILON, TINY, Array, Interval
-from ..logspace import Rewriter
 from ..node import Node, Signed, apply, constant, define
+from ..passes.logspace import Rewriter
 
 _HIGHEST_DEGREE = 2000  # a derivative is a square matrix of this size
 _NUMBERS_AT_ONCE = 1 << 17  # values of the basis, so that they stay in cache

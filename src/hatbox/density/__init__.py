@@ -1,1 +1,0 @@
-"""Turn what the user gave into a log-density with a domain."""

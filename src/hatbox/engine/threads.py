@@ -1,0 +1,86 @@
+"""Share the blocks of a large request among threads."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import NDArray
+
+from .bits import BLOCK, Words
+from .driver import MOST_BLOCKS, Envelope, Target, Violations, fill, full_blocks
+
+_HEARTBEAT = 0.1  # seconds between looks at Ctrl-C while threads work
+
+
+class _Cancelled(Exception):
+    """Ends a worker because the call that it serves has failed or was interrupted."""
+
+
+def available_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def fill_blocks(
+    envelope: Envelope,
+    target: Target,
+    key: Words,
+    first_block: int,
+    out: NDArray[Any],
+    threads: int | None = 1,
+    advance: Callable[[float], None] | None = None,
+) -> list[Violations]:
+    """`fill` for any number of blocks. The draws do not depend on `threads` (None for all)."""
+    # Each task queues at most about a block of undecided darts, which bounds its memory.
+    blocks = int(min(max(0.5 / max(envelope.undecided, 1e-9), 1), MOST_BLOCKS))
+    step = blocks * BLOCK
+    if len(out) <= step:
+        return fill(envelope, target, full_blocks(key, first_block), out, advance)
+    starts = range(0, len(out), step)
+    waiting, found, stop = iter(starts), {}, threading.Event()
+
+    def heartbeat(done: float) -> None:
+        if stop.is_set():
+            raise _Cancelled
+        if advance is not None:
+            advance(done)
+
+    def work() -> None:
+        for start in waiting:
+            streams = full_blocks(key, first_block + start // BLOCK)
+            if seen := fill(envelope, target, streams, out[start : start + step], heartbeat):
+                found[start] = seen
+
+    _in_threads(work, min(threads or available_cores(), len(starts)), stop)
+    return [violations for start in sorted(found) for violations in found[start]]
+
+
+def _in_threads(work: Callable[[], None], threads: int, stop: threading.Event) -> None:
+    """Run `work` here and in other threads. They last one call, so none is lost to a fork."""
+    failures: list[BaseException] = []
+
+    def guarded() -> None:
+        try:
+            work()
+        except _Cancelled:
+            pass
+        except BaseException as error:
+            failures.append(error)
+            stop.set()
+
+    helpers = [threading.Thread(target=guarded, daemon=True) for _ in range(threads - 1)]
+    try:
+        for helper in helpers:
+            helper.start()
+        guarded()
+        for helper in helpers:
+            while helper.is_alive():
+                helper.join(_HEARTBEAT)
+    finally:
+        stop.set()
+    if failures:
+        raise failures[0]

@@ -1,1 +1,0 @@
-"""Build a hat over a density."""

@@ -1,0 +1,149 @@
+"""Check the domain that the user gave."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..errors import HatboxError
+from ..target.density import number
+from ..units import unitless
+
+Range = tuple[float, float]
+WHOLE_LINE: Range = (-math.inf, math.inf)
+INT64 = (-(2**63), 2**63 - 1)
+
+
+MOST_AXES, MOST_PARAMETERS = 200, 3
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, list | tuple | np.ndarray) and np.iterable(value)
+
+
+def as_domain(given: Any, discrete: bool) -> tuple[list[str], list[Range]]:
+    """The names of the axes, if they were given, and their ranges, if they were."""
+    if given is None:
+        return [], []
+    given = unitless(given, "`domain`")
+    keys, pairs = [], [given]
+    if isinstance(given, Mapping):
+        keys, pairs = [str(key) for key in given], list(given.values())
+    elif _is_sequence(given) and len(given) and all(map(_is_sequence, given)):
+        pairs = list(given)
+    if not 0 < len(pairs) <= MOST_AXES:
+        raise HatboxError(f"`domain` must have from 1 to {MOST_AXES} axes, not {len(pairs)}.")
+    labels = [f"domain of {key}" for key in keys] or [
+        f"domain of axis {i}" for i in range(len(pairs))
+    ]
+    read = as_integer_range if discrete else as_range
+    return keys, [
+        read(pair, label if len(pairs) > 1 else "domain")
+        for pair, label in zip(pairs, labels, strict=True)
+    ]
+
+
+def as_parameters(given: Any) -> dict[str, Range]:
+    """The finite range of each parameter, which may be a single value."""
+    if given is None:
+        return {}
+    has_names = isinstance(given, Mapping) and all(isinstance(name, str) for name in given)
+    if not has_names or len(given) > MOST_PARAMETERS:
+        raise HatboxError(
+            f"`params` must map at most {MOST_PARAMETERS} names to their ranges, such as "
+            f"{{'mu': (-8, 8)}}, not {given!r:.80}."
+        )
+    given = {name: (v[0], v[-1]) if isinstance(v, range) and v else v for name, v in given.items()}
+    ranges = {str(name): as_range(ends, f"range of {name}", True) for name, ends in given.items()}
+    for name, (low, high) in ranges.items():
+        if not math.isfinite(high - low):
+            raise HatboxError(
+                f"The range of {name} must be finite. Give the least and greatest value."
+            )
+    return ranges
+
+
+def _ends(given: Any) -> tuple[Any, Any]:
+    """Raises TypeError or ValueError unless this is a pair of what may be plain real numbers."""
+    if isinstance(given, str | bytes | set | Mapping):
+        raise TypeError
+    low, high = given
+    for end in low, high:
+        if isinstance(end, np.ndarray | np.generic) and (
+            end.dtype.kind in "cmM" or getattr(end, "mask", False)
+        ):
+            raise TypeError
+    return low, high
+
+
+def as_range(given: Any, what: str = "domain", may_be_a_point: bool = False) -> Range:
+    """Two ends in order. None stands for an infinite one."""
+    given = unitless(given, f"The {what}")
+    try:
+        low, high = _ends(given)
+        low, high = (
+            float(-math.inf if low is None else low),
+            float(math.inf if high is None else high),
+        )
+    except (TypeError, ValueError, OverflowError):
+        raise HatboxError(
+            f"The {what} must be a pair of numbers, such as (0, np.inf), not {given!r:.80}."
+        ) from None
+    if not (low <= high if may_be_a_point else low < high):
+        raise HatboxError(
+            f"The {what} ({number(low)}, {number(high)}) is empty. Give the lower end first, and "
+            "two different numbers, neither of them NaN."
+        )
+    return low, high
+
+
+def overlap(domain: Range, support: Range, discrete: bool = False) -> Range:
+    low, high = max(domain[0], support[0]), min(domain[1], support[1])
+    if discrete and low <= high:
+        return as_integer_range((low, high))
+    if not low < high:
+        raise HatboxError(
+            f"The distribution is zero on the domain ({number(domain[0])}, {number(domain[1])}): "
+            f"its support is ({number(support[0])}, {number(support[1])}). Widen `domain`."
+        )
+    return low, high
+
+
+def as_integer_range(given: Any, what: str = "domain") -> Range:
+    """The first and the last integer, exactly, or an infinity."""
+    given = unitless(given, f"The {what}")
+    try:
+        if isinstance(given, range) and given.step == 1:
+            given = given.start, given.stop - 1
+        if isinstance(given, range):
+            raise TypeError
+        low, high = _ends(given)
+        low, high = _whole(low, -math.inf), _whole(high, math.inf)
+    except (TypeError, ValueError):
+        raise HatboxError(
+            f"A discrete {what} must be a pair of whole numbers, both included, such as "
+            f"(0, np.inf), not {given!r:.80}."
+        ) from None
+    if not low <= high or low == math.inf or high == -math.inf:
+        raise HatboxError(f"The {what} ({low}, {high}) is empty. Give the lower end first.")
+    if any(math.inf > abs(end) and not INT64[0] <= end <= INT64[1] for end in (low, high)):
+        raise HatboxError(
+            f"The {what} reaches beyond int64. Keep its ends between -2**63 and 2**63 - 1."
+        )
+    return low, high
+
+
+def _whole(end: Any, default: float) -> float:
+    if end is None:
+        return default
+    if isinstance(end, numbers.Integral):
+        return int(end)
+    if math.isinf(end):
+        return float(end)
+    if end != int(end):
+        raise ValueError
+    return int(end)

@@ -1,0 +1,1 @@
+"""Passes that rewrite a graph into an equal one, or take it apart."""

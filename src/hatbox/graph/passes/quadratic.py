@@ -1,0 +1,111 @@
+"""Complete the square in several variables.
+
+Intervals cannot see that x*x - x*y + y*y is positive on a wide box, but they can for
+(x - y/2)**2 + 3/4 * y**2. The new coefficients are exact expressions, so nothing is rounded.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ..node import ZERO, Node, combine, constant, in_order, replaced, variable
+from .algebra import linear_terms, outermost_sums, scaled_parts, transform_sums
+from .calculus import Derivatives
+
+_KEEP_DEGREE = {"add", "negative", "sum", "take", "concatenate", "linear"}
+_FLATTEST = 1e-12  # the least ratio of curvatures that counts as definite
+
+
+def axes_of(node: Node) -> list[int]:
+    return [axis for axis in range(node.axes.bit_length()) if node.axes >> axis & 1]
+
+
+def _with_degrees(degrees: dict[Node, float], root: Node) -> dict[Node, float]:
+    """Enter the degree as a polynomial, or infinity, of each node that is still missing."""
+    for node in in_order([root], enter=lambda node: node not in degrees):
+        name, below = node.op.name, [degrees[arg] for arg in node.args]
+        if not node.axes or name == "variable":
+            degrees[node] = bool(node.axes)
+        elif name in _KEEP_DEGREE or scaled_parts(node):
+            degrees[node] = max(below)
+        elif name == "multiply":
+            degrees[node] = sum(below)
+        else:
+            degrees[node] = (
+                2 * below[0] if name == "power" and node.args[1].number == 2 else math.inf
+            )
+    return degrees
+
+
+def complete_squares(root: Node) -> Node:
+    """Rewrite each definite quadratic form that couples variables as a sum of squares."""
+    degrees = _with_degrees({}, root)
+    quadratic = {n for n, degree in degrees.items() if degree <= 2}
+    read_as_such = {
+        arg for n in degrees if n not in quadratic and not scaled_parts(n) for arg in n.args
+    }
+    candidates = outermost_sums(root) - quadratic | (read_as_such | {root}) & quadratic
+
+    def rewrite(old: Node, node: Node, is_open: Callable[[Node], bool]) -> Node:
+        if old not in candidates or node.shape or len(axes_of(node)) < 2:
+            return node
+        terms, known = linear_terms(node, is_open), _with_degrees(degrees, node)
+        bent = [term for term in terms if known[term] == 2]
+        if len(bent) == 1 and bent[0].op.name == "power":
+            return node
+        axes = sum(1 << axis for axis in {axis for term in bent for axis in axes_of(term)})
+        inside = {t: w for t, w in terms.items() if known[t] <= 2 and not t.axes & ~axes}
+        if not any(len(axes_of(term)) > 1 for term in bent):
+            return node
+        squares = _as_squares(combine("add", [weight * term for term, weight in inside.items()]))
+        rest = [weight * term for term, weight in terms.items() if term not in inside]
+        return node if squares is None else combine("add", [squares, *rest])
+
+    return transform_sums(root, rewrite)
+
+
+def _as_squares(form: Node) -> Node | None:
+    variables = [variable(axis) for axis in axes_of(form)]
+    derivatives = [Derivatives(axis) for axis in axes_of(form)]
+    slopes = [derivative(form) for derivative in derivatives]
+    origin = dict.fromkeys(variables, ZERO)
+    # Of the form about its centre: matrix[i][j] multiplies steps[i] * steps[j].
+    matrix = [
+        [replaced(d(slope), origin) / 2 for d in derivatives[: i + 1]]
+        for i, slope in enumerate(slopes)
+    ]
+    numbers = np.zeros((len(slopes),) * 2)
+    for i, row in enumerate(matrix):
+        numbers[i, : i + 1] = numbers[: i + 1, i] = [entry.value for entry in row]
+    sizes = np.sqrt(abs(np.diag(numbers)))
+    if not (np.isfinite(numbers).all() and sizes.all()):
+        return None
+    spectrum = np.linalg.eigvalsh(numbers / sizes / sizes[:, None])
+    if not spectrum[0] * spectrum[-1] > _FLATTEST * abs(spectrum).max() ** 2:
+        return None
+    centre = np.linalg.solve(numbers, [-replaced(slope, origin).value / 2 for slope in slopes])
+    point = {x: constant(c) for x, c in zip(variables, centre, strict=True)}
+    steps = [x - point[x] for x in variables]
+    # The centre is only a float, so a tiny slope is left there.
+    leans = [replaced(slope, point) for slope in slopes]
+    parts = [replaced(form, point)]
+    while matrix:  # eliminate the last variable
+        (*couplings, pivot), step, lean = matrix.pop(), steps.pop(), leans.pop()
+        factors = [coupling / pivot for coupling in couplings]
+        shifted = combine(
+            "add",
+            [
+                step,
+                lean / (2 * pivot),
+                *(f * s for f, s in zip(factors, steps, strict=True) if f is not ZERO),
+            ],
+        )
+        parts += [pivot * shifted**2, -(lean * lean) / (4 * pivot)]
+        for i, factor in enumerate(factors):
+            leans[i] = leans[i] - factor * lean
+            matrix[i] = [entry - factor * c for entry, c in zip(matrix[i], couplings, strict=False)]
+    varying, fixed = ([part for part in parts if bool(part.axes) == kind] for kind in (True, False))
+    return combine("add", varying) + combine("add", fixed)

@@ -1,0 +1,165 @@
+"""Find what lets a density of many variables be taken apart: independent factors, and mixtures."""
+
+from __future__ import annotations
+
+import functools
+import math
+from operator import itemgetter
+
+import numpy as np
+
+from ..node import (
+    LOG_OF_ZERO,
+    ONE,
+    ZERO,
+    Node,
+    apply,
+    combine,
+    constant,
+    in_order,
+    replaced,
+    transform,
+    variable,
+)
+from ..operations.arrays import positions, rearranged
+from .algebra import linear_terms
+
+_JOINS = {"sum": "add", "prod": "multiply", "logsumexp": "logaddexp"}
+_MOST_TERMS = 64  # of a mixture, and of an array that is written out
+_DEEPEST, _MOST_COLUMNS = 150, 5
+
+
+def unrolled(root: Node, axes: int) -> Node:
+    """The graph with its short arrays written out, so that each term shows which axes it uses."""
+    if root.depth > _DEEPEST:
+        return root
+    longest = max(_MOST_TERMS, axes)
+
+    @functools.cache
+    def element(node: Node, place: int) -> Node:
+        name, args = node.op.name, node.args
+        if name == "constant":
+            return constant(np.ravel(node.value)[place])
+        if name == "take":
+            return element(args[0], int(node.detail.ravel()[place]))
+        if name == "concatenate":
+            for part in args:
+                if place < math.prod(part.shape):
+                    return element(part, place)
+                place -= math.prod(part.shape)
+        if name == "linear" and args[0].shape[0] <= longest:
+            row = node.detail[place]
+            return combine(
+                "add", [row[j] * element(args[0], j) for j in np.flatnonzero(row)] or [ZERO]
+            )
+        if name in _JOINS and (count := args[0].shape[-1]) <= longest and node.axes:
+            return combine(
+                _JOINS[name], [element(args[0], place * count + j) for j in range(count)]
+            )
+        if node.op.shape is not None:
+            return apply("take", transform(node, _by_columns), detail=np.array(place))
+        places = [np.broadcast_to(positions(arg.shape), node.shape).flat[place] for arg in args]
+        return node.with_args([element(arg, int(at)) for arg, at in zip(args, places, strict=True)])
+
+    return element(root, 0)
+
+
+def _by_columns(old: Node, node: Node) -> Node:
+    """A matrix times a short vector as a sum of columns, each of which intervals treat alone."""
+    if node.op.name != "linear" or node.args[0].shape[0] > _MOST_COLUMNS:
+        return node
+    entries = [rearranged(node.args[0], itemgetter(j)) for j in range(node.args[0].shape[0])]
+    return combine(
+        "add", [column * entry for column, entry in zip(node.detail.T, entries, strict=True)]
+    )
+
+
+def _conditions_and_body(root: Node) -> tuple[list[Node], Node]:
+    """A log-density as the tests that must all hold for it not to be zero, and its value then."""
+    waiting, conditions = [], []
+    while root.op.name == "where" and LOG_OF_ZERO in root.args[1:]:
+        test, yes, no = root.args
+        waiting.append(test if no is LOG_OF_ZERO else apply("logical_not", test))
+        root = yes if no is LOG_OF_ZERO else no
+    while waiting:
+        test = waiting.pop()
+        if test.op.name == "logical_and":
+            waiting += test.args
+        elif test.op.name == "logical_not" and test.args[0].op.name == "logical_or":
+            waiting += [apply("logical_not", part) for part in test.args[0].args]
+        else:
+            conditions.append(test)
+    return conditions, root
+
+
+def _guarded(conditions: list[Node], terms: list[Node]) -> Node:
+    body = combine("add", terms or [ZERO])
+    return (
+        apply("where", combine("logical_and", conditions), body, LOG_OF_ZERO)
+        if conditions
+        else body
+    )
+
+
+def factors(root: Node, axes: int) -> list[tuple[list[int], Node]]:
+    """Groups of axes that share no term, each with its log-density in variables numbered from 0."""
+    conditions, body = _conditions_and_body(root)
+    terms = [weight * term for term, weight in linear_terms(body).items()]
+    groups = [1 << axis for axis in range(axes)]
+    for used in {node.axes for node in conditions + terms} - {0}:
+        groups = [g for g in groups if not g & used] + [sum(g for g in groups if g & used)]
+    result = []
+    for index, group in enumerate(sorted(groups, key=lambda group: group & -group)):
+        members = [axis for axis in range(axes) if group >> axis & 1]
+        own = (
+            [n for n in nodes if n.axes & group or not (n.axes or index)]
+            for nodes in (conditions, terms)
+        )
+        renumbered = {variable(axis): variable(place) for place, axis in enumerate(members)}
+        result.append((members, replaced(_guarded(*own), renumbered)))
+    return result
+
+
+def components(root: Node) -> list[Node]:
+    """Log-densities whose densities add up to this one. There is one if it is no mixture."""
+    conditions, body = _conditions_and_body(root)
+    terms = linear_terms(body)
+    sums = [
+        t
+        for t, w in terms.items()
+        if t.op.name == "logaddexp" and w is ONE and t.axes.bit_count() > 1
+    ]
+    # The other sums are expanded in turn, which for a likelihood over data would have no end.
+    if not sums or math.prod(len(_summands(each)) for each in sums) > _MOST_TERMS:
+        return [root]
+    common = [weight * term for term, weight in terms.items() if term is not sums[0]]
+    return [_guarded(conditions, [part, *common]) for part in _summands(sums[0])]
+
+
+def _summands(node: Node) -> list[Node]:
+    def is_sum(node: Node) -> bool:
+        return node.op.name == "logaddexp"
+
+    return [
+        arg
+        for part in in_order([node], is_sum)
+        if is_sum(part)
+        for arg in part.args
+        if not is_sum(arg)
+    ]
+
+
+def landmarks(root: Node) -> list[Node]:
+    """Expressions whose highest points may lie in a mode that nothing else leads to.
+
+    They are the alternatives of each sum, maximum or choice, and the insides of each test.
+    """
+    found: dict[Node, None] = {}
+    for node in reversed(in_order([root])):
+        if node.op.name == "logaddexp":
+            found |= dict.fromkeys(arg for arg in node.args if arg.op.name != "logaddexp")
+        elif node.op.name in ("maximum", "where"):
+            found |= dict.fromkeys(node.args[-2:])
+        elif node.op.name in ("less", "less_equal"):
+            found[apply("minimum", node.args[1] - node.args[0], 0)] = None
+    return [node for node in found if not node.shape and node.axes.bit_count() > 1][:_MOST_TERMS]

@@ -1,0 +1,1 @@
+"""One folder for each way of building an envelope."""

@@ -1,0 +1,1 @@
+"""Adaptive cells, each with a log-linear hat and squeeze."""

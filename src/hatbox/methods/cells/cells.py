@@ -1,0 +1,103 @@
+"""Boxes that cover a domain, each with bounds on the log-density."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...engine.boxes import Boxes, log_mean_height
+from ...graph.interval import LOG_ZERO
+from ...target.density import Bounds, Floats
+
+_SCALAR_ROWS = 7
+
+
+def log_sum(logs: Floats) -> float:
+    top = float(logs.max(initial=-np.inf))
+    return top + math.log(np.exp(logs - top).sum()) if math.isfinite(top) else top
+
+
+def _row(index: int) -> Any:
+    return property(lambda self: self.rows[index])
+
+
+def _per_axis(index: int) -> Any:
+    return property(lambda self: self.rows[_SCALAR_ROWS + index :: 3])
+
+
+class Cells:
+    """A column for each cell, all in one array so that they are selected and copied at once.
+
+    Attributes
+    ----------
+    low, high
+        The corners, with a row for each axis.
+    lo, hi, tilt, noise, doubtful, axis
+        As in `Bounds`. Where `lo` equals `hi`, that is the density itself.
+    log_mass
+        Of the hat.
+    """
+
+    lo, hi, noise, doubtful, log_volume, log_mass, axis = map(_row, range(_SCALAR_ROWS))
+    low, high, tilt = map(_per_axis, range(3))
+
+    def __init__(self, rows: Floats):
+        self.rows = rows
+
+    @classmethod
+    def of(cls, low: Floats, high: Floats, log_volume: Floats, bounds: Bounds) -> Cells:
+        cells = cls(np.empty((_SCALAR_ROWS + 3 * len(low), low.shape[1])))
+        hi = np.where(bounds.hi > LOG_ZERO, bounds.hi, -np.inf)
+        cells.axis[:] = bounds.axis
+        cells.rows[: _SCALAR_ROWS - 1] = (
+            np.where(bounds.lo > LOG_ZERO, bounds.lo, -np.inf),
+            hi,
+            bounds.noise,
+            bounds.doubtful,
+            log_volume,
+            hi + log_volume + log_mean_height(bounds.tilt),
+        )
+        cells.low[:], cells.high[:], cells.tilt[:] = low, high, bounds.tilt
+        return cells
+
+    @classmethod
+    def in_order(cls, parts: Sequence[Cells]) -> Cells:
+        """Cells of one axis, joined and sorted along it."""
+        cells = cls(np.concatenate([part.rows for part in parts], axis=1))
+        return cells[np.lexsort((cells.high[0], cells.low[0]))]
+
+    def __len__(self) -> int:
+        return self.rows.shape[1]
+
+    def __getitem__(self, which: NDArray[Any]) -> Cells:
+        if which.dtype == bool:
+            return Cells(self.rows.compress(which, axis=1))
+        return Cells(self.rows.take(which, axis=1))
+
+    @property
+    def gap(self) -> Floats:
+        """The logarithm of hat over squeeze, and 0 where the density is zero."""
+        return np.fmax(self.hi - self.lo, 0.0)
+
+    @property
+    def log_squeeze_mass(self) -> Floats:
+        return np.fmax(self.log_mass - self.gap, -np.inf)
+
+    @property
+    def log_gap_mass(self) -> Floats:
+        """Of what lies between the squeeze and the hat."""
+        return self.log_mass + np.log(-np.expm1(-self.gap))
+
+    def without_estimates(self) -> Cells:
+        """These cells with no squeeze, except where the density is known exactly."""
+        cells = Cells(self.rows.copy())
+        cells.lo[self.lo != self.hi] = -np.inf
+        return cells
+
+    def boxes(self, with_squeeze: bool) -> Boxes:
+        squeeze = self.lo if with_squeeze else np.full(len(self), -np.inf)
+        return Boxes(self.low, self.high - self.low, self.tilt, self.hi, squeeze, self.log_volume)

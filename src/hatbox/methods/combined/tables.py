@@ -1,0 +1,106 @@
+"""Envelopes made of others: one for each group of axes, or one for each term of a sum."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...engine.bits import Streams
+from ...engine.driver import (
+    ALL_ACCEPTED,
+    Envelope,
+    Floats,
+    Indices,
+    Target,
+    Undecided,
+    Violations,
+    fill,
+    judge,
+)
+from ...engine.runs import Picker
+
+_TILE = 512  # rows that are transposed at once, so as to stay in cache
+_STIR = np.array([0, 0xD1342543DE82EF95, 0, 0xAF251AF3B0F025B5], np.uint64)
+
+
+class Part(NamedTuple):
+    """An envelope, and the density that judges its darts. None leaves the darts unjudged."""
+
+    envelope: Envelope
+    target: Target | None
+
+    def throw(self, streams: Streams, out: NDArray[Any]) -> tuple[Indices, list[Violations]]:
+        """Throw once for each row. Return the rows that are rejected, and the violations."""
+        undecided = self.envelope.throw(streams, out)
+        if self.target is None:
+            return ALL_ACCEPTED.rejected, []
+        violations: list[Violations] = []
+        return judge(self.target, out, undecided, violations), violations
+
+
+def _of_part(index: int, found: list[Violations]) -> list[Violations]:
+    return [violations._replace(part=(index, *violations.part)) for violations in found]
+
+
+def _for_part(streams: Streams, index: int, ends: Indices) -> Streams:
+    """Streams of a part's own. The key is multiplied, so that nested parts differ as well."""
+    key = streams.key * (_STIR | np.uint64(1)) + _STIR * np.uint64(index + 1)
+    return Streams(key, streams.first_block, streams.attempt, ends)
+
+
+class Product(Envelope):
+    """Each part fills its own columns.
+
+    Parameters
+    ----------
+    apart
+        Whether each part retries until it is accepted. Otherwise one failure rejects the whole
+        dart, which a term of a mixture needs if it is to keep its weight.
+    """
+
+    def __init__(self, parts: Sequence[Part], columns: Sequence[Sequence[int]], apart: bool):
+        self._parts, self._columns, self._apart = parts, columns, apart
+        self.acceptance = 1.0 if apart else math.prod(part.envelope.acceptance for part in parts)
+
+    def throw(self, streams: Streams, out: NDArray[Any]) -> Undecided:
+        rejected, violations, by_column = [], [], np.empty(out.shape[::-1])
+        for index, (part, columns) in enumerate(zip(self._parts, self._columns, strict=True)):
+            own, darts = _for_part(streams, index, streams.ends), np.empty((len(out), len(columns)))
+            if self._apart and part.target is not None:
+                found = fill(part.envelope, part.target, own, darts)
+            else:
+                failed, found = part.throw(own, darts)
+                rejected.append(failed)
+            violations += _of_part(index, found)
+            by_column[columns] = darts.T
+        for start in range(0, len(out), _TILE):
+            out[start : start + _TILE] = by_column[:, start : start + _TILE].T
+        rows = np.unique(np.concatenate(rejected)) if rejected else ALL_ACCEPTED.rejected
+        return ALL_ACCEPTED._replace(rejected=rows, violations=violations)
+
+
+class Mixture(Envelope):
+    """Each dart comes from one part, picked by the mass of its hat, and is judged by that part."""
+
+    def __init__(self, parts: Sequence[Part], masses: Floats):
+        self._parts, self._picker = parts, Picker(masses)
+        self.acceptance = float(np.average([p.envelope.acceptance for p in parts], weights=masses))
+
+    def throw(self, streams: Streams, out: NDArray[Any]) -> Undecided:
+        picks, rejected, violations = np.empty(len(out), np.int64), [ALL_ACCEPTED.rejected], []
+        self._picker.throw(streams, picks)
+        for index, part in enumerate(self._parts):
+            rows = np.flatnonzero(picks == index)
+            if len(rows):
+                darts = np.empty((len(rows), out.shape[1]))
+                own = _for_part(streams, index, rows.searchsorted(streams.ends))
+                failed, found = part.throw(own, darts)
+                rejected.append(rows[failed])
+                violations += _of_part(index, found)
+                out[rows] = darts
+        rows = np.sort(np.concatenate(rejected))
+        return ALL_ACCEPTED._replace(rejected=rows, violations=violations)

@@ -1,0 +1,1 @@
+"""A different parameter for every draw."""

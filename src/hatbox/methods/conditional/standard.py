@@ -1,0 +1,89 @@
+"""Make a log-density of x (axis 0) depend on its parameters as little as possible."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ...graph.node import ZERO, Node, apply, combine, in_order, replaced, variable
+from ...graph.passes.algebra import linear_terms
+from ...graph.passes.calculus import Derivatives
+
+X = variable(0)
+_MOST_CANDIDATES = 12
+_WITHIN = "greater_equal", "less_equal"
+
+
+def without_normalisers(root: Node, is_finite: Callable[[Node], bool]) -> Node:
+    """Drop the terms that do not involve x. They scale each law, and change none."""
+    if root.op.name == "where":
+        test, *sides = root.args
+        dead = [side.number is not None and not math.isfinite(side.number) for side in sides]
+        if any(dead) or not test.axes & X.axes:
+            return apply("where", test, *(without_normalisers(side, is_finite) for side in sides))
+    terms = linear_terms(root).items()
+    kept = [
+        weight * term
+        for term, weight in terms
+        if term.axes & X.axes or not is_finite(weight * term)
+    ]
+    if len(kept) == len(terms):
+        return root
+    return (
+        without_normalisers(kept[0], is_finite)
+        if len(kept) == 1
+        else combine("add", kept or [ZERO])
+    )
+
+
+def _is_affine(node: Node, known: set[Node]) -> bool:
+    with_x = [arg for arg in node.args if arg.axes & X.axes]
+    if node.shape or not with_x or not known.issuperset(with_x):
+        return False
+    if node.op.name == "divide":
+        return with_x == [node.args[0]]
+    return node.op.name in ("add", "negative") or (node.op.name == "multiply" and len(with_x) == 1)
+
+
+def _offset(u: Node) -> Node:
+    """b, for u = a * x + b."""
+    if not u.axes & X.axes:
+        return u
+    if u is X:
+        return ZERO
+    offsets = [_offset(arg) for arg in u.args]
+    return ZERO if u.op.name != "add" and ZERO in offsets else u.with_args(offsets)
+
+
+class Standard(NamedTuple):
+    """A log-density in terms of u = a * x + b, which takes the place of x as axis 0."""
+
+    log_density: Node
+    x: Node
+    moves_the_ends: bool
+
+
+def standardised(root: Node, ends: tuple[float, float]) -> Standard | None:
+    """The form in u, if x enters only so.
+
+    For a location and a scale, that leaves one law for all values of the parameters.
+    """
+    affine = [X]
+    known = {X}
+    for node in in_order([root]):
+        if _is_affine(node, known):
+            affine.append(node)
+            known.add(node)
+    marker = variable(root.axes.bit_length())
+    for u in [node for node in reversed(affine) if node.axes != X.axes][:_MOST_CANDIDATES]:
+        rest = replaced(root, {u: marker})
+        if not rest.axes & X.axes:
+            x, root = (X - _offset(u)) / Derivatives(0)(u), replaced(rest, {marker: X})
+            finite = [
+                (test, end) for test, end in zip(_WITHIN, ends, strict=True) if math.isfinite(end)
+            ]
+            for test, end in finite:
+                root = apply("where", apply(test, x, end), root, -math.inf)
+            return Standard(root, x, any(end or _offset(u) is not ZERO for _, end in finite))
+    return None

@@ -1,0 +1,160 @@
+"""A mixture of multivariate Student-t distributions, and its fit to weighted points."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...lazy import lazy
+from ...target.density import Floats
+
+_LEAST_WEIGHT = 2e-3  # shared among the components, so that a light mode keeps being visited
+
+
+def log_sum_rows(logs: Floats) -> Floats:
+    if len(logs) == 1:
+        return logs[0]
+    top = logs.max(axis=0)
+    return top + np.log(np.exp(logs - top).sum(axis=0))
+
+
+@dataclass(frozen=True)
+class Students:
+    """Each array has a row for each component.
+
+    Attributes
+    ----------
+    roots
+        Square roots of the scale matrices: a draw is mean + root @ t.
+    """
+
+    weights: Floats
+    means: Floats
+    roots: Floats
+    freedoms: Floats
+
+    @property
+    def axes(self) -> int:
+        return self.means.shape[1]
+
+    @lazy
+    def _inverses(self) -> Floats:
+        return np.asarray(np.linalg.inv(self.roots), float)
+
+    @lazy
+    def _log_constants(self) -> Floats:
+        shapes = [
+            math.lgamma((v + self.axes) / 2)
+            - math.lgamma(v / 2)
+            - self.axes / 2 * math.log(math.pi * v)
+            for v in self.freedoms
+        ]
+        return np.log(self.weights) + shapes - np.linalg.slogdet(self.roots)[1]
+
+    def _whitened(self, z: Floats) -> Floats:
+        return (z - self.means[:, None]) @ self._inverses.transpose(0, 2, 1)
+
+    def distances(self, z: Floats) -> Floats:
+        """The squared distance of each point from each component, in that one's own metric."""
+        whitened = self._whitened(z)
+        return np.einsum("kni,kni->kn", whitened, whitened)
+
+    def log_parts(self, distances: Floats) -> Floats:
+        freedoms = self.freedoms[:, None]
+        return self._log_constants[:, None] - (freedoms + self.axes) / 2 * np.log1p(
+            distances / freedoms
+        )
+
+    def log(self, z: Floats) -> Floats:
+        step = max((1 << 16) // self.means.size, 64)
+        parts = [
+            self.log_parts(self.distances(z[at : at + step]))
+            for at in range(0, max(len(z), 1), step)
+        ]
+        return np.concatenate([log_sum_rows(part) for part in parts])
+
+    def _pulls(self, distances: Floats) -> Floats:
+        return (self.freedoms[:, None] + self.axes) / (self.freedoms[:, None] + distances)
+
+    def with_gradient(self, z: Floats) -> tuple[Floats, Floats]:
+        distances = self.distances(z)
+        parts = self.log_parts(distances)
+        logs = log_sum_rows(parts)
+        pulls = np.exp(parts - logs) * self._pulls(distances)
+        return logs, -np.einsum("kn,kni->ni", pulls, self._whitened(z) @ self._inverses)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        picks = np.cumsum(self.weights[:-1]).searchsorted(rng.random(count))
+        freedoms = self.freedoms[picks]
+        z = rng.standard_normal((count, self.axes))
+        z *= np.sqrt(freedoms / rng.chisquare(freedoms))[:, None]
+        for index, (mean, root) in enumerate(zip(self.means, self.roots, strict=True)):
+            rows = np.flatnonzero(picks == index)
+            z[rows] = z.take(rows, axis=0) @ root.T + mean
+        return z
+
+    def joined(self, other: Students, share: float) -> Students:
+        """With another mixture's components, which get that share of the weight."""
+        weights = np.append(self.weights * (1 - share), other.weights * share)
+        rest = (
+            np.concatenate([getattr(self, n), getattr(other, n)])
+            for n in ("means", "roots", "freedoms")
+        )
+        return Students(weights, *rest)
+
+    def reshaped(self, scale: float, freedom: float) -> Students:
+        return dataclasses.replace(
+            self, roots=self.roots * scale, freedoms=np.full(len(self.weights), freedom)
+        )
+
+    def refitted(self, z: Floats, log_weights: Floats) -> Students:
+        """One step of expectation-maximisation on points with importance weights."""
+        distances = self.distances(z)
+        parts = self.log_parts(distances)
+        log_shares = parts - log_sum_rows(parts) + log_weights
+        masses = np.exp(log_shares - log_shares.max()).sum(axis=1)
+        means, roots = self.means.copy(), self.roots.copy()
+        for index, pulls in enumerate(self._pulls(distances)):
+            shares, effective = _tempered(log_shares[index], least=5 * self.axes)
+            # In the component's own coordinates, where its old scale is the identity.
+            whitened = (z - means[index]) @ self._inverses[index].T
+            shift = (shares * pulls) @ whitened / (shares @ pulls)
+            offsets = whitened - shift
+            scatter = (offsets.T * (shares * pulls)) @ offsets / (shares @ pulls)
+            # Take only as much of a change as stands out from the noise of the sample.
+            size = np.trace(scatter) / self.axes
+            change = scatter / size - np.eye(self.axes)
+            noise = self.axes / effective
+            scatter = size * (np.eye(self.axes) + _beyond_noise(change, noise * (self.axes + 1)))
+            shift = _beyond_noise(shift, noise * size)
+            if np.isfinite(scatter).all():
+                means[index] += roots[index] @ shift
+                roots[index] = roots[index] @ np.linalg.cholesky(scatter)
+        return Students(floored(masses), means, roots, self.freedoms)
+
+
+def _beyond_noise(estimate: Floats, variance: float) -> Floats:
+    """James and Stein's shrinkage towards zero, given the expected sum of squared errors."""
+    return estimate * np.clip(1 - variance / np.square(estimate).sum(), 0, 0.98)
+
+
+def floored(masses: Floats) -> Floats:
+    return (1 - _LEAST_WEIGHT) * masses / masses.sum() + _LEAST_WEIGHT / len(masses)
+
+
+def effective_size(log_weights: Floats) -> float:
+    weights = np.exp(log_weights - log_weights.max())
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def _tempered(log_weights: Floats, least: float) -> tuple[Floats, float]:
+    """Weights, flattened if a few of them would otherwise decide everything."""
+    for _ in range(60):
+        if (effective := effective_size(log_weights)) >= least:
+            break
+        log_weights = log_weights * 0.6
+    weights = np.exp(log_weights - log_weights.max())
+    return weights / weights.sum(), effective

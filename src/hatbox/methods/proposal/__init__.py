@@ -1,0 +1,1 @@
+"""The textbook method: k times a proposal."""

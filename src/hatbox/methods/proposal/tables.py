@@ -1,0 +1,112 @@
+"""Darts from a proposal that draws with a NumPy generator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ... import jit
+from ...engine.bits import Streams
+from ...engine.driver import Envelope, Floats, Indices, Undecided, refuse_if_futile
+
+Draw = Callable[[np.random.Generator, int], NDArray[Any]]  # gives n rows
+LogHat = Callable[[NDArray[Any]], Floats]  # takes a row for each axis
+
+_FEWEST_DARTS, _MOST_DARTS = 64, 1 << 15  # in one call of `draw` behind a sieve
+
+
+def _blocks(streams: Streams, rows: int) -> Iterator[tuple[int, int, np.random.Generator]]:
+    """The rows of each block that has any, and its generator."""
+    start = 0
+    for block, end in enumerate(np.minimum(streams.ends, rows).tolist(), streams.first_block):
+        if start < end:
+            seed = np.append(streams.key, np.array([block, streams.attempt], np.uint64))
+            yield start, end, np.random.Generator(np.random.SFC64(seed.view(np.uint32)))
+        start = end
+
+
+@dataclass
+class Textbook(Envelope):
+    """Draw x from the proposal, and a height uniformly under the hat there."""
+
+    draw: Draw
+    log_hat: LogHat
+    acceptance: float = 1.0
+
+    def throw(self, streams: Streams, out: NDArray[Any]) -> Undecided:
+        depths = np.empty(len(out))
+        for start, end, rng in _blocks(streams, len(out)):
+            out[start:end] = self.draw(rng, end - start)
+            rng.standard_exponential(out=depths[start:end])
+        log_hats = self.log_hat(out.T)
+        return Undecided(np.arange(len(out)), log_hats - depths, log_hats)
+
+
+@dataclass
+class Sieved(Envelope):
+    """The textbook method on one axis, behind a table that decides most darts at a glance.
+
+    Attributes
+    ----------
+    start, step
+        Of equal bins.
+    shares
+        For each bin, and for what lies before and after them: the least and the greatest share
+        of the hat that the density reaches there.
+    survival
+        The share of darts that are not rejected at a glance.
+    decided
+        The share that are accepted or rejected at a glance.
+    """
+
+    draw: Draw
+    log_hat: LogHat
+    start: float
+    step: float
+    shares: Floats
+    survival: float
+    undecided: float = 1.0
+    decided: float = 0.0
+
+    def throw(self, streams: Streams, out: NDArray[Any]) -> Undecided:
+        kept_shares, in_vain = np.empty(len(out)), 0
+        for done, end, rng in _blocks(streams, len(out)):
+            while done < end:
+                count = int(
+                    min(max(1.05 * (end - done) / self.survival, _FEWEST_DARTS), _MOST_DARTS)
+                )
+                jit.expect(2 * count)
+                x, shares = np.ascontiguousarray(self.draw(rng, count)), rng.random(count)
+                table = self.start, self.step, self.shares
+                kept = _sieve(x, shares, *table, out[done:end], kept_shares[done:end])
+                done, in_vain = done + kept, 0 if kept else in_vain + count
+                refuse_if_futile(in_vain, self.survival)
+        rows: Indices = np.flatnonzero(kept_shares >= 0)
+        log_hats = self.log_hat(out.take(rows, axis=0).T)
+        return Undecided(rows, log_hats + np.log(kept_shares[rows] + 2.0**-54), log_hats)
+
+
+@jit.kernel
+def _sieve(
+    x: NDArray[Any],
+    shares: Floats,
+    start: float,
+    step: float,
+    table: Floats,
+    out: NDArray[Any],
+    kept_shares: Floats,
+) -> int:
+    """Keep the darts that may be accepted, with a negative share if they surely are. Count them."""
+    count, scale, last = 0, 1 / step, len(table) - 1.0
+    for index in range(len(shares)):
+        row = np.uint64(min(max((x[index, 0] - start) * scale + 1, 0.0), last))
+        out[count, 0] = x[index, 0]
+        kept_shares[count] = shares[index] - 2.0 * (shares[index] < table[row, 0])
+        count += int(shares[index] < table[row, 1])
+        if count == len(out):
+            break
+    return count

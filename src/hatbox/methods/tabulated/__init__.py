@@ -1,0 +1,1 @@
+"""Densities that are given as numbers: weights, histograms and tables."""

@@ -1,0 +1,198 @@
+"""Check weights, histograms and tables, and put a hat over them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arguments import NotReal, as_floats
+from ...errors import HatboxError
+from ...series import has_labels, index_of, refuse_reordered
+from ...target.density import Floats
+from ...units import unitless
+from ..envelope import Hat
+from .densities import INTERPOLATIONS, Grid, Steps, Table, log_bin_volumes
+from .exact import over_grid, over_table, over_weights
+
+
+class BadEntry(HatboxError):
+    """One entry of an array is at fault. `index` is its position."""
+
+    index: int | tuple[int, ...]
+
+
+def refuse_where(bad: NDArray[np.bool_], values: NDArray[Any], name: str, problem: str) -> None:
+    if np.count_nonzero(bad):
+        index = tuple(map(int, np.unravel_index(bad.argmax(), bad.shape)))
+        shown = values[index].item() if isinstance(values[index], np.generic) else values[index]
+        error = BadEntry(f"{name}[{', '.join(map(str, index))}] = {shown!r:.40} {problem}.")
+        error.index = index if len(index) > 1 else index[0]
+        raise error
+
+
+def refuse_masked(values: Any, name: str) -> None:
+    if isinstance(values, np.ndarray) and hasattr(values, "mask") and not values.dtype.names:
+        mask, entries = np.atleast_1d(values.mask, np.asarray(values))
+        refuse_where(mask, entries, name, "is masked. Fill it in or drop it")
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        return as_floats(value, "value").ndim == 0
+    except HatboxError:
+        return False
+
+
+def _numbers(given: Any, name: str, ndim: int | None = 1, signed: bool = False) -> Floats:
+    """A copy of a list, an array or a column, all finite."""
+    try:
+        values = as_floats(given, name).copy()
+    except NotReal:
+        values = np.empty(())
+        if np.iterable(given) and (isinstance(given, list | tuple) or hasattr(given, "__array__")):
+            items = np.fromiter(given, object)
+            bad = ~np.vectorize(_is_number, otypes=[bool])(items)
+            refuse_where(bad, items, name, "is not a real number that a float holds. Correct it")
+    if not values.size or not values.ndim or values.ndim != (ndim or values.ndim):
+        shape = f" of shape {values.shape}" if values.ndim else ""
+        raise HatboxError(
+            f"`{name}` must be a list, an array or a column of numbers"
+            f"{f' in {ndim} dimension' + 's' * (ndim > 1) if ndim else ''}, not a "
+            f"{type(given).__name__}{shape}."
+        )
+    least, most = values.min(), values.max()
+    if not (np.isfinite(least) and np.isfinite(most)):
+        refuse_where(np.isnan(values), values, name, "is NaN or missing. Fill it in or drop it")
+        refuse_where(np.isinf(values), values, name, "is infinite. Make it finite or drop it")
+    if least < 0 and not signed:
+        refuse_where(values < 0, values, name, "is negative. Set it to zero or drop it")
+    if most == 0 and not signed:
+        raise HatboxError(f"`{name}` is zero everywhere. At least one entry must be positive.")
+    return values
+
+
+def _refuse_mismatch(first: str, length: int, second: str, other: int, rule: str) -> None:
+    raise HatboxError(
+        f"`{first}` has {length} entries and `{second}` has {other}, so index {min(length, other)} "
+        f"has no partner. {rule}."
+    )
+
+
+@np.errstate(all="ignore")
+def weights_hat(weights: Any, values: Any) -> tuple[Hat, NDArray[Any] | None]:
+    """The hat over the indices, and the label of each if there are any."""
+    if isinstance(weights, Mapping) and values is None:
+        values, weights = list(weights), list(weights.values())
+    masses = _numbers(weights, "weights")
+    if values is None:
+        if has_labels(weights):
+            raise HatboxError(
+                "The weights are a Series whose index is not 0, 1, ..., so a draw may mean a label "
+                "or a position. For labels, write `from_weights(w, values=w.index)`. For "
+                "positions, write `from_weights(w.to_numpy())`."
+            )
+        return over_weights(masses), None
+    labels = _labels(values)
+    if len(labels) != len(masses):
+        _refuse_mismatch("weights", len(masses), "values", len(labels), "Give one value a weight")
+    if index_of(values) is not None:
+        refuse_reordered(index_of(weights), values.index, "w", "values")
+    elif has_labels(weights):
+        refuse_reordered(weights.index, labels, "w", "values")
+    return over_weights(masses), labels
+
+
+def _labels(values: Any) -> NDArray[Any]:
+    if hasattr(values, "__array__") and np.ndim(values := unitless(values, "`values`")):
+        refuse_masked(values, "values")
+        return np.array(values)
+    try:
+        if isinstance(values, set | frozenset):  # has no order to pair by
+            raise TypeError
+        items = list(values)
+    except (TypeError, OverflowError):
+        raise HatboxError(f"`values` must be a list of labels, not {values!r:.80}.") from None
+    # NumPy would turn [1, "a"] into text, and tuples into rows.
+    kinds = {type(item) for item in items}
+    numeric = bool not in kinds and all(issubclass(kind, int | float | np.number) for kind in kinds)
+    if (numeric or kinds in ({str}, {bool})) and (array := np.array(items)).tolist() == items:
+        return array
+    return np.fromiter(items, object)
+
+
+def _widths(x: Floats, name: str) -> Floats:
+    widths = np.diff(x)
+    if not np.isfinite(x.max() - x.min()):
+        raise HatboxError(f"`{name}` spans more than the largest float. Rescale it.")
+    return widths
+
+
+@np.errstate(all="ignore")
+def table_hat(x: Any, y: Any, interpolation: str) -> Hat:
+    if not isinstance(interpolation, str) or interpolation not in INTERPOLATIONS:
+        raise HatboxError(
+            f"`interpolation` must be one of {', '.join(INTERPOLATIONS)}, "
+            f"not {interpolation!r:.40}."
+        )
+    refuse_reordered(index_of(y), index_of(x), "y", "x")
+    x, y = _numbers(x, "x", signed=True), _numbers(y, "y")
+    if len(x) != len(y):
+        _refuse_mismatch("x", len(x), "y", len(y), "Give one y for each x")
+    for in_logs, values, name in zip(INTERPOLATIONS[interpolation], (y, x), "yx", strict=True):
+        if in_logs and values.min() <= 0:
+            problem = f"has no logarithm, which {interpolation} needs. Drop it, or use linear"
+            refuse_where(values <= 0, values, name, problem)
+    widths = _widths(x, "x")
+    falls = np.count_nonzero(widths < 0) > np.count_nonzero(widths > 0)
+    backward = np.append(False, widths > 0 if falls else widths < 0)
+    refuse_where(backward, x, "x", "is out of order. Sort the rows by x")
+    if falls:
+        x, y, widths = x[::-1].copy(), y[::-1].copy(), -widths[::-1]
+    alive = y[:-1] > 0 if interpolation == "step" else (y[:-1] > 0) | (y[1:] > 0)
+    if not np.count_nonzero(alive & (widths > 0)):
+        raise HatboxError(
+            "The table encloses zero area. It needs two different x with a positive y between."
+        )
+    return over_table(
+        Steps(x, np.log(y[:-1])) if interpolation == "step" else Table(x, y, interpolation)
+    )
+
+
+@np.errstate(all="ignore")
+def histogram_hat(edges: Any, counts: Any, heights: Any) -> Hat:
+    if (counts is None) == (heights is None):
+        raise HatboxError(
+            "Give exactly one of `counts` (the mass in each bin, as np.histogram returns) and "
+            "`heights` (the density on each bin, as with density=True). With unequal bins they "
+            "mean different things."
+        )
+    name, given = ("heights", heights) if counts is None else ("counts", counts)
+    if edges is None and isinstance(given, tuple) and len(given) > 1:  # as NumPy returned it
+        given, edges = given[0], given[1] if len(given) == 2 else given[1:]
+    values, edges = _numbers(given, name, ndim=None), unitless(edges, "`edges`")
+    is_nested = (
+        isinstance(edges, list | tuple | np.ndarray)
+        and np.iterable(edges)
+        and any(map(np.iterable, edges[:1]))
+    )
+    axes = list(edges) if is_nested else [edges]
+    if len(axes) != values.ndim:
+        raise HatboxError(
+            f"`{name}` has {values.ndim} dimensions, but `edges` is for {len(axes)}. Give a list "
+            "with the edges of each axis, as np.histogramdd returns."
+        )
+    for axis, bins in enumerate(values.shape):
+        label = f"edges[{axis}]" if is_nested else "edges"
+        axes[axis] = cuts = _numbers(axes[axis], label, signed=True)
+        if len(cuts) != bins + 1:
+            _refuse_mismatch(label, len(cuts), name, bins, "There must be one more edge than bins")
+        stalls = np.append(False, _widths(cuts, label) <= 0)
+        refuse_where(stalls, cuts, label, "is not above the edge before it. Edges must rise")
+    log_heights = np.log(values) - (0 if counts is None else log_bin_volumes(axes))
+    if values.ndim > 1:
+        names = "xyz"[: len(axes)] if len(axes) <= 3 else [f"x{i}" for i in range(len(axes))]
+        return over_grid(Grid(axes, log_heights, names))
+    return over_table(Steps(axes[0], log_heights))

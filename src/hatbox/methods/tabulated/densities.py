@@ -1,0 +1,186 @@
+"""Densities given as numbers: tables to interpolate, and histograms. They are bounded exactly."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...graph.interval import EPSILON
+from ...target.density import Bounds, Density, Floats
+from ...target.planes import MARGIN, STEEPEST
+
+Indices = NDArray[np.int64]
+
+# For each interpolation: whether y and whether x is taken in logs. Tables of nuclear data (ENDF)
+# name them in this order too.
+INTERPOLATIONS = {
+    "linear": (False, False),
+    "step": (False, False),
+    "log-log": (True, True),
+    "log-linear": (True, False),
+    "linear-log": (False, True),
+}
+
+
+def _log_ratio(a: Floats, b: Floats) -> Floats:
+    """log(a / b), accurate both when they are close and when the ratio overflows."""
+    return np.where(abs(a - b) < b / 2, np.log1p((a - b) / b), np.log(a) - np.log(b))
+
+
+class Table(Density):
+    """An interpolant through points whose x never falls. A repeated x is a jump."""
+
+    cost = bound_cost = 20.0
+
+    def __init__(self, x: Floats, y: Floats, interpolation: str):
+        self.x, self.y, self.interpolation = x, y, interpolation
+        self._log_y, self._log_x = INTERPOLATIONS[interpolation]
+
+    def _segment(self, x: Floats) -> Indices:
+        last = self.x.searchsorted(self.x[-1]) - 1
+        return np.clip(self.x.searchsorted(x, side="right") - 1, 0, last)
+
+    def _log_within(self, segment: Indices, x: Floats) -> Floats:
+        y0, y1 = self.y[segment], self.y[segment + 1]
+        x0, x1 = self.x[segment], self.x[segment + 1]
+        if self._log_x:
+            after, before = _log_ratio(x, x0), _log_ratio(x1, x)
+        else:
+            after, before = x - x0, x1 - x
+        after, before = after / (after + before), before / (after + before)
+        if self._log_y:
+            return before * np.log(y0) + after * np.log(y1)
+        larger = np.maximum(y0, y1)
+        return np.fmax(np.log(larger) + np.log(y0 / larger * before + y1 / larger * after), -np.inf)
+
+    @np.errstate(all="ignore")
+    def log(self, points: NDArray[Any]) -> Floats:
+        return self._log_within(self._segment(points[0]), points[0])
+
+    def bounds(self, low: Floats, high: Floats) -> Bounds:
+        """For cells that each lie within one segment."""
+        (start,), (stop,) = low, high
+        segment, middle = self._segment(start), start + (stop - start) / 2
+        first, centre, last = (self._log_within(segment, x) for x in (start, middle, stop))
+        # The logarithm is concave or convex, so it strays from its chord by at most twice as
+        # much as it does in the middle.
+        chord, tilt = first / 2 + last / 2, last - first
+        bulge = 2 * (centre - chord)
+        slack = MARGIN + 16 * EPSILON * abs(centre)
+        tilted = (
+            (abs(tilt) < STEEPEST)
+            & (abs(bulge) < abs(tilt) / 2)
+            & (stop - start > 1e-9 * abs(stop))
+        )
+        slack += np.where(tilted, 1e-6 * abs(tilt), 0)  # for the rounding of the middle
+        lo = np.where(tilted, chord + np.minimum(bulge, 0), np.minimum(first, last))
+        hi = np.where(tilted, chord + np.maximum(bulge, 0), np.maximum(first, last))
+        slack = np.where(np.isfinite(slack), slack, 0)
+        none = np.zeros(len(lo))
+        return Bounds(lo - slack, hi + slack, np.where(tilted, tilt, 0)[None], none, none > 0)
+
+    # Drawing by inversion, segment by segment. "linear-log" has no closed form.
+
+    def _rises(self, segment: Indices | slice) -> Floats:
+        """Across each segment, the rise of the log-density of x, or of log x if that is linear."""
+        rise = _log_ratio(self.y[1:][segment], self.y[:-1][segment])
+        return rise + self._log_widths(segment) if self._log_x else rise
+
+    def _log_widths(self, segment: Indices | slice) -> Floats:
+        return _log_ratio(self.x[1:][segment], self.x[:-1][segment])
+
+    def log_masses(self) -> Floats:
+        x, y, every = self.x, self.y, slice(None)
+        if not self._log_y:
+            return (
+                np.log(y[:-1] / y.max() + y[1:] / y.max())
+                + np.log(np.diff(x))
+                + (np.log(y.max()) - np.log(2))
+            )
+        rise = self._rises(every)
+        size = np.maximum(abs(rise), 1e-300)
+        log_mean = np.maximum(rise, 0) + np.log(-np.expm1(-size) / size)
+        log_width = (
+            np.log(x[:-1]) + np.log(self._log_widths(every)) if self._log_x else np.log(np.diff(x))
+        )
+        return np.log(y[:-1]) + log_mean + log_width
+
+    @np.errstate(all="ignore")
+    def place(self, segment: Indices, uniforms: Floats) -> Floats:
+        (share,), start, stop = uniforms, self.x.take(segment), self.x[1:].take(segment)
+        if self._log_y:
+            rise = self._rises(segment)
+            fall = np.minimum(-abs(rise), -1e-200)
+            from_top = np.log1p(share * np.expm1(fall)) / fall
+            share = np.where(rise > 0, 1 - from_top, from_top)
+        else:
+            y0, y1 = self.y.take(segment), self.y[1:].take(segment)
+            larger = np.maximum(y0, y1)
+            y0, y1, share = y0 / larger, y1 / larger, 1 - share
+            share = share * (y0 + y1) / (y0 + np.sqrt(y0 * y0 * (1 - share) + y1 * y1 * share))
+        if self._log_x:
+            half = np.exp(share * self._log_widths(segment) / 2)
+            return np.clip(start * half * half, start, stop)[None]
+        return np.minimum(start + (stop - start) * share, stop)[None]
+
+
+class Steps(Table):
+    """A density that is constant between edges: a histogram, or a table read as steps."""
+
+    def __init__(self, edges: Floats, log_heights: Floats):
+        self.x, self.interpolation, self._log_heights = edges, "step", log_heights
+        self._grid = Grid([edges], log_heights, self.names)
+
+    def _log_within(self, segment: Indices, x: Floats) -> Floats:
+        return self._log_heights[segment]
+
+    def log_masses(self) -> Floats:
+        return self._grid.log_masses()
+
+    def place(self, segment: Indices, uniforms: Floats) -> Floats:
+        return self._grid.place(segment, uniforms)
+
+
+class Grid(Density):
+    """A density that is constant on each bin of a grid: a histogram in several dimensions."""
+
+    def __init__(self, edges: Sequence[Floats], log_heights: Floats, names: Sequence[str]):
+        self.edges, self._log_heights, self.names = edges, log_heights, tuple(names)
+
+    def log(self, points: NDArray[Any]) -> Floats:
+        bins = [
+            e[1:-1].searchsorted(x, side="right") for e, x in zip(self.edges, points, strict=True)
+        ]
+        return self._log_heights[tuple(bins)]
+
+    def log_masses(self) -> Floats:
+        return (self._log_heights + log_bin_volumes(self.edges)).ravel()
+
+    def place(self, picks: Indices, uniforms: Floats) -> Floats:
+        bins = np.unravel_index(picks, self._log_heights.shape)
+        for edges, index, row in zip(self.edges, bins, uniforms, strict=True):
+            start = edges.take(index)
+            row *= edges[1:].take(index) - start
+            row += start
+        return uniforms
+
+
+def log_bin_volumes(edges: Sequence[Floats]) -> Floats:
+    return functools.reduce(np.add.outer, [np.log(np.diff(axis)) for axis in edges])
+
+
+class Weights(Density):
+    """A mass for each of the integers 0, 1, 2 and so on."""
+
+    names = ("k",)
+
+    def __init__(self, weights: Floats):
+        self.weights = weights
+
+    @np.errstate(all="ignore")
+    def log(self, points: NDArray[Any]) -> Floats:
+        return np.log(self.weights.take(points[0].astype(np.int64)))

@@ -1,0 +1,1 @@
+"""A density that can only be evaluated."""
