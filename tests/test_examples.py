@@ -1,7 +1,5 @@
 """The worked examples, each against an independent answer, and every example in the manual."""
 
-import doctest
-import importlib
 import re
 import runpy
 import shlex
@@ -114,13 +112,3 @@ def test_the_commands_on_a_page_run(page):
 def test_the_links_on_a_page_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#\s]+\.\w+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-@pytest.mark.parametrize(
-    "module", ["sampler.sampler", "sampler.one_call", "sampler.proposal", "dice"]
-)
-def test_the_examples_in_docstrings(module):
-    results = doctest.testmod(
-        importlib.import_module(f"hatbox.{module}"), extraglobs={"np": np, **vars(hb)}
-    )
-    assert (results.failed, results.attempted > 0) == (0, True)

@@ -5,6 +5,8 @@ from .errors import HatboxError, HatboxWarning
 from .sampler import Proposal, Proposals, Sampler, sample
 from .summary.report import Report
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Dice",
     "HatboxError",

@@ -78,15 +78,19 @@ def as_log_k(k: Any, log_k: Any, proposal: Any) -> float | None:
     if k is None and log_k is None:
         return None
     if proposal is None or not (k is None or log_k is None):
-        raise HatboxError("`k` scales a `proposal`. Give a proposal, and one of `k` and `log_k`.")
+        raise HatboxError(
+            "`k` scales a `proposal`.", "Give a proposal.", "Give `k` or `log_k`, not both."
+        )
     k, log_k = unitless(k, "`k`"), unitless(log_k, "`log_k`")
     if is_number(k) and 0 < k < math.inf:
         return math.log(k)
     if is_number(log_k) and abs(log_k) <= sys.float_info.max:
         return float(log_k)
     raise HatboxError(
-        "`k` must be positive and finite, and `log_k` finite, not "
-        f"{log_k if k is None else k!r:.80}. Leave it out, and the smallest valid one is found."
+        f"`log_k` must be finite, not {log_k!r:.80}."
+        if k is None
+        else f"`k` must be positive and finite, not {k!r:.80}.",
+        "Leave it out, and the smallest valid one is found.",
     )
 
 
@@ -105,6 +109,27 @@ def known_options(options: dict[str, Any], function: Callable[..., Any]) -> dict
             f"`{function.__name__}` has no option `{min(unknown)}`. It takes {', '.join(known)}."
         )
     return options
+
+
+class BadEntry(HatboxError):
+    """One entry of an array is at fault. `index` is its position."""
+
+    index: int | tuple[int, ...]
+
+
+def refuse_where(bad: NDArray[np.bool_], values: NDArray[Any], name: str, problem: str) -> None:
+    if np.count_nonzero(bad):
+        index = tuple(map(int, np.unravel_index(bad.argmax(), bad.shape)))
+        shown = values[index].item() if isinstance(values[index], np.generic) else values[index]
+        error = BadEntry(f"{name}[{', '.join(map(str, index))}] = {shown!r:.40} {problem}.")
+        error.index = index if len(index) > 1 else index[0]
+        raise error
+
+
+def refuse_masked(values: Any, name: str) -> None:
+    if isinstance(values, np.ndarray) and hasattr(values, "mask") and not values.dtype.names:
+        mask, entries = np.atleast_1d(values.mask, np.asarray(values))
+        refuse_where(mask, entries, name, "is masked. Fill it in or drop it")
 
 
 class NotReal(HatboxError):
@@ -137,7 +162,7 @@ def _memory() -> float:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
-def new_array(shape: Shape, dtype: type[np.generic]) -> NDArray[Any]:
+def new_array(shape: Shape, dtype: DTypeLike) -> NDArray[Any]:
     """An array for draws, or a refusal if memory cannot hold it."""
     size = 8 * math.prod(shape)
     try:

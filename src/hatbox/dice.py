@@ -16,9 +16,8 @@ from typing import Any, NamedTuple, NoReturn, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from .arguments import as_shape, new_array
+from .arguments import as_shape, new_array, refuse_masked
 from .errors import HatboxError
-from .methods.tabulated.data import refuse_masked
 from .series import has_labels
 from .units import unit_of, unitless
 

@@ -1,167 +1,117 @@
-"""From a problem to a hat: proven if the density can be read and bounded, and otherwise checked."""
+"""The planner: the one place that chooses a method."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TypeVar
+from dataclasses import replace
 
 import numpy as np
 
 from .errors import HatboxError
-from .frontend.pose import Problem
 from .frontend.tracing import Untraceable
-from .frontend.verify import spread_over, verify, verify_at
-from .graph.node import EXACT_INTEGERS
-from .methods.cells.cover import refuse_rounding_noise
-from .methods.cells.slivers import Unbounded
-from .methods.cells.univariate import LineHat
-from .methods.envelope import Hat
-from .methods.fitted.fit import FittedHat
-from .methods.tabulated.enumerated import all_values, as_table, enumerated
-from .sampler.several import hat_over_graph
-from .target.axes import Integers, Reals, Space
-from .target.black_box.blackbox import BlackBox
-from .target.black_box.opaque import Opaque
-from .target.consistency import refuse_if_ambiguous, refuse_if_wrapped
-from .target.density import Density, Floats, Invalid, quietly
+from .frontend.verify import compare_readings, verify, verify_refusal
+from .methods.cells.multivariate import boxes
+from .methods.cells.probed import probed_cells
+from .methods.cells.refusals import refuse_huge_logarithm
+from .methods.cells.univariate import cells
+from .methods.combined.method import mixture, product
+from .methods.conditional.method import conditional
+from .methods.envelope import Declined, Envelope, Method
+from .methods.fitted.method import fitted
+from .methods.proposal.method import own_proposal
+from .methods.tabulated.enumerated import enumerated
+from .methods.tabulated.method import tabulated
+from .search.refine import SECOND, Budget
 from .target.expression import Expression
 from .target.function import Function
+from .target.guarantee import checked
+from .target.problem import Problem
 
-SomeHat = TypeVar("SomeHat", bound=Hat)
+# If one of the first kind applies, its outcome stands. The others are tried in turn.
+_BY_FORM: list[Method] = [own_proposal, tabulated, conditional, enumerated, product]
+_PROVING: list[Method] = [cells, mixture, boxes]
+_CHECKING: list[Method] = [probed_cells, fitted]
 
-_READING_WORK = 5e4  # in the graph's operations, for comparing a black box's readings
+_BUDGET = 30 * SECOND  # of one set-up, with all its parts
 
-
-def spaces_of(problem: Problem) -> list[Space]:
-    return [(Integers if problem.discrete else Reals)(*ends) for ends in problem.domain]
-
-
-def untraced(reason: Untraceable) -> str:
-    return (
-        f"the function cannot be traced: {reason}. For a proof, write it with NumPy, math, "
-        "scipy.special or scipy.stats"
-    )
-
-
-@np.errstate(all="ignore")
-def build(problem: Problem, tightness: float | None, draws: float) -> Hat:
-    """`draws` is how many the set-up should be worth."""
-    spaces = spaces_of(problem)
-    if len(spaces) == 1:
-        return _on_a_line(problem, spaces[0], tightness)
-    try:
-        return verified(
-            problem, problem.graph(), lambda graph: hat_over_graph(graph, tightness, draws)
-        )
-    except Untraceable as reason:
-        density = _black_box(problem, reason)
-    assert density.obstacle is not None
-    hat = FittedHat(density, spaces, density.obstacle)
-    _compare_readings(density.function, hat)
-    return hat
+# Acceptances of a proven envelope: good enough without a look at a checked one, and of any use.
+_GOOD, _USABLE = 0.15, 1e-3
+_PRICE_OF_A_PROOF = 5  # times the proposals of a checked envelope
+_STARTS = 16  # from a loose envelope, for the search that follows
 
 
-def density_at(problem: Problem, points: Floats) -> Density:
-    """A density of several variables, given points that lie where its mass is."""
-    try:
-        graph = problem.graph()
-        if isinstance(problem.source, Function):
-            verify(problem.source, graph, points, np.zeros(points.shape[1]))
-        return graph
-    except Untraceable as reason:
-        density = _black_box(problem, reason)
-    if np.count_nonzero(alive := density.log(points) > -np.inf):
-        density.expect_values_near(points.T[alive])
-    return density
+class Planner:
+    """Plans one set-up. Its parts share one budget."""
 
+    def __init__(self) -> None:
+        self.budget = Budget(_BUDGET)
 
-def _black_box(problem: Problem, reason: Untraceable) -> BlackBox:
-    assert isinstance(problem.source, Function)
-    return BlackBox(problem.source, problem.everyday_points(), untraced(reason), problem.vectorized)
+    def anew(self) -> Planner:
+        return Planner()
 
+    @np.errstate(all="ignore")
+    def plan(self, problem: Problem) -> Envelope:
+        """The best envelope, once its graph is seen to be the user's function."""
+        function, graph = problem.function, problem.graph
+        if function is None or graph is None:
+            envelope = self._best_or_refusal(problem)
+            if function and not (envelope.density.graph or problem.axes.given):
+                compare_readings(function, envelope.density, *envelope.automatic.landmarks())
+            return envelope
+        try:
+            return self._compared(problem, function, graph)
+        except Untraceable as mismatch:
+            return self.plan(problem.untraced(mismatch))
+        except HatboxError as refusal:  # a pmf may still have a sound value at every point
+            table = enumerated(problem.untraced(refusal), self) if problem.is_plain else None
+            if not isinstance(table, Envelope):
+                raise
+            return table
 
-def _on_a_line(problem: Problem, space: Space, tightness: float | None) -> Hat:
-    function, (ends,) = problem.source, problem.domain
-    try:
-        return _over_a_graph(problem, space, tightness)
-    except (Untraceable, HatboxError) as reason:
-        if not isinstance(function, Function):
+    def _compared(self, problem: Problem, function: Function, graph: Expression) -> Envelope:
+        """Raises `Untraceable`, also in place of a refusal that is about a faulty trace."""
+        try:
+            envelope = self._best_or_refusal(problem)
+        except HatboxError as refusal:
+            verify_refusal(function, graph, refusal)
             raise
-        if problem.discrete and (table := enumerated(function, ends, problem.patience)):
-            return LineHat(problem.with_table(table).graph(), space, tightness)
-        if isinstance(reason, HatboxError):
-            raise
-        obstacle = untraced(reason)
-    try:
-        hat = LineHat(Opaque(function, ends, obstacle), space, tightness)
-    except Invalid as refusal:
-        refuse_if_wrapped(function, refusal.point[:, None])
-        raise
-    _compare_readings(function, hat)
-    return hat
+        verify(function, graph, *envelope.automatic.landmarks())
+        return envelope
+
+    def _best_or_refusal(self, problem: Problem) -> Envelope:
+        if isinstance(outcome := self.best(problem), Declined):
+            raise outcome
+        return outcome
+
+    def best(self, problem: Problem) -> Envelope | Declined:
+        """The best envelope over the density as it is posed, or the last method's reason."""
+        for method in _BY_FORM:
+            if (outcome := method(problem, self)) is not None:
+                return outcome
+        loose, reason = None, Declined("No method applies to this density.")
+        for method in _PROVING if problem.needs_proof else _PROVING + _CHECKING:
+            if (outcome := method(problem, self)) is None:
+                continue
+            if isinstance(outcome, Declined):
+                guarantee = problem.guarantee & checked(str(outcome))
+                problem, reason = replace(problem, guarantee=guarantee), outcome
+                continue
+            if problem.needs_proof:  # a term of a sum, which may be negligible
+                return outcome
+            if method in _CHECKING or outcome.acceptance > _USABLE:
+                refuse_huge_logarithm(outcome.log_mass)
+            if method in _CHECKING:
+                least = outcome.acceptance / _PRICE_OF_A_PROOF
+                return loose if loose and loose.acceptance > least else outcome
+            if outcome.acceptance > _GOOD or problem.tightness or len(problem.axes) == 1:
+                return outcome
+            problem = _after_a_loose_proof(problem, outcome)
+            loose = outcome if outcome.acceptance > _USABLE else loose
+        return loose or reason
 
 
-def _over_a_graph(problem: Problem, space: Space, tightness: float | None) -> Hat:
-    graph, (ends,) = problem.graph(), problem.domain
-
-    def proven(graph: Expression) -> LineHat:
-        if problem.discrete and graph.ties and graph.ties.has_staircase:
-            logs = all_values(graph.log, ends, problem.patience)
-            if logs is not None and logs.max() < np.inf:
-                graph = problem.with_table(as_table(logs, ends[0])).graph()
-        return LineHat(graph, space, tightness)
-
-    try:
-        return verified(problem, graph, proven)
-    except Unbounded as reason:
-        if problem.discrete and max(map(abs, ends)) > EXACT_INTEGERS:
-            raise  # probes of the graph could not tell one integer from the next
-        obstacle = str(reason)
-
-    def log_density(x: Floats) -> Floats:
-        return graph.raw_log(np.reshape(x, (1, -1)))
-
-    def probed(graph: Expression) -> LineHat:
-        function = Function(log_density, True, problem.names, discrete=problem.discrete)
-        hat = LineHat(Opaque(function, ends, obstacle), space, tightness)
-        refuse_rounding_noise(graph, space, hat.log_mass)
-        return hat
-
-    return verified(problem, graph, probed)
-
-
-def _compare_readings(function: Function, hat: Hat) -> None:
-    """For a black box: compare its two readings where it has mass, and where it has none."""
-    points, log_masses = hat.landmarks()
-    running = np.cumsum(np.exp(log_masses - log_masses.max()))
-    shares = np.linspace(1e-6, 1 - 1e-6, int(np.clip(_READING_WORK / hat.density.cost, 8, 200)))
-    by_mass = running.searchsorted(shares * running[-1])
-    evenly = np.linspace(by_mass[0], by_mass[-1], len(shares)).astype(int)
-    chosen = points[:, np.union1d(by_mass, evenly)]
-    if len(points) == 1:
-        (space,) = hat.spaces
-        others = spread_over((space.low, space.high), chosen[0], space.discrete)
-        chosen = np.hstack([chosen, others[:, : 2 * len(shares)]])
-    chosen = chosen[:, hat.density.is_safe(chosen)]
-    with quietly():
-        refuse_if_ambiguous(function, chosen, function.one_by_one(chosen))
-
-
-def verified(
-    problem: Problem, graph: Expression, hat_over: Callable[[Expression], SomeHat]
-) -> SomeHat:
-    """The hat over a graph, once that is seen to be the user's function."""
-    function = problem.source
-    if not isinstance(function, Function):
-        return hat_over(graph)
-    try:
-        hat = hat_over(graph)
-    except HatboxError as refusal:
-        # A refusal must be about the function, and not about a faulty trace of it.
-        points = problem.everyday_points()
-        verify(function, graph, points, np.zeros(points.shape[1]))
-        if isinstance(refusal, Invalid) and len(refusal.point) == len(points):
-            verify_at(function, graph, refusal.point)
-        raise
-    verify(function, graph, *hat.landmarks())
-    return hat
+def _after_a_loose_proof(problem: Problem, loose: Envelope) -> Problem:
+    """The problem, with what a loose envelope has shown of where its mass is."""
+    points, log_masses = loose.landmarks()
+    starts = points[:, (log_masses + loose.density.log(points)).argsort()[-_STARTS:]].T
+    reason = f"proven boxes would accept only {loose.acceptance:.1g} of their proposals"
+    return replace(problem, guarantee=problem.guarantee & checked(reason), starts=starts)

@@ -195,7 +195,7 @@ def test_inspect_prints_the_report():
         ("x --discrete --domain 0 2^63", 2, "2^63-1"),
         ("x --discrete --domain 0 9007199254740993.5", 2, "integer"),
         ("x --discrete --domain 0 1e999999999", 2, "integer"),
-        ("x --domain -1 1", 1, "Narrow --domain to where it is not, or, if"),
+        ("x --domain -1 1", 1, "Narrow --domain to where it is not. If this is the logarithm"),
         ("x --domain 0 1 --k 2", 1, "--k scales a --proposal"),
         ("x --domain 0 1 --tightness 2", 1, "--tightness is"),
         ("x --domain 0 1 --proposal uniform --k 0.5", 1, "leave --k"),

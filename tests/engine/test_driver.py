@@ -3,13 +3,12 @@
 import numpy as np
 import pytest
 from fit import ALARM, LEVELS, assert_follows, bell, order_p_value, p_value, quartic
+from internals import envelope_of, lower_heaviest_cell
 from scipy import stats
 
 import hatbox as hb
 from hatbox import jit
-from hatbox.engine import alias, bits, strips
-from hatbox.engine import driver as loop
-from hatbox.methods.cells.cells import Cells
+from hatbox.engine import alias, bits, driver, strips
 
 KEY = np.arange(4, dtype=np.uint64)
 
@@ -80,8 +79,8 @@ def test_an_alias_table_holds_its_counts_exactly(size):
 @pytest.mark.parametrize("formula", ["exp(-x^2/2)", "1/(1+x^2)", "exp(-|x|) sin(5x)^2", "|x|<1"])
 def test_every_strip_lies_under_the_density_with_the_mass_of_one_slot(formula):
     sampler = hb.Sampler(formula)
-    hat = sampler._source.hat
-    start, width = hat.fast._strips[: hat.fast._count].T
+    hat = envelope_of(sampler)
+    start, width = hat.table._strips[: hat.table._count].T
     x = start + width * np.linspace(0, 1, 9)[:, None]
     heights = np.exp(hat.log_mass) / strips.SLOTS / width
     assert np.all(heights <= sampler.pdf(x).min(axis=0) * sampler.integral)
@@ -102,7 +101,7 @@ def loose_normal_p_value():
 
 def test_the_fit_check_notices_a_skipped_rejection(monkeypatch):
     assert loose_normal_p_value() > ALARM
-    monkeypatch.setattr(loop, "judge", lambda *args: np.empty(0, np.int64))
+    monkeypatch.setattr(driver, "accept", lambda *args: np.empty(0, np.int64))
     assert loose_normal_p_value() < ALARM
 
 
@@ -115,16 +114,13 @@ def test_the_fit_check_notices_an_order_in_the_draws():
 def lowered(depth):
     """A normal sampler whose heaviest cell has its hat, and maybe its squeeze, too low."""
     sampler = hb.Sampler(bell, tightness=0.9)
-    cells: Cells = sampler._source.hat.cells
-    heaviest = cells.log_mass.argmax()
-    cells.hi[heaviest] -= depth
-    cells.lo[heaviest] -= depth
+    lower_heaviest_cell(envelope_of(sampler), depth)
     return sampler
 
 
 def test_a_lowered_cell_is_noticed_by_the_loop_and_by_the_fit_check(monkeypatch):
     with pytest.raises(hb.HatboxError, match="above its proven hat"):
         lowered(0.2).sample(400_000, rng=5)
-    monkeypatch.setattr(loop, "ROUNDING", np.inf)
+    monkeypatch.setattr(driver, "ROUNDING", np.inf)
     draws = lowered(0.2).sample(400_000, rng=5)
     assert p_value(draws, stats.norm.cdf, stats.norm.ppf(LEVELS)) < ALARM

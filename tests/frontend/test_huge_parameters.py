@@ -4,14 +4,13 @@ import math
 
 import numpy as np
 import pytest
+from internals import axes_of, cells_over
 from oracle import mp
 from scipy import stats
 
 import hatbox as hb
 from hatbox.frontend.tracing import Traced, trace
 from hatbox.graph import variable
-from hatbox.methods.cells.univariate import LineHat
-from hatbox.target.axes import Integers, Reals
 from hatbox.target.expression import Expression
 
 log, gammaln = mp.log, mp.loggamma
@@ -93,7 +92,7 @@ CASES = [
 def expression_of(function, support, discrete=False):
     x = Traced(variable(0))
     graph = trace(lambda substitute: substitute(function)(x), [support], whole=discrete)
-    return Expression(graph, True, [support], ["x"], discrete)
+    return Expression(graph, True, axes_of([support], discrete=discrete))
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
@@ -102,8 +101,8 @@ def test_a_tight_hat_is_proven_around_the_textbook_form(case):
     law = getattr(stats, name)(*shapes)
     discrete, support = hasattr(law, "pmf"), tuple(map(float, law.support()))
     density = expression_of(law.logpmf if discrete else law.logpdf, support, discrete)
-    hat = LineHat(density, (Integers if discrete else Reals)(*support))
-    assert hat.obstacle is None
+    hat = cells_over(density)
+    assert hat.guarantee.is_proven
     assert hat.tightness > 0.99
     assert hat.tightness - 1e-5 <= math.exp(-hat.log_mass) <= 1 + 1e-5
     points, log_masses = hat.landmarks()
@@ -123,7 +122,7 @@ def test_a_tight_hat_is_proven_around_the_textbook_form(case):
 def test_a_huge_count_gives_a_likelihood(name, shapes, mode):
     family, support = getattr(stats, name), (0, 1 if mode < 1 else math.inf)
     density = expression_of(lambda x: family.logpmf(10**14, *shapes(x)), support)
-    assert LineHat(density, Reals(*support)).tightness > 0.99
+    assert cells_over(density).tightness > 0.99
     x = mode * (1 + 1e-7)
     exact = TEXTBOOK[name](*map(mp.mpf, (10**14, *shapes(x))))
     assert abs(density.log(np.array([[x]]))[0] - exact) < 1e-6

@@ -8,13 +8,16 @@ from math import comb, factorial
 import numpy as np
 import pytest
 from fit import assert_follows, assert_share
+from internals import axes_of
 from scipy import interpolate, special, stats
 
 import hatbox as hb
+from hatbox.frontend.calling import UserFunction
 from hatbox.frontend.formula import parse
 from hatbox.graph.exact import exact_bounds
 from hatbox.graph.node import in_order
-from hatbox.target.function import Function
+from hatbox.target.black_box.box import BlackBox
+from hatbox.target.guarantee import checked
 
 NATURAL = (0, np.inf)
 
@@ -142,8 +145,9 @@ def test_batches_of_floats_are_not_trusted_past_their_integers():
         return np.exp(0.0 * np.searchsorted([0], k)) * (1 + (k**3 % 10007 == 1))
 
     k = np.arange(2 * 10**6, 2 * 10**6 + 30_000)
-    function = Function(pmf, False, ("k",), discrete=True, takes_batches=True)
-    assert function.values(k[None]).tolist() == [pmf(each) for each in k.tolist()]
+    box = BlackBox(UserFunction(pmf, False, axes_of([NATURAL], discrete=True)), checked("hidden"))
+    assert box.takes_batches
+    assert box.values(k[None]).tolist() == [pmf(each) for each in k.tolist()]
 
 
 def test_a_pmf_that_wraps_round_to_a_negative_value_is_told_so():

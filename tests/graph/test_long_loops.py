@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 from fit import Tabulated, assert_follows, bell
+from internals import axes_of
 
 import hatbox as hb
 from hatbox.frontend.tracing import Traced, trace
@@ -48,7 +49,7 @@ def on_an_array(x, y, steps):
 def prepared(loop, steps):
     x, y = Traced(variable(0)), Traced(variable(1))
     graph = trace(lambda substitute: substitute(loop)(x, y, steps), BOX)
-    density = Expression(graph, False, BOX, "xy")
+    density = Expression(graph, False, axes_of(BOX))
     complete_squares(density.root)
     landmarks(density.root)
     assert density.bound_cost > steps

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import oracle
 import pytest
+from internals import axes_of
 from oracle import mp
 
 from hatbox import HatboxError
@@ -181,7 +182,7 @@ def examine(seed, cells=8):
     axes, is_log = 1 + (rng.random() < 0.15), rng.random() < 0.4
     tree = random_expression(rng, rng.integers(2, 5), axes, [])
     domain = [pick(rng, DOMAINS) for _ in range(axes)]
-    density = Expression(graph_of(tree), is_log, domain, NAMES[:axes])
+    density = Expression(graph_of(tree), is_log, axes_of(domain, NAMES))
     faults, close = [], 0
     for low, high, bounds in bounded_cells(density, *random_cells(rng, domain, cells)):
         inside = np.clip(low + (high - low) * rng.random(axes), low, high)
@@ -220,8 +221,8 @@ def test_spoiled_planes_are_found(spoil, monkeypatch):
     or_level = expression_module.or_level
 
     def spoiled(*args):
-        *planes, blame = or_level(*args)
-        return *spoil(*planes), blame
+        *planes, errors = or_level(*args)
+        return *spoil(*planes), errors
 
     monkeypatch.setattr(expression_module, "or_level", spoiled)
     assert any(examine(seed)[0] for seed in range(100))

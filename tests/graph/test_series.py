@@ -5,6 +5,7 @@ import math
 import numpy as np
 import oracle
 import pytest
+from internals import axes_of, cells_over
 from oracle import mp
 from oracle.boxes import around, assert_encloses, boxes_holding
 from scipy import integrate
@@ -13,8 +14,6 @@ from hatbox.graph import Program, apply, variable
 from hatbox.graph.operations.series import series
 from hatbox.graph.passes.calculus import Derivatives
 from hatbox.graph.passes.logspace import Rewriter
-from hatbox.methods.cells.univariate import LineHat
-from hatbox.target.axes import Reals
 from hatbox.target.expression import Expression
 
 X = variable(0)
@@ -92,9 +91,9 @@ RUNGE = np.polynomial.Chebyshev.interpolate(lambda x: 1 / (1 + 25 * x * x), 400)
     ],
 )
 def test_densities_of_series_are_proven(density, domain):
-    expression = Expression(density, False, [domain], ["x"])
-    hat = LineHat(expression, Reals(*domain))
-    assert hat.obstacle is None
+    expression = Expression(density, False, axes_of([domain]))
+    hat = cells_over(expression)
+    assert hat.guarantee.is_proven
     assert hat.tightness > 0.99
     x = np.linspace(*np.clip(domain, -200, 200), 100_001)
     mass = integrate.simpson(Program([density]).values(x[None])[0], x=x)

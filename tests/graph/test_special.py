@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import oracle
 import pytest
+from internals import axes_of
 from oracle import mp
 from scipy import integrate, special
 
@@ -171,7 +172,7 @@ def test_second_derivatives(name):
 )
 @np.errstate(all="ignore")
 def test_logarithms_are_tight_beyond_the_range_of_floats(call, x):
-    density, at = Expression(apply(*call, X), False, [LINE], ["x"]), np.array([[x]], float)
+    density, at = Expression(apply(*call, X), False, axes_of([LINE])), np.array([[x]], float)
     bounds, truth = density.bounds(at, at), mp.log(oracle.exact(*call, x))
     assert bounds.lo[0] <= truth <= bounds.hi[0]
     assert bounds.hi[0] - bounds.lo[0] < 1e-11 * abs(truth)
@@ -180,7 +181,7 @@ def test_logarithms_are_tight_beyond_the_range_of_floats(call, x):
 
 @np.errstate(all="ignore")
 def test_gammaln_outgrows_a_line_up_to_the_largest_float():
-    density = Expression(X * math.log(1000) - apply("gammaln", X), True, [(1, HUGE)], ["a"])
+    density = Expression(X * math.log(1000) - apply("gammaln", X), True, axes_of([(1, HUGE)]))
     edges = np.array([[1e4, 1e100, 1e299, 1e305, 1e307, 1e308]])
     assert np.all(density.bounds(edges, edges * 1.7).hi < -1000)
 

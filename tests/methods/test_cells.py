@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from fit import ALARM, Tabulated, assert_follows, assert_share, bell, p_value
+from internals import envelope_of
 from scipy import special, stats
 
 import hatbox as hb
@@ -180,7 +181,7 @@ def test_the_evidence_of_a_posterior_over_much_data():
 )
 def test_sufficient_statistics_are_summed_once(logpdf, domain, law):
     sampler = hb.Sampler(logpdf=logpdf, domain=domain)
-    assert sampler._source.hat.density.cost < 30
+    assert envelope_of(sampler).density.cost < 30
     assert_follows(sampler.sample(100_000, rng=4), law)
 
 

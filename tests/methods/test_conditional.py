@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from fit import ALARM, LEVELS, assert_follows, bell, opaque, p_value
+from internals import envelope_of
 from scipy import special, stats
 
 import hatbox as hb
@@ -248,7 +249,7 @@ def test_bad_requests_are_refused(call, message):
 
 def test_the_guide_finds_the_slice_that_the_tree_does():
     options, given, _ = CASES["binomial"]
-    tree: Tree = build(options, given, tightness=0.7)._source.hat.tree
+    tree: Tree = envelope_of(build(options, given, tightness=0.7)).tree
     on_cuts = np.where(tree.axis[:, None] == [0, 1], tree.cut[:, None], [3, 0.5])[tree.below >= 0]
     rows = np.vstack(
         [np.column_stack(list(given.values()))[:500], on_cuts[:500], tree.low, tree.high]

@@ -1,15 +1,18 @@
 """Densities of several variables."""
 
+import dataclasses
 import math
 
 import numpy as np
 import pytest
 from fit import Tabulated, assert_follows, assert_share, bell, opaque
+from internals import axes_of, envelope_of, lower_k
 from scipy import stats
 
 import hatbox as hb
 from hatbox.frontend.formula import parse
 from hatbox.graph.passes.quadratic import complete_squares
+from hatbox.sampler.one_call import _ForOneCall
 from hatbox.target.expression import Expression
 
 LINE, POSITIVE, UNIT = (-np.inf, np.inf), (0, np.inf), (0, 1)
@@ -218,7 +221,7 @@ def test_an_opaque_function_of_a_vector_gets_one_point_at_a_time():
 
 def test_a_fitted_k_that_proves_too_low_is_raised():
     sampler = hb.Sampler(correlated(6, 0.5))
-    sampler._source.hat.log_k -= 0.7
+    lower_k(sampler, 0.7)
     assert_follows(distance(correlated(6, 0.5))(sampler.sample(50_000, rng=4)), stats.chi2(6))
 
 
@@ -313,7 +316,7 @@ def test_shapes_names_and_the_same_bits_in_batches():
 
 
 def test_the_set_up_fits_the_request():
-    few, many = (hb.Sampler(PROVEN["banana"][0]["pdf"], _draws=n).report.cells for n in (100, 1e9))
+    few, many = (_ForOneCall(n, PROVEN["banana"][0]["pdf"]).report.cells for n in (100, 1e9))
     assert 10 * few < many
 
 
@@ -337,7 +340,7 @@ def test_planes_bracket_random_densities_on_random_boxes():
         chosen = rng.choice(terms, rng.integers(2, 8), replace=False)
         formula = "-3x^2-3y^2-3z^2" + "".join(f"{rng.normal():+.3f}*{term}" for term in chosen)
         node, names = parse(formula)
-        plain = Expression(node, True, [LINE] * 3, names)
+        plain = Expression(node, True, axes_of([LINE] * 3, names))
         low = rng.normal(size=(3, 200))
         width, position = (
             10 ** rng.uniform(-6, 0.5, (3, 200)),
@@ -416,10 +419,11 @@ def test_an_orbital_with_nodes_is_proven():
 
 def test_the_evidence_follows_a_raised_hat_and_dask_refuses_one():
     sampler = hb.Sampler(correlated(6, 0.5))
-    hat = sampler._source.hat
-    hat.log_k -= 0.7
+    hat = envelope_of(sampler)
+    sampler._supply.envelope = dataclasses.replace(hat, log_k=hat.log_k - 0.7)
     assert sampler.log_integral == pytest.approx(0.7, abs=0.01)  # as wrong as the hat's record is
-    hat.log_mass -= 0.7
+    sampler._supply.envelope = hat
+    lower_k(sampler, 0.7)
     with pytest.raises(hb.HatboxError, match="cannot be mended"):
         sampler.to_dask(5000, rng=12).compute()
     sampler.sample(5000, rng=12)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from fit import Tabulated, assert_follows, assert_share, bell, opaque, quartic
+from internals import envelope_of, lower_k
 from scipy import stats
 
 import hatbox as hb
@@ -116,9 +117,9 @@ def test_k_is_checked_where_either_is_opaque(density, proposal):
 
 def test_a_checked_k_that_proves_too_low_is_raised():
     sampler = hb.Sampler(opaque(bell), proposal=stats.laplace())
-    sampler._source.hat.log_k -= 0.5
+    lower_k(sampler, 0.5)
     assert_follows(sampler.sample(200_000, rng=4), stats.norm())
-    assert sampler._source.hat.log_k >= math.log(LAPLACE_K)
+    assert envelope_of(sampler).log_k >= math.log(LAPLACE_K)
 
 
 def test_mass_that_is_negligible_need_not_be_covered():

@@ -8,7 +8,7 @@ from scipy import stats
 
 from hatbox import Dice, HatboxError, Sampler
 from hatbox.engine import alias
-from hatbox.methods.tabulated import exact
+from hatbox.methods.tabulated import method
 
 WEIGHTS = np.array([3, 0, 1, 4, 0, 2.0])
 
@@ -107,7 +107,7 @@ def test_summaries_are_of_the_values():
 @pytest.fixture(params=["strips", "inversion"])
 def either_engine(request, monkeypatch):
     if request.param == "inversion":
-        monkeypatch.setattr(exact, "_MOST_ROWS_FOR_STRIPS", 0)
+        monkeypatch.setattr(method, "_MOST_ROWS_FOR_STRIPS", 0)
 
 
 X, Y = np.array([0.5, 1, 2, 2, 7, 30]), np.array([4, 0.1, 3, 9, 9, 0.02])

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from fit import opaque
+from internals import envelope_of
 from scipy import stats
 
 import hatbox as hb
@@ -68,4 +69,4 @@ def test_a_fitted_hat_is_not_raised_over_rounding_noise():
     )
     noisy = Violations(np.full((1, 6), 1e20), np.zeros(1), np.full(1, -1.0))
     with np.errstate(all="ignore"), pytest.raises(hb.HatboxError, match="lost in rounding"):
-        sampler._hat.raised(noisy)
+        envelope_of(sampler).raised([noisy])

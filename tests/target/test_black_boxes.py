@@ -22,7 +22,7 @@ def _nothing_is_traced(monkeypatch):
     def decline(*_):
         raise Untraceable("it is a black box")
 
-    monkeypatch.setattr("hatbox.frontend.pose.graph_of", decline)
+    monkeypatch.setattr("hatbox.frontend.calling.traced", decline)
 
 
 def draw(options):

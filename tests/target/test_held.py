@@ -11,7 +11,12 @@ import pandas as pd
 import pytest
 from scipy import integrate, interpolate, stats
 
-from hatbox.target.held import held_numbers
+from hatbox.target.held import Holdings
+
+
+def held_numbers(*things):
+    return Holdings(*things).numbers()
+
 
 CENTRE = 1234.5
 SETTINGS = types.ModuleType("settings")

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from fit import Tabulated, assert_follows, assert_share, bell, opaque, quartic
+from internals import envelope_of
 from scipy import integrate, special, stats
 
 import hatbox as hb
@@ -117,7 +118,7 @@ def blind_to_a_step():
     set_up = [True]
     sampler = hb.Sampler(opaque(lambda x: 1 + 4 * (abs(x - 0.45) < 0.05) * (not set_up[0])), (0, 1))
     set_up[0] = False
-    density = sampler._source.hat.density
+    density = envelope_of(sampler).density
     probes = density._probes
     missed = abs(probes.x - 0.45) < 0.05
     probes.x, probes.values = probes.x[~missed], probes.values[~missed]

@@ -15,9 +15,9 @@ import numpy as np
 
 from hatbox import HatboxError
 from hatbox.frontend.pose import pose
-from hatbox.frontend.tracing import Untraceable
 from hatbox.graph import Program
 from hatbox.graph.interval import MAY_BE_NAN, MAY_JUMP
+from hatbox.target.axes import Axes, Integers
 from hatbox.target.expression import Expression
 
 from .programs import Candidate, Signature
@@ -120,7 +120,8 @@ def _meets(error: str, call: Callable[..., Any], *args: Any) -> bool:
 def _settles(density: Expression, point: list[float], value: float) -> bool:
     """Whether the product takes a step at an integer as the function does, or else refuses."""
     # On a domain of that point alone, so that its mass is not negligible.
-    alone = Expression(density.written, True, [point * 2], density.names, True, 0, density.origin)
+    axes = Axes([Integers(density.axes[0].name, *point * 2)])
+    alone = Expression(density.written, True, axes, density.origin)
     try:
         return _same(value, alone.raw_log(np.array(point)[:, None])[0])
     except HatboxError:
@@ -139,7 +140,7 @@ def _unexcused(density: Expression, reading: Reading, suspects: list[tuple]) -> 
     points = np.array([point for point, *_ in suspects]).T.copy()
     graph, blur = Program([density.written]), abs(points) * _LIBRARY_ERROR
     (bounds,) = graph.bounds(points - blur, points + blur)
-    jumps = np.broadcast_to(bounds.has(MAY_JUMP) & density.discrete, len(suspects))
+    jumps = np.broadcast_to(bounds.has(MAY_JUMP) & density.axes.integers, len(suspects))
     may_be_nan = np.broadcast_to(bounds.has(MAY_BE_NAN), len(suspects))
     for at, (point, values, traced) in enumerate(suspects):
         rounds = any(
@@ -210,9 +211,11 @@ def judge(candidate: Candidate, points: np.ndarray | None = None) -> Verdict:
         density = {"logpmf" if signature.discrete else "logpdf": function}
         try:
             try:
-                graph = pose(density, list(signature.domain), (), None, False).graph()
-            except (Untraceable, HatboxError) as error:
+                problem = pose(density, list(signature.domain), (), None, False)
+            except HatboxError as error:
                 return Verdict("declined", str(error))
+            if (graph := problem.graph) is None:
+                return Verdict("declined", str(problem.guarantee.reason))
             points = points_for(candidate) if points is None else points
             return _compared(graph, _readings(function, signature), points)
         except KeyboardInterrupt:

@@ -152,7 +152,7 @@ def animate(
     hatbox animate "1 + cos(x)" --domain -pi pi --proposal uniform -o darts.gif
     """
     options = {"n": darts, "frames": frames, "fps": None if fps is None else float(fps)}
-    given = {name: value for name, value in options.items() if value is not None}
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     with clean_exit(), writing(output):
         built = Request(**density).build()
         built.sampler.animate(output, rng=seed, title=built.title, **given)

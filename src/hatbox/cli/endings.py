@@ -1,7 +1,6 @@
 """How a run ends: with a message in the command line's own terms, never with a traceback."""
 
 import os
-import re
 import signal
 import sys
 import warnings
@@ -13,28 +12,21 @@ import click
 
 import hatbox as hb
 
-# The library's messages speak of Python arguments. Earlier patterns go first.
-_REWORDINGS = {
-    r"pass it as `logp[dm]f`( \(--log\))?": "add --log",
-    r"as `logp[dm]f`": "with --log",
-    r", or stream them with `batches`": "",
-    r", and one of `k` and `log_k`": "",
-    r", and `log_k` finite": "",
-    r",? or fix \w+ with `args`": "",
-    r"Fix the others with `args`[^.]*": "Write numbers for the others",
-    r"such as \((-?\w+), (?:np\.)?(\w+)\)": r"such as --domain \1 \2",
-    r"`plot`": "sample --plot",
-    r"`max_proposals`": "--max-proposals",
-    r"`(n|size)`": "-n",
-    r"`(domain|k|proposal|tightness|interpolation|fps|frames)`": r"--\1",
+from ..errors import worded
+
+_SAME_NAMES = "domain", "k", "proposal", "tightness", "interpolation", "fps", "frames"
+_SPELLINGS = {
+    **{name: f"--{name}" for name in _SAME_NAMES},
+    "logpdf": "--log",
+    "max_proposals": "--max-proposals",
+    "n": "-n",
+    "size": "-n",
+    "plot": "sample --plot",
 }
 
 
-def in_option_terms(message: object) -> str:
-    text = str(message)
-    for pattern, replacement in _REWORDINGS.items():
-        text = re.sub(pattern, replacement, text)
-    return text
+def in_option_terms(cause: object, *remedies: str) -> str:
+    return worded(_SPELLINGS, str(cause), *remedies)
 
 
 @contextmanager
@@ -50,7 +42,7 @@ def clean_exit() -> Iterator[None]:
             yield
             sys.stdout.flush()
     except hb.HatboxError as error:
-        raise click.ClickException(in_option_terms(error)) from error
+        raise click.ClickException(in_option_terms(error.cause, *error.remedies)) from error
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
 

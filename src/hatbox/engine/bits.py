@@ -111,6 +111,24 @@ def new_lanes() -> Words:
 
 
 @inner
+def next_stretch(
+    streams: tuple[Words, int, int, NDArray[np.int64]], lanes: Words, start: int, stop: int
+) -> tuple[int, int]:
+    """Walk a batch: where the rows from `start` leave their block, or else `stop`.
+
+    If they begin a block, the lanes are seeded for it and its number is returned too, or else -1.
+    """
+    key, first_block, attempt, ends = streams
+    block = 0
+    while ends[block] <= start:
+        block += 1
+    if start > (ends[block - 1] if block else 0):
+        return min(ends[block], stop), -1
+    seed_lanes(lanes, key, first_block + block, attempt)
+    return min(ends[block], stop), first_block + block
+
+
+@inner
 def fill_words(lanes: Words, words: Words, count: int) -> None:
     """Write `count` words, rounded up to a whole group. Word i comes from lane i % LANES."""
     counter = lanes[3 * LANES]

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy import uint64
 
 from .. import jit
+from ..search.cells import Cells
 from . import alias
-from .bits import BUFFER, Streams, Words, as_uniform, fill_words, new_lanes, seed_lanes
-from .driver import ALL_ACCEPTED, Envelope, Floats, Indices, Undecided, with_room
+from .bits import BUFFER, Streams, Words, as_uniform, fill_words, new_lanes, next_stretch
+from .driver import ALL_ACCEPTED, DrawTable, Floats, Indices, Undecided, with_room
 
 _LEAST_TILT = 2.0**-56  # stands for none, so that every box is inverted alike
 
@@ -19,77 +18,43 @@ _GROWTH, _START, _WIDTH, _FLATNESS = range(1, 5)
 _PER_AXIS = 4
 
 
-def log_mean_height(tilt: Floats) -> Floats:
-    """The logarithm of a log-linear function's mean over a box, less that at its centre."""
-    half = np.maximum(abs(tilt) / 2, 1e-300)
-    return np.log(np.sinh(half) / half).sum(axis=0)
-
-
-@dataclass(frozen=True)
-class Boxes:
-    """Boxes, each with a hat and a squeeze that are parallel planes in logs.
-
-    Attributes
-    ----------
-    start, width, tilt
-        Of shape (axes, boxes). The tilt is the rise of the logarithm across the box.
-    log_hat, log_squeeze
-        At the centre.
-    log_volume
-        Given apart, so that a box of no width can hold the mass at a pole.
-    """
-
-    start: Floats
-    width: Floats
-    tilt: Floats
-    log_hat: Floats
-    log_squeeze: Floats
-    log_volume: Floats
-
-    def log_masses(self) -> Floats:
-        return self.log_hat + self.log_volume + log_mean_height(self.tilt)
-
-
-class BoxTable(Envelope):
+class BoxTable(DrawTable):
     """Picks a box by an alias table, and a point in it by inversion along each axis.
 
     Parameters
     ----------
     firsts
         If the boxes are in groups, each with a table of its own: where each starts.
-    whole
+    discrete
         Whether to round the points down to integers.
     """
 
-    def __init__(self, boxes: Boxes, firsts: Indices | None = None, whole: bool = False):
+    def __init__(self, boxes: Cells, firsts: Indices | None = None, discrete: bool = False):
         firsts = np.zeros(1, np.int64) if firsts is None else firsts
-        log_masses, self._whole = boxes.log_masses(), whole
-        tops = np.maximum.reduceat(log_masses, firsts).repeat(
-            np.diff(firsts, append=len(log_masses))
-        )
+        log_masses, self._discrete = boxes.log_mass, discrete
+        tops = np.maximum.reduceat(log_masses, firsts).repeat(np.diff(firsts, append=len(boxes)))
         self._table, starts, bits, self._kept = alias.many_tables(np.exp(log_masses - tops), firsts)
         self._groups = np.stack([starts, bits, firsts], axis=1)
         tilt = np.where(abs(boxes.tilt) < _LEAST_TILT, _LEAST_TILT, boxes.tilt)
         self._records = np.empty((len(log_masses), 1 + _PER_AXIS * len(tilt)))
-        self._records[:, 0] = np.exp(boxes.log_squeeze - boxes.log_hat) * self._kept
-        for column, values in enumerate(
-            [np.expm1(tilt), boxes.start, boxes.width, 1 / tilt], _GROWTH
-        ):
+        self._records[:, 0] = np.exp(boxes.lo - boxes.hi) * self._kept
+        columns = [np.expm1(tilt), boxes.low, boxes.high - boxes.low, 1 / tilt]
+        for column, values in enumerate(columns, _GROWTH):
             self._records[:, column::_PER_AXIS] = values.T
-        self._log_hats = boxes.log_hat
+        self._log_hats = boxes.hi
 
-    def throw(self, streams: Streams, out: Floats) -> Undecided:
-        return self.throw_in(np.empty(0, np.int64), streams, out)
+    def propose(self, streams: Streams, out: Floats) -> Undecided:
+        return self.propose_in(np.empty(0, np.int64), streams, out)
 
     @np.errstate(all="ignore")
-    def throw_in(self, groups: Indices, streams: Streams, out: Floats) -> Undecided:
-        """`throw` with each row's group, if there are groups. Later columns are left alone."""
+    def propose_in(self, groups: Indices, streams: Streams, out: Floats) -> Undecided:
+        """`propose` with each row's group, if there are groups. Later columns are left alone."""
         steps = np.empty((self._records.shape[1] // _PER_AXIS, len(out)))
         jit.expect(20 * steps.size + 2000)
         picks = np.empty(len(out), uint64)
         queue = _pick(*streams, self._table, self._groups, self._records, groups, picks, steps)
         # NumPy's logarithm is vectorised, and Numba's is not.
-        _place(self._records, picks, np.log1p(steps, out=steps), self._whole, out)
+        _place(self._records, picks, np.log1p(steps, out=steps), self._discrete, out)
         if not len(queue):
             return ALL_ACCEPTED
         rows, words = np.ascontiguousarray(queue.reshape(-1, 2).T)
@@ -115,41 +80,38 @@ def _pick(
     """Give each row a box, and a step along each axis. Return the undecided rows and heights."""
     queue, count = np.empty(2 * BUFFER, np.int64), 0
     lanes, words = new_lanes(), np.empty(BUFFER, uint64)
-    done, block = 0, 0
+    streams, done = (key, first_block, attempt, ends), 0
     while done < len(picks):
-        end = min(ends[block], len(picks))
-        seed_lanes(lanes, key, first_block + block, attempt)
-        while done < end:
-            # A pass for each stage lets the processor overlap the look-ups of many rows.
-            part, own = picks[done : min(done + BUFFER, end)], owners[done:]
+        stop, _ = next_stretch(streams, lanes, done, min(done + BUFFER, len(picks)))
+        # A pass for each stage lets the processor overlap the look-ups of many rows.
+        part, own = picks[done:stop], owners[done:]
+        fill_words(lanes, words, BUFFER)
+        for index in range(len(part)):
+            group = uint64(own[index] if len(owners) else 0)
+            pick = alias.pick(table, groups[group, 0], groups[group, 1], words[index])
+            part[index] = uint64(groups[group, 2]) + pick
+        fill_words(lanes, words, BUFFER)
+        queue = with_room(queue, count + 2 * len(part))
+        for index in range(len(part)):
+            queue[count], queue[count + 1] = done + index, words[index] >> uint64(11)
+            count += 2 * int(as_uniform(words[index]) >= records[part[index], 0])
+        for axis in range(len(steps)):
             fill_words(lanes, words, BUFFER)
+            target, column = steps[axis, done:], uint64(_PER_AXIS * axis + _GROWTH)
             for index in range(len(part)):
-                group = uint64(own[index] if len(owners) else 0)
-                pick = alias.pick(table, groups[group, 0], groups[group, 1], words[index])
-                part[index] = uint64(groups[group, 2]) + pick
-            fill_words(lanes, words, BUFFER)
-            queue = with_room(queue, count + 2 * len(part))
-            for index in range(len(part)):
-                queue[count], queue[count + 1] = done + index, words[index] >> uint64(11)
-                count += 2 * int(as_uniform(words[index]) >= records[part[index], 0])
-            for axis in range(len(steps)):
-                fill_words(lanes, words, BUFFER)
-                target, column = steps[axis, done:], uint64(_PER_AXIS * axis + _GROWTH)
-                for index in range(len(part)):
-                    target[index] = as_uniform(words[index]) * records[part[index], column]
-            done += len(part)
-        block += 1
+                target[index] = as_uniform(words[index]) * records[part[index], column]
+        done = stop
     return queue[:count]
 
 
 @jit.kernel
-def _place(records: Floats, picks: Words, logs: Floats, whole: bool, out: Floats) -> None:
+def _place(records: Floats, picks: Words, logs: Floats, discrete: bool, out: Floats) -> None:
     for row in range(len(picks)):
         for axis in range(len(logs)):
             box, at = picks[row], _PER_AXIS * axis
             position = min(logs[axis, row] * records[box, at + _FLATNESS], 1 - 2.0**-53)
             offset = records[box, at + _WIDTH] * position
-            out[row, axis] = records[box, at + _START] + (np.floor(offset) if whole else offset)
+            out[row, axis] = records[box, at + _START] + (np.floor(offset) if discrete else offset)
 
 
 @jit.kernel
@@ -159,9 +121,8 @@ def _rises(records: Floats, boxes: Indices, rows: Indices, out: Floats) -> Float
     for index in range(len(rows)):
         for axis in range(records.shape[1] // _PER_AXIS):
             box, at = boxes[index], _PER_AXIS * axis
-            if records[box, at + _WIDTH] > 0:
-                position = (out[rows[index], axis] - records[box, at + _START]) / records[
-                    box, at + _WIDTH
-                ]
+            width = records[box, at + _WIDTH]
+            if width > 0:
+                position = (out[rows[index], axis] - records[box, at + _START]) / width
                 rises[index] += (position - 0.5) / records[box, at + _FLATNESS]
     return rises

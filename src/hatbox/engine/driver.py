@@ -1,21 +1,23 @@
-"""The accept-reject loop, and what it asks of an envelope and of a density."""
+"""The driver: propose, accept and retry. And what it asks of a draw table."""
 
 from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import jit
 from ..errors import HatboxError
+from ..target.axes import Floats
+from ..target.density import Density
 from .bits import BLOCK, Streams, Words
 
-Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
+Advance = Callable[[float], None]  # hears how many more draws are done, and may raise to stop
 
 MOST_BLOCKS = 32  # in one call of `fill`: a millisecond or two at table speed
 _FULL_BLOCKS = np.arange(1, MOST_BLOCKS + 1) * BLOCK
@@ -55,7 +57,7 @@ class Violations(NamedTuple):
 class Undecided(NamedTuple):
     """The darts of a batch that only the density can judge.
 
-    An envelope whose parts judge for themselves adds what they `rejected`, and their `violations`.
+    A table whose parts judge for themselves adds what they `rejected`, and their `violations`.
     """
 
     rows: Indices
@@ -68,15 +70,8 @@ class Undecided(NamedTuple):
 ALL_ACCEPTED = Undecided(np.empty(0, np.int64), np.empty(0), np.empty(0))
 
 
-class Target(Protocol):
-    batch_size: int
-
-    def log(self, points: NDArray[Any]) -> Floats:
-        """The log-density at points of shape (axes, n)."""
-
-
-class Envelope(ABC):
-    """An immutable hat, which turns random bits into darts that are uniform beneath it.
+class DrawTable(ABC):
+    """An envelope as flat arrays, which turn random bits into darts that are uniform beneath it.
 
     Attributes
     ----------
@@ -92,8 +87,12 @@ class Envelope(ABC):
     undecided: float = 1.0
     keeps_columns: bool = False
 
+    def expecting(self, acceptance: float, undecided: float = 1.0) -> Self:
+        self.acceptance, self.undecided = acceptance, undecided
+        return self
+
     @abstractmethod
-    def throw(self, streams: Streams, out: NDArray[Any]) -> Undecided:
+    def propose(self, streams: Streams, out: NDArray[Any]) -> Undecided:
         """Write one dart to each row of `out`. Those not returned are accepted."""
 
 
@@ -113,34 +112,34 @@ def full_blocks(key: Words, first_block: int) -> Streams:
 
 
 def fill(
-    envelope: Envelope,
-    target: Target,
+    table: DrawTable,
+    density: Density,
     streams: Streams,
     out: NDArray[Any],
-    advance: Callable[[float], None] | None = None,
+    advance: Advance | None = None,
 ) -> list[Violations]:
     """Fill the rows of `out` with draws from the smaller of the density and the hat.
 
     A rejected row starts again from the whole envelope and keeps its place, so the order of the
-    draws carries no information. `advance` hears how many are done, and may raise to stop.
+    draws carries no information.
     """
     violations: list[Violations] = []
     darts, owners, waiting, in_vain = out, None, len(out), 0
     while True:
-        undecided = envelope.throw(streams, darts)
+        undecided = table.propose(streams, darts)
         if advance is not None:
             advance(len(darts) - len(undecided.rows) - len(undecided.rejected))
-        rejected = judge(target, darts, undecided, violations, advance)
+        rejected = accept(density, darts, undecided, violations, advance)
         if owners is not None:
             rejected = _deliver(darts, owners, rejected, out)
         if not len(rejected):
             return violations
         in_vain = in_vain + len(darts) if len(rejected) == waiting else 0
         waiting = len(rejected)
-        refuse_if_futile(in_vain, envelope.acceptance)
-        owners, ends = _next_darts(rejected, envelope.acceptance)
+        refuse_if_futile(in_vain, table.acceptance)
+        owners, ends = _next_darts(rejected, table.acceptance)
         shape = len(owners), out.shape[1]
-        darts = out.take(owners, axis=0) if envelope.keeps_columns else np.empty(shape, out.dtype)
+        darts = out.take(owners, axis=0) if table.keeps_columns else np.empty(shape, out.dtype)
         streams = Streams(streams.key, streams.first_block, streams.attempt + 1, ends)
 
 
@@ -153,12 +152,12 @@ def refuse_if_futile(darts_in_vain: int, acceptance: float) -> None:
         )
 
 
-def judge(
-    target: Target,
+def accept(
+    density: Density,
     darts: NDArray[Any],
     undecided: Undecided,
     violations: list[Violations],
-    advance: Callable[[float], None] | None = None,
+    advance: Advance | None = None,
 ) -> Indices:
     """The rows whose darts lie above the density. Adds to `violations`."""
     rows, log_heights, log_hats, rejected, of_parts = undecided
@@ -167,9 +166,9 @@ def judge(
         return rejected
     points = darts if len(rows) == len(darts) else darts.take(rows, axis=0)
     fails = np.empty(len(rows), bool)
-    for start in range(0, len(rows), target.batch_size):
-        part = slice(start, start + target.batch_size)
-        logs = target.log(points[part].T)
+    for start in range(0, len(rows), density.batch_size):
+        part = slice(start, start + density.batch_size)
+        logs = density.log(points[part].T)
         np.greater_equal(log_heights[part], logs, out=fails[part])
         above = logs > log_hats[part] + ROUNDING
         if np.count_nonzero(above):

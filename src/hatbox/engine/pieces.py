@@ -10,16 +10,16 @@ import math
 import numpy as np
 
 from .. import jit
+from ..search.cells import Cells, log_mean_height
 from . import alias
 from .bits import State, Streams, Words, next_uniform, next_word, single_stream
-from .boxes import Boxes, log_mean_height
 from .driver import Floats, Indices, Undecided
 
 _LOG_HAT, _SURE, _FLOOR, _KEPT, _START, _WIDTH, _TILT = range(7)  # the columns of a piece's record
 
 
 class Pieces:
-    """The parts of some stretches above their floors.
+    """The parts of some cells above their floors.
 
     Parameters
     ----------
@@ -27,23 +27,23 @@ class Pieces:
         A level on each that is nowhere above the squeeze, relative to the hat at its centre.
     """
 
-    def __init__(self, boxes: Boxes, floor: Floats):
-        level = boxes.log_hat + boxes.log_volume
-        above_floor = np.maximum(np.exp(log_mean_height(boxes.tilt)) - floor, 2.0**-53)
+    def __init__(self, cells: Cells, floor: Floats):
+        level = cells.hi + cells.log_volume
+        above_floor = np.maximum(np.exp(log_mean_height(cells.tilt)) - floor, 2.0**-53)
         counts, kept = alias.rounded_up(np.exp(level - level.max()) * above_floor)
         self._table = alias.alias_table(counts)
         self._bits = alias.share_bits(self._table)
-        sure = np.exp(boxes.log_squeeze - boxes.log_hat)
+        sure = np.exp(cells.lo - cells.hi)
         self._records = np.stack(
-            [boxes.log_hat, sure, floor, kept, *boxes.start, *boxes.width, *boxes.tilt], axis=1
+            [cells.hi, sure, floor, kept, *cells.low, *cells.high - cells.low, *cells.tilt], axis=1
         )
 
-    def throw(self, streams: Streams, rows: Indices, out: Floats) -> Undecided:
+    def propose(self, streams: Streams, rows: Indices, out: Floats) -> Undecided:
         """Write a dart to each of these rows."""
         jit.expect(20 * len(rows))
         log_heights, log_hats = np.empty(len(rows)), np.empty(len(rows))
         table = self._table, self._bits, self._records
-        count = _throw(*streams, *table, out, rows, log_heights, log_hats)
+        count = _propose(*streams, *table, out, rows, log_heights, log_hats)
         return Undecided(rows[:count], log_heights[:count], log_hats[:count])
 
 
@@ -66,7 +66,7 @@ def _dart(state: State, tilt: float, floor: float) -> tuple[State, float, float]
 
 
 @jit.kernel
-def _throw(
+def _propose(
     key: Words,
     first_block: int,
     attempt: int,
@@ -79,7 +79,7 @@ def _throw(
     log_heights: Floats,
     log_hats: Floats,
 ) -> int:
-    """Throw at `rows`, move the undecided ones to its front, and return how many they are."""
+    """Propose at `rows`, move the undecided ones to its front, and return how many they are."""
     count, block = 0, 0
     state = single_stream(key, first_block, attempt)
     for index in range(len(rows)):

@@ -19,17 +19,17 @@ from .bits import (
     as_uniform,
     fill_words,
     new_lanes,
+    next_stretch,
     next_word,
-    seed_lanes,
     single_stream,
 )
-from .driver import ALL_ACCEPTED, Envelope, Floats, Indices, Undecided, with_room
+from .driver import ALL_ACCEPTED, DrawTable, Floats, Indices, Undecided, with_room
 
 _HALF = uint64(32)
 _LOW_HALF = uint64((1 << 32) - 1)
 
 
-class Picker(Envelope):
+class AliasSampler(DrawTable):
     """Picks outcomes in proportion to their masses. No dart is ever rejected.
 
     Parameters
@@ -51,7 +51,7 @@ class Picker(Envelope):
         if place is not None:
             self.undecided = 1.0  # keeps a task, and so the arrays of `place`, to one block
 
-    def throw(self, streams: Streams, out: NDArray[Any]) -> Undecided:
+    def propose(self, streams: Streams, out: NDArray[Any]) -> Undecided:
         jit.expect(4 * len(out) * (1 + self._uniforms) + 2000)
         picks = out.reshape(-1) if self._place is None else np.empty(len(out), np.int64)
         uniforms = np.empty((self._uniforms, len(out)))
@@ -73,27 +73,24 @@ def _pick(
     uniforms: Floats,
 ) -> None:
     lanes, words = new_lanes(), np.empty(BUFFER, uint64)
-    done, block = 0, 0
+    streams, done = (key, first_block, attempt, ends), 0
     while done < len(picks):
-        end = min(ends[block], len(picks))
-        seed_lanes(lanes, key, first_block + block, attempt)
-        while done < end:
-            part = picks[done : min(done + BUFFER, end)]
-            # A whole buffer, where more words follow, so that a longer call starts the same.
-            fill_words(lanes, words, BUFFER if len(uniforms) else len(part))
+        stop, _ = next_stretch(streams, lanes, done, min(done + BUFFER, len(picks)))
+        part = picks[done:stop]
+        # A whole buffer, where more words follow, so that a longer call starts the same.
+        fill_words(lanes, words, BUFFER if len(uniforms) else len(part))
+        for index in range(len(part)):
+            part[index] = alias.pick(table, 0, bits, words[index])
+        for row in range(len(uniforms)):
+            fill_words(lanes, words, BUFFER)
+            target = uniforms[row, done:]
             for index in range(len(part)):
-                part[index] = alias.pick(table, 0, bits, words[index])
-            for row in range(len(uniforms)):
-                fill_words(lanes, words, BUFFER)
-                target = uniforms[row, done:]
-                for index in range(len(part)):
-                    target[index] = as_uniform(words[index])
-            done += len(part)
-        block += 1
+                target[index] = as_uniform(words[index])
+        done = stop
 
 
-class RunTable(Envelope):
-    """The envelope of runs of integers, each with a level hat and squeeze.
+class RunTable(DrawTable):
+    """The table of runs of integers, each with a level hat and squeeze.
 
     Each run is two outcomes: the part under its squeeze, rounded down, and the cap from there to
     its hat, rounded up.
@@ -117,9 +114,9 @@ class RunTable(Envelope):
         self._runs[len(first) :, 2] = 1 << 32  # a cap always leaves the fast path
         self._caps = np.stack([log_hat, sure / np.maximum(hats, 1), kept], axis=1)
 
-    def throw(self, streams: Streams, out: Indices) -> Undecided:
+    def propose(self, streams: Streams, out: Indices) -> Undecided:
         jit.expect(8 * len(out) + 2000)
-        queue = _throw(*streams, self._table, self._bits, self._runs, out)
+        queue = _propose(*streams, self._table, self._bits, self._runs, out)
         if not len(queue):
             return ALL_ACCEPTED
         rows, runs, words = queue.reshape(-1, 3).T
@@ -141,7 +138,7 @@ def _up_to(state: State, span: uint64) -> tuple[State, uint64]:
 
 
 @jit.kernel
-def _throw(
+def _propose(
     key: Words,
     first_block: int,
     attempt: int,
@@ -154,27 +151,26 @@ def _throw(
     """Fill `out`. For each dart in a cap, return its row, its run and 53 random bits."""
     draws, queue, count = out.reshape(-1).view(uint64), np.empty(3 * BUFFER, np.int64), 0
     lanes, words = new_lanes(), np.empty(BUFFER, uint64)
-    done, block, first_cap = 0, 0, uint64(len(runs) // 2)
+    streams, done, first_cap = (key, first_block, attempt, ends), 0, uint64(len(runs) // 2)
+    state = uint64(0), uint64(0), uint64(0), uint64(0)
     while done < len(draws):
-        end = min(ends[block], len(draws))
-        seed_lanes(lanes, key, first_block + block, attempt)
-        state = single_stream(key, first_block + block, attempt)
-        while done < end:
-            part = draws[done : min(done + BUFFER // 2, end)]
-            fill_words(lanes, words, 2 * len(part))
-            queue = with_room(queue, count + 3 * len(part))
-            for index in range(len(part)):
-                run = alias.pick(table, 0, bits, words[2 * index])
-                product = (words[2 * index + 1] >> _HALF) * runs[run, 1]
-                offset = product >> _HALF
-                if product & _LOW_HALF < runs[run, 2]:
-                    state, offset = _up_to(state, runs[run, 3])
-                    if run >= first_cap:
-                        state, word = next_word(state)
-                        queue[count], queue[count + 1] = done + index, run - first_cap
-                        queue[count + 2] = word >> uint64(11)
-                        count += 3
-                part[index] = runs[run, 0] + offset
-            done += len(part)
-        block += 1
+        stop, new_block = next_stretch(streams, lanes, done, min(done + BUFFER // 2, len(draws)))
+        if new_block >= 0:
+            state = single_stream(key, new_block, attempt)
+        part = draws[done:stop]
+        fill_words(lanes, words, 2 * len(part))
+        queue = with_room(queue, count + 3 * len(part))
+        for index in range(len(part)):
+            run = alias.pick(table, 0, bits, words[2 * index])
+            product = (words[2 * index + 1] >> _HALF) * runs[run, 1]
+            offset = product >> _HALF
+            if product & _LOW_HALF < runs[run, 2]:
+                state, offset = _up_to(state, runs[run, 3])
+                if run >= first_cap:
+                    state, word = next_word(state)
+                    queue[count], queue[count + 1] = done + index, run - first_cap
+                    queue[count + 2] = word >> uint64(11)
+                    count += 3
+            part[index] = runs[run, 0] + offset
+        done = stop
     return queue[:count]

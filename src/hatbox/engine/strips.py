@@ -13,9 +13,10 @@ import numpy as np
 from numpy import uint64
 
 from .. import jit
-from .bits import BUFFER, Streams, Words, fill_words, new_lanes, seed_lanes
-from .boxes import Boxes
-from .driver import ALL_ACCEPTED, Envelope, Floats, Indices, Undecided, with_room
+from ..search.cells import Cells
+from ..target.density import Bounds
+from .bits import BUFFER, Streams, Words, fill_words, new_lanes, next_stretch
+from .driver import ALL_ACCEPTED, DrawTable, Floats, Indices, Undecided, with_room
 from .pieces import Pieces
 
 POSITION_BITS = 52
@@ -25,47 +26,39 @@ SLOTS = 1 << 64 - POSITION_BITS
 _MOST_VARIATION = 1.0
 
 
-class StripTable(Envelope):
-    """The envelope of boxes that lie in order along one axis."""
+class StripTable(DrawTable):
+    """The table of cells that lie in order along one axis."""
 
-    def __init__(self, boxes: Boxes, stop: Floats):
-        jit.expect(20 * SLOTS + 5 * len(stop))
-        log_masses = boxes.log_masses()
-        masses = np.exp(log_masses - log_masses.max())
-        log_slot = log_masses.max() + math.log(masses.sum() / SLOTS)
-        (start,), (width,), (tilt,) = boxes.start, boxes.width, boxes.tilt
+    def __init__(self, cells: Cells):
+        jit.expect(20 * SLOTS + 5 * len(cells))
+        masses = np.exp(cells.log_mass - cells.log_mass.max())
+        log_slot = cells.log_mass.max() + math.log(masses.sum() / SLOTS)
+        (start,), (stop,), (tilt,) = cells.low, cells.high, cells.tilt
         # Tails that hold less than a slot are not worth searching.
         running = np.cumsum(masses) * (SLOTS / masses.sum())
         useful = (running > 0.25) & (running - masses * (SLOTS / masses.sum()) < SLOTS - 0.25)
-        squeeze = np.where(useful & (width > 0), boxes.log_squeeze, -np.inf)
+        squeeze = np.where(useful & (stop > start), cells.lo, -np.inf)
         self._strips = np.zeros((SLOTS, 2))
         self._count = _lay_strips(np.array([start, stop, squeeze, tilt]), log_slot, self._strips)
-        self._rest = _above_strips(boxes, stop, self._strips[: self._count], log_slot)
+        self._rest = _above_strips(cells, self._strips[: self._count], log_slot)
         self._strips[:, 1] -= self._strips[:, 0]
 
-    def throw(self, streams: Streams, out: Floats) -> Undecided:
+    def propose(self, streams: Streams, out: Floats) -> Undecided:
         jit.expect(4 * len(out) + 2000)
-        rows = _throw(*streams, self._strips, self._count, out)
-        return self._rest.throw(streams, rows, out) if len(rows) else ALL_ACCEPTED
+        rows = _propose(*streams, self._strips, self._count, out)
+        return self._rest.propose(streams, rows, out) if len(rows) else ALL_ACCEPTED
 
 
-def _above_strips(boxes: Boxes, stop: Floats, strips: Floats, log_slot: float) -> Pieces:
-    """Cut the boxes at the ends of the strips, and make each strip the floor of its parts."""
-    (start,), (width,), (tilt,) = boxes.start, boxes.width, boxes.tilt
-    box, left, right, strip_width = _overlay(np.array([start, stop]), strips)
-    box = box.astype(np.int64)
-    whole = width[box]
-    share = np.where(whole > 0, (right - left) / whole, 1.0)
-    rise = np.where(whole > 0, tilt[box] * ((left - start[box]) / whole + (share - 1) / 2), 0.0)
-    parts = Boxes(
-        left[None],
-        (right - left)[None],
-        (tilt[box] * share)[None],
-        boxes.log_hat[box] + rise,
-        boxes.log_squeeze[box] + rise,
-        boxes.log_volume[box] + np.log(share),
-    )
-    return Pieces(parts, floor=np.exp(log_slot - np.log(strip_width) - parts.log_hat))
+def _above_strips(cells: Cells, strips: Floats, log_slot: float) -> Pieces:
+    """Cut the cells at the ends of the strips, and make each strip the floor of its parts."""
+    cell, left, right, strip_width = _overlay(np.vstack([cells.low, cells.high]), strips)
+    cells = cells[cell.astype(np.int64)]
+    (start,), (width,), (tilt,) = cells.low, cells.high - cells.low, cells.tilt
+    share = np.where(width > 0, (right - left) / width, 1.0)
+    rise = np.where(width > 0, tilt * ((left - start) / width + (share - 1) / 2), 0.0)
+    bounds = Bounds(cells.lo + rise, cells.hi + rise, cells.tilt * share)
+    parts = Cells.of(left[None], right[None], cells.log_volume + np.log(share), bounds)
+    return Pieces(parts, floor=np.exp(log_slot - np.log(strip_width) - parts.hi))
 
 
 @jit.kernel
@@ -157,7 +150,7 @@ def _lay_strips(boxes: Floats, log_slot: float, strips: Floats) -> int:
 
 
 @jit.kernel
-def _throw(
+def _propose(
     key: Words,
     first_block: int,
     attempt: int,
@@ -169,22 +162,18 @@ def _throw(
     """Fill `out`, and return the rows whose slot is not a strip."""
     draws, slow, count = out.reshape(-1), np.empty(len(out) // 128 + BUFFER, np.int64), 0
     lanes, words = new_lanes(), np.empty(BUFFER, uint64)
-    done, block = 0, 0
+    streams, done = (key, first_block, attempt, ends), 0
     while done < len(draws):
-        end = min(ends[block], len(draws))
-        if done < end:
-            seed_lanes(lanes, key, first_block + block, attempt)
-        while done < end:
-            part = draws[done : min(done + BUFFER, end)]
-            fill_words(lanes, words, len(part))
-            slow = with_room(slow, count + len(part))
-            for index in range(len(part)):
-                slot = words[index] >> uint64(POSITION_BITS)
-                position = np.int64(words[index] & uint64((1 << POSITION_BITS) - 1))
-                part[index] = strips[slot, 0] + strips[slot, 1] * (position * 2.0**-POSITION_BITS)
-                if slot >= uint64(strip_count):
-                    slow[count] = done + index
-                    count += 1
-            done += len(part)
-        block += 1
+        stop, _ = next_stretch(streams, lanes, done, min(done + BUFFER, len(draws)))
+        part = draws[done:stop]
+        fill_words(lanes, words, len(part))
+        slow = with_room(slow, count + len(part))
+        for index in range(len(part)):
+            slot = words[index] >> uint64(POSITION_BITS)
+            position = np.int64(words[index] & uint64((1 << POSITION_BITS) - 1))
+            part[index] = strips[slot, 0] + strips[slot, 1] * (position * 2.0**-POSITION_BITS)
+            if slot >= uint64(strip_count):
+                slow[count] = done + index
+                count += 1
+        done = stop
     return slow[:count]

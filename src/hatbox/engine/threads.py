@@ -9,8 +9,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from ..target.density import Density
 from .bits import BLOCK, Words
-from .driver import MOST_BLOCKS, Envelope, Target, Violations, fill, full_blocks
+from .driver import MOST_BLOCKS, Advance, DrawTable, Violations, fill, full_blocks
 
 _HEARTBEAT = 0.1  # seconds between looks at Ctrl-C while threads work
 
@@ -26,20 +27,20 @@ def available_cores() -> int:
 
 
 def fill_blocks(
-    envelope: Envelope,
-    target: Target,
+    table: DrawTable,
+    density: Density,
     key: Words,
     first_block: int,
     out: NDArray[Any],
     threads: int | None = 1,
-    advance: Callable[[float], None] | None = None,
+    advance: Advance | None = None,
 ) -> list[Violations]:
     """`fill` for any number of blocks. The draws do not depend on `threads` (None for all)."""
+    if len(out) <= BLOCK:
+        return fill(table, density, full_blocks(key, first_block), out, advance)
     # Each task queues at most about a block of undecided darts, which bounds its memory.
-    blocks = int(min(max(0.5 / max(envelope.undecided, 1e-9), 1), MOST_BLOCKS))
+    blocks = int(min(max(0.5 / max(table.undecided, 1e-9), 1), MOST_BLOCKS))
     step = blocks * BLOCK
-    if len(out) <= step:
-        return fill(envelope, target, full_blocks(key, first_block), out, advance)
     starts = range(0, len(out), step)
     waiting, found, stop = iter(starts), {}, threading.Event()
 
@@ -52,7 +53,7 @@ def fill_blocks(
     def work() -> None:
         for start in waiting:
             streams = full_blocks(key, first_block + start // BLOCK)
-            if seen := fill(envelope, target, streams, out[start : start + step], heartbeat):
+            if seen := fill(table, density, streams, out[start : start + step], heartbeat):
                 found[start] = seen
 
     _in_threads(work, min(threads or available_cores(), len(starts)), stop)

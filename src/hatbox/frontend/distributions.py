@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import HatboxError
+from ..target.axes import Range
 from ..units import unitless
-from .domain import WHOLE_LINE, Range
+from .domain import WHOLE_LINE
 
 # Their logpmf subtracts log-gammas, and is off by 0.2 with 1e14 trials.
 _PRECISE_ONLY_AS_PMF = {"binom", "nbinom", "hypergeom"}

@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import HatboxError
-from ..target.density import number
+from ..errors import HatboxError, number
+from ..target.axes import Axis, Count, Flag, Parameter, Range
 from ..units import unitless
 
-Range = tuple[float, float]
 WHOLE_LINE: Range = (-math.inf, math.inf)
 INT64 = (-(2**63), 2**63 - 1)
 
@@ -47,24 +46,26 @@ def as_domain(given: Any, discrete: bool) -> tuple[list[str], list[Range]]:
     ]
 
 
-def as_parameters(given: Any) -> dict[str, Range]:
-    """The finite range of each parameter, which may be a single value."""
+def as_parameters(given: Any) -> list[Axis]:
+    """The given axes. The range of each is finite, and may be a single value."""
     if given is None:
-        return {}
+        return []
     has_names = isinstance(given, Mapping) and all(isinstance(name, str) for name in given)
     if not has_names or len(given) > MOST_PARAMETERS:
         raise HatboxError(
             f"`params` must map at most {MOST_PARAMETERS} names to their ranges, such as "
             f"{{'mu': (-8, 8)}}, not {given!r:.80}."
         )
-    given = {name: (v[0], v[-1]) if isinstance(v, range) and v else v for name, v in given.items()}
-    ranges = {str(name): as_range(ends, f"range of {name}", True) for name, ends in given.items()}
-    for name, (low, high) in ranges.items():
-        if not math.isfinite(high - low):
-            raise HatboxError(
-                f"The range of {name} must be finite. Give the least and greatest value."
-            )
-    return ranges
+    return [_as_parameter(str(name), ends) for name, ends in given.items()]
+
+
+def _as_parameter(name: str, ends: Any) -> Axis:
+    is_count = isinstance(ends, range) and bool(ends)
+    low, high = as_range((ends[0], ends[-1]) if is_count else ends, f"range of {name}", True)
+    if not math.isfinite(high - low):
+        raise HatboxError(f"The range of {name} must be finite. Give the least and greatest value.")
+    is_flag = not is_count and all(isinstance(end, bool | np.bool_) for end in ends)
+    return (Count if is_count else Flag if is_flag else Parameter)(name, low, high)
 
 
 def _ends(given: Any) -> tuple[Any, Any]:

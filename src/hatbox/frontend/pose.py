@@ -1,89 +1,27 @@
-"""What the user asked for, checked and in one form: a density, its axes and their ranges."""
+"""Check what the user gave, and pose it as a `Problem`."""
 
 from __future__ import annotations
 
-import dataclasses
+import math
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..errors import HatboxError
 from ..graph import Node, constant, variable
-from ..graph.node import integer, replaced
-from ..target.black_box.probes import everyday_points
-from ..target.density import Floats
+from ..graph.node import EXACT_INTEGERS, integer, replaced
+from ..target.axes import Axes, Axis, Integers, Range
 from ..target.expression import Expression
-from ..target.function import Function
-from ..target.ties import Origin
+from ..target.problem import Problem
 from ..units import unitless
+from .calling import UserFunction, read, with_counts, with_separate_arguments
 from .distributions import Distribution, as_distribution
-from .domain import WHOLE_LINE, Range, as_domain, as_parameters, overlap
+from .domain import WHOLE_LINE, as_domain, as_parameters, overlap
 from .formula import parse
 from .lexer import spelling
 from .signature import declared_inputs, signature_of
-from .symbolic import graph_of
-
-
-@dataclass(frozen=True)
-class Problem:
-    """A density or its logarithm, as a parsed formula or a function.
-
-    Attributes
-    ----------
-    parameters
-        How many of the last axes are given with each draw, and not drawn.
-    vectorized
-        Whether a function of one vector may be called on rows of them.
-    whole
-        The axes of the parameters that take whole values alone.
-    was_traced
-        Whether `source` is the graph of a function, whose arithmetic is that of floats.
-    patience
-        The seconds that it is worth to evaluate a pmf at every point.
-    """
-
-    source: Node | Function
-    is_log: bool
-    names: tuple[str, ...]
-    domain: tuple[Range, ...]
-    discrete: bool = False
-    parameters: int = 0
-    vectorized: bool = False
-    whole: tuple[int, ...] = ()
-    was_traced: bool = False
-    patience: float = 3.0
-
-    def with_source(self, function: Function) -> Problem:
-        """Another density on the same axes."""
-        return dataclasses.replace(self, source=function, is_log=function.is_log)
-
-    def graph(self) -> Expression:
-        """The density as a graph. Raises `Untraceable`."""
-        source = self.source
-        if isinstance(source, Node):
-            written, origin = source, Origin(self.was_traced)
-        else:
-            written = graph_of(source, self.domain, self.everyday_points)
-            origin = Origin(True, source)
-        return Expression(
-            written, self.is_log, self.domain, self.names, self.discrete, self.parameters, origin
-        )
-
-    def with_table(self, logs: Node) -> Problem:
-        """The same law, as a look-up of its logarithms."""
-        return dataclasses.replace(self, source=logs, is_log=True)
-
-    def everyday_points(self) -> Floats:
-        columns = [
-            np.roll(
-                everyday_points(ends, (self.discrete and not axis) or axis in self.whole), 3 * axis
-            )
-            for axis, ends in enumerate(self.domain)
-        ]
-        return np.array(columns)
 
 
 def pose(
@@ -107,59 +45,54 @@ def pose(
     keys, ranges = as_domain(domain, discrete)
     if distribution is not None:
         ranges = _within_support(ranges, distribution)
-    parameters = as_parameters(params)
-    whole = tuple(
-        axis
-        for axis, name in enumerate(parameters, 1)
-        if isinstance(params[name], range) or _is_flag(params[name])
-    )
+    parameters = Axes(as_parameters(params))
     named = args if isinstance(args, Mapping) else {}
     fixed = (
         () if args is None or args is named else args if isinstance(args, tuple | list) else (args,)
     )
     if isinstance(source, str):
-        source, names = _formula(source, fixed, named, keys, len(ranges), list(parameters))
-    elif callable(source):
-        free, keywords = signature_of(source, len(fixed), {*named, *parameters})
-        axes = len(ranges) or (0 if free else declared_inputs(source) - len(fixed))
-        names, as_row = _axes_of_function(free, keys, axes)
-        source = Function(
-            source,
-            is_log,
-            (*names, *parameters),
-            tuple(fixed),
-            dict(named),
-            discrete,
-            len(parameters),
-            whole,
-            tuple(1 + i for i, name in enumerate(parameters) if _is_flag(params[name])),
-            keywords,
-            as_row,
-        )
-    else:
+        node, names = _formula(source, fixed, named, keys, len(ranges), parameters.names)
+        axes = _axes(names, keys, ranges, discrete, parameters)
+        return Problem(axes, Expression(node, is_log, axes))
+    if not callable(source):
         raise HatboxError(
             f"`{kind}` must be a function, a formula such as 'exp(-x^2)' or a SciPy distribution, "
             f"not {source!r:.80}. For data, see `Sampler.from_weights` and `Sampler.from_table`."
         )
+    free, keywords = signature_of(source, len(fixed), {*named, *parameters.names})
+    count = len(ranges) or (0 if free else declared_inputs(source) - len(fixed))
+    names, as_row = _axes_of_function(free, keys, count)
+    axes = _axes(names, keys, ranges, discrete, parameters)
+    function = UserFunction(
+        source, is_log, axes, tuple(fixed), dict(named), keywords, as_row, vectorized
+    )
+    if as_row and not free:
+        function = with_separate_arguments(function)
+    return read(with_counts(function) if parameters else function)
+
+
+def _axes(
+    names: Sequence[str], keys: list[str], ranges: list[Range], discrete: bool, parameters: Axes
+) -> Axes:
     if len(names) > 1 and (discrete or parameters):
         raise HatboxError(
             f"{'A discrete law' if discrete else 'A density with `params`'} has one variable, but "
-            f"this has {', '.join(names)}. Fix the others with `args`, or list them in `params`."
+            f"this has {', '.join(names)}.",
+            "Write numbers for the others.",
+            "Or fix them with `args`, or list them in `params`.",
         )
-    ranges = (
-        [ranges[keys.index(name)] for name in names]
-        if keys
-        else ranges or [WHOLE_LINE] * len(names)
-    )
-    everything = (*names, *parameters), (*ranges, *parameters.values())
-    problem = Problem(source, is_log, *everything, discrete, len(parameters), vectorized, whole)
-    if isinstance(source, Function) and source.as_row and not free:
-        source.as_row = not source.needs_separate_arguments(problem.everyday_points())
-    return problem
-
-
-def _is_flag(ends: Any) -> bool:
-    return all(isinstance(end, bool | np.bool_) for end in ends)
+    if keys:
+        ranges = [ranges[keys.index(name)] for name in names]
+    pairs = zip(names, ranges or [WHOLE_LINE] * len(names), strict=True)
+    drawn = [(Integers if discrete else Axis)(name, *ends) for name, ends in pairs]
+    if discrete and parameters:  # integers are then drawn as floats, beside their parameters
+        ((name, ends),) = zip(names, Axes(drawn).ranges, strict=True)
+        if any(EXACT_INTEGERS < abs(end) < math.inf for end in ends):
+            raise HatboxError(
+                "With `params`, a discrete `domain` must lie within ±2**53. Narrow it."
+            )
+        drawn = [Integers(name, *ends, limit=int(EXACT_INTEGERS))]
+    return Axes([*drawn, *parameters])
 
 
 def _within_support(ranges: list[Range], distribution: Distribution) -> list[Range]:
@@ -176,8 +109,9 @@ def _within_support(ranges: list[Range], distribution: Distribution) -> list[Ran
 def _mismatch(what: str, names: Sequence[str], axes: int) -> HatboxError:
     return HatboxError(
         f"The {what} has the variables {', '.join(names) or 'none'}, but `domain` has "
-        f"{axes} {'axis' if axes == 1 else 'axes'}. Give a pair of ends for each variable. If "
-        "one is a constant, write its value, or fix it with `args`."
+        f"{axes} {'axis' if axes == 1 else 'axes'}.",
+        "Give a pair of ends for each variable. If one is a constant, write its value.",
+        "Or fix it with `args`.",
     )
 
 
@@ -211,7 +145,7 @@ def _formula(
     named: Mapping[str, Any],
     keys: list[str],
     axes: int,
-    parameters: list[str],
+    parameters: Sequence[str],
 ) -> tuple[Node, Sequence[str]]:
     named = {name: unitless(value, f"args[{name!r}]") for name, value in named.items()}
     if fixed or not all(isinstance(value, numbers.Real | np.bool_) for value in named.values()):

@@ -9,8 +9,7 @@ import numpy as np
 
 from ..graph import Node, Program, apply
 from ..graph.interval import HUGE
-from ..target.density import Floats
-from .domain import Range
+from ..target.axes import Axes, Floats
 
 _MOST_TESTS = 600
 _MOST_SEARCHES = 16  # for a side that no point has met; each takes a few milliseconds
@@ -18,13 +17,10 @@ _MOST_ELEMENTS = 16  # of an array of tests that are followed one by one
 _PIECES, _MOST_BOXES, _MOST_ROUNDS = 16, 32, 24  # sixteen rounds reach any float on one axis
 
 
-def on_each_side(
-    tests: Sequence[Node], points: Floats, domain: Sequence[Range], whole: Sequence[int]
-) -> Floats:
+def on_each_side(tests: Sequence[Node], points: Floats, axes: Axes) -> Floats:
     """The first of these points for each outcome of each test, and for each mix of outcomes.
 
-    An outcome that none of them has is searched for, unless intervals exclude it. `whole` lists
-    the axes that take integers alone.
+    An outcome that none of them has is searched for, unless intervals exclude it.
     """
     tests = [element for test in tests for element in _elements(test)][:_MOST_TESTS]
     if not tests:
@@ -36,15 +32,15 @@ def on_each_side(
     found = [points[:, np.unique(np.concatenate(firsts))]]
     one_sided = np.flatnonzero(outcomes.all(axis=1) == outcomes.any(axis=1))
     if len(one_sided):
-        box = np.clip(np.array(domain, float), -HUGE, HUGE)
+        box = np.clip(np.array(axes.ranges, float), -HUGE, HUGE)
         ranges = program.bounds(box[:, :1], box[:, 1:])
         unsettled = [
             at
             for at in one_sided
-            if ranges[at].lo < ranges[at].hi and (whole or not _is_equality(tests[at]))
+            if ranges[at].lo < ranges[at].hi and (axes.integers or not _is_equality(tests[at]))
         ]
         for at in unsettled[:_MOST_SEARCHES]:
-            found.append(_search(tests[at], 1.0 - outcomes[at, 0], box, whole))
+            found.append(_search(tests[at], 1.0 - outcomes[at, 0], box, axes.integers))
     return np.hstack(found)
 
 
@@ -61,7 +57,7 @@ def _is_equality(test: Node) -> bool:
     return (test.args[0] if test.op.name == "logical_not" else test).op.name == "equal"
 
 
-def _search(test: Node, wanted: float, box: Floats, whole: Sequence[int]) -> Floats:
+def _search(test: Node, wanted: float, box: Floats, integers: Sequence[int]) -> Floats:
     """Branch and bound for a point at which the test has that outcome. There may be none."""
     is_comparison = test.op.name in ("less", "less_equal", "equal")
     program = Program([test, test.args[0] - test.args[1] if is_comparison else test])
@@ -75,7 +71,7 @@ def _search(test: Node, wanted: float, box: Floats, whole: Sequence[int]) -> Flo
         low, high = low.repeat(_PIECES, axis=1), high.repeat(_PIECES, axis=1)
         low[axis], high[axis] = cuts[:, :-1].ravel(), cuts[:, 1:].ravel()
         first, last, centres = map(_as_floats, (low, high, low // 2 + high // 2))
-        for each in whole:
+        for each in integers:
             first[each], last[each] = np.ceil(first[each]), np.floor(last[each])
             centres[each] = np.clip(np.rint(centres[each]), first[each], last[each])
         is_filled = (first <= last).all(axis=0)

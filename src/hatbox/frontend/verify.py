@@ -1,4 +1,4 @@
-"""Compare a traced graph with the function that it came from.
+"""Compare a function with the graph that it was traced to, or with itself if it has none.
 
 A faulty graph can lack mass that the function has, so most of the points lie where it has none.
 """
@@ -8,20 +8,19 @@ from __future__ import annotations
 import functools
 import math
 import time
-from collections.abc import Sequence
 
 import numpy as np
 
+from ..errors import HatboxError
 from ..graph import Program
 from ..graph.interval import EPSILON, HUGE, IS_NAN, MAY_JUMP
 from ..graph.node import EXACT_INTEGERS, in_order
 from ..lazy import lazy
-from ..target.consistency import FAINT, batches_agree, refuse_if_ambiguous, refuse_if_changed
-from ..target.density import Floats, place, quietly
+from ..target.axes import Axes, Axis, Floats
+from ..target.consistency import LOG_NO_MASS, batches_agree, refuse_if_ambiguous, refuse_if_changed
+from ..target.density import Density, Invalid, quantiles, quietly
 from ..target.expression import Expression
 from ..target.function import LARGEST_GROWN, Function, agree
-from ..target.held import held_numbers
-from .domain import Range
 from .sides import on_each_side
 from .tracing import Untraceable
 
@@ -35,6 +34,7 @@ _BESIDE = np.array([[1 + 1e-9], [1 - 1e-9], [-1 - 1e-9], [-1 + 1e-9]])
 
 _MOST_POINTS, _MOST_HELD = 4096, 128
 _WORK = 3e6  # operations of the graph, which is some milliseconds
+_READING_WORK, _READINGS = 5e4, (8, 200)  # the same for a black box, and its fewest and most points
 _SECONDS = 0.004  # for a function that takes one point at a time, after the points that it must get
 
 _ALWAYS_QUICK = 500  # a k at which a power or a factorial takes Python microseconds
@@ -53,14 +53,11 @@ def verify(function: Function, graph: Expression, points: Floats, log_masses: Fl
     if function.notes.rounding == math.inf:  # SciPy can confirm nothing
         return
     with quietly():
-        running = np.cumsum(np.exp(log_masses - log_masses.max()))
-        typical = points[:, running.searchsorted(_TYPICAL * running[-1]).clip(max=len(running) - 1)]
+        typical = points[:, quantiles(log_masses, _TYPICAL)]
         comparison = _Comparison(function, graph, typical)
         dense = _dense(function, graph, typical, points)
-        sides = on_each_side(list(function.notes.tests), dense, graph.domain, _whole(function))
-        chosen = comparison.affordable(
-            with_every_flag(np.hstack([typical, sides]), function, graph.domain)
-        )
+        sides = on_each_side(list(function.notes.tests), dense, graph.axes)
+        chosen = comparison.affordable(with_every_flag(np.hstack([typical, sides]), graph.axes))
         values = function.one_by_one(chosen)
         comparison.require(chosen, values)
         refuse_if_ambiguous(function, chosen, values, in_k=function.notes.mixes_bools)
@@ -74,11 +71,15 @@ def verify(function: Function, graph: Expression, points: Floats, log_masses: Fl
         _one_by_one(function, comparison, comparison.affordable(dense))
 
 
-def verify_at(function: Function, graph: Expression, point: Floats) -> None:
-    """Raise `Untraceable` unless the two agree at one point."""
-    with quietly():
-        comparison = _Comparison(function, graph, point[:, None])
-        _one_by_one(function, comparison, comparison.affordable(point[:, None]))
+def verify_refusal(function: Function, graph: Expression, refusal: HatboxError) -> None:
+    """Raise `Untraceable` unless the two agree at everyday points, and where the graph fails."""
+    points = graph.axes.everyday_points()
+    verify(function, graph, points, np.zeros(points.shape[1]))
+    if isinstance(refusal, Invalid) and refusal.point and tuple(refusal.point) == graph.axes.names:
+        point = np.array([*refusal.point.values()], float)[:, None]
+        with quietly():
+            comparison = _Comparison(function, graph, point)
+            _one_by_one(function, comparison, comparison.affordable(point))
 
 
 def _one_by_one(function: Function, comparison: _Comparison, points: Floats) -> None:
@@ -90,33 +91,40 @@ def _one_by_one(function: Function, comparison: _Comparison, points: Floats) -> 
         comparison.require(points[:, : len(values)], values)
 
 
-def with_every_flag(points: Floats, function: Function, domain: Sequence[Range]) -> Floats:
+def compare_readings(function: Function, box: Density, points: Floats, log_masses: Floats) -> None:
+    """For a black box: compare its two readings where it has mass, and where it has none."""
+    count = int(np.clip(_READING_WORK / box.cost, *_READINGS))
+    by_mass = quantiles(log_masses, np.linspace(1e-6, 1 - 1e-6, count))
+    chosen = points[:, np.union1d(by_mass, np.linspace(by_mass[0], by_mass[-1], count).astype(int))]
+    if len(points) == 1:
+        others = _shuffle(_along(box.axes[0], np.empty(0), chosen[0])[None])
+        chosen = np.hstack([chosen, others[:, : 2 * count]])
+    chosen = chosen[:, box.is_safe(chosen)]
+    with quietly():
+        refuse_if_ambiguous(function, chosen, function.one_by_one(chosen))
+
+
+def with_every_flag(points: Floats, axes: Axes) -> Floats:
     """The points, and then the same at each value of each bool parameter."""
-    for axis in function.flags:
-        flipped = points.copy()
-        flipped[axis] = sum(domain[axis]) - points[axis]
-        points = np.hstack([points, flipped])
+    for index, axis in enumerate(axes):
+        if axis.kind is bool:
+            flipped = points.copy()
+            flipped[index] = axis.low + axis.high - points[index]
+            points = np.hstack([points, flipped])
     return points
-
-
-def _whole(function: Function) -> list[int]:
-    return [*[0] * function.discrete, *function.whole]
 
 
 def _dense(function: Function, graph: Expression, typical: Floats, cells: Floats) -> Floats:
     """The typical points, and then the others in such an order that any first few are a spread."""
-    held = held_numbers(function.function, function.args, function.named)[:_MOST_HELD]
+    held = function.held.numbers()[:_MOST_HELD]
     held = np.concatenate([held, (held * _BESIDE).ravel(), held[1:] / 2 + held[:-1] / 2])
     most = int(np.clip(_WORK / graph.cost, 32, _MOST_POINTS))
-    lines = [
-        _along(ends, held, typical[axis], axis in _whole(function))
-        for axis, ends in enumerate(graph.domain)
-    ]
+    lines = [_along(axis, held, x) for axis, x in zip(graph.axes, typical, strict=True)]
     cells = cells[:, :: -(-cells.shape[1] // most)]
     if len(lines) == 1:
         others = np.append(lines[0], cells)[None]
     else:
-        others = np.hstack([_across(lines, typical, held, _whole(function)), cells])
+        others = np.hstack([_across(lines, typical, held, graph.axes.integers), cells])
     return np.hstack([typical, _shuffle(others)[:, :most]])
 
 
@@ -125,34 +133,28 @@ def _shuffled(count: int) -> np.ndarray:
     return np.argsort(np.arange(count) * 0.6180339887498949 % 1)
 
 
-def spread_over(ends: Range, typical: Floats, whole: bool) -> Floats:
-    """Points all over one axis, with mass or without, of which any first few are a spread."""
-    x = _along(ends, np.empty(0), typical, whole)
-    return _shuffle(x[None])
-
-
 def _shuffle(points: Floats) -> Floats:
     order = _shuffled(1 << points.shape[1].bit_length())
     return points[:, order[order < points.shape[1]]]
 
 
-def _along(ends: Range, held: Floats, typical: Floats, whole: bool) -> Floats:
+def _along(axis: Axis, held: Floats, typical: Floats) -> Floats:
     """Points of one axis: `held`, at every scale, and evenly over the domain and the bulk."""
-    low, high = ends
-    if whole and high - low < _MOST_POINTS / 2 and max(-low, high) < EXACT_INTEGERS:
+    low, high = axis.low, axis.high
+    if axis.discrete and high - low < _MOST_POINTS / 2 and max(-low, high) < EXACT_INTEGERS:
         return np.arange(low, high + 1.0)
     start, stop = typical.min(), typical.max()
     parts = [held, _SCALES, start + (stop - start) * (3 * _EVEN - 1)]
     if math.isfinite(high - low):
         parts.append(low + (high - low) * _EVEN)
     x = np.concatenate(parts)
-    if whole:
+    if axis.discrete:
         x = np.unique(np.append(np.floor(x), np.ceil(x)))
         return x[(low <= x) & (x <= high) & (abs(x) < EXACT_INTEGERS)]
     return x[(low < x) & (x < high)]
 
 
-def _across(lines: list[Floats], typical: Floats, held: Floats, whole: list[int]) -> Floats:
+def _across(lines: list[Floats], typical: Floats, held: Floats, integers: list[int]) -> Floats:
     """Points that differ from typical ones on one axis, on some, or on all."""
     rng, count = np.random.default_rng(0), _MOST_POINTS // 4
     points = typical[:, rng.integers(typical.shape[1], size=count)]
@@ -160,7 +162,7 @@ def _across(lines: list[Floats], typical: Floats, held: Floats, whole: list[int]
     moves[rng.integers(len(lines), size=count), np.arange(count)] = True
     only_held = rng.random(count) < 0.3
     for axis, line in enumerate(lines):
-        own = line[np.isin(line, np.rint(held) if axis in whole else held)]
+        own = line[np.isin(line, np.rint(held) if axis in integers else held)]
         for chosen, values in (moves[axis], line), (moves[axis] & only_held, own):
             if len(values):
                 points[axis, chosen] = rng.choice(values, np.count_nonzero(chosen))
@@ -175,7 +177,7 @@ class _Comparison:
 
     def affordable(self, points: Floats) -> Floats:
         """Those of the points at which a call is sure to be quick."""
-        if not (self._function.discrete and self._function.notes.grows):
+        if not (self._function.is_pmf and self._function.notes.grows):
             return points
         largest = np.clip(4 * abs(self._typical[0]).max(), _ALWAYS_QUICK, LARGEST_GROWN)
         return points[:, abs(points[0]) <= largest]
@@ -209,7 +211,7 @@ class _Comparison:
         if np.count_nonzero(differ):
             mine, its = self._log_shares(points[:, differ], np.array([traced, real])[:, differ])
             # Far out, SciPy's values are rounding noise, NaN or infinite.
-            differ[differ] = ~(mine < -FAINT) | ((its > -FAINT / 2) & (its < np.inf))
+            differ[differ] = ~(mine < -LOG_NO_MASS) | ((its > -LOG_NO_MASS / 2) & (its < np.inf))
         return differ
 
     def require(self, points: Floats, values: Floats) -> None:
@@ -223,13 +225,13 @@ class _Comparison:
         if not len(values):
             return
         blur = abs(points) * 4 * EPSILON
-        blur[_whole(function)] = 0
+        blur[function.axes.integers] = 0
         (written,), (around,) = (
             self._written.values(points),
             self._written.bounds(points - blur, points + blur),
         )
         is_bounded = np.isfinite(around.hi - around.lo) & ~around.has(IS_NAN)
-        if function.discrete:  # a single point has mass, so it matters which way a step goes
+        if function.is_pmf:  # a single point has mass, so it matters which way a step goes
             is_bounded &= ~around.has(MAY_JUMP)
         is_rounding = agree(function.logs_of(written), function.logs_of(values))
         is_rounding |= is_bounded & (around.lo <= values) & (values <= around.hi)
@@ -239,7 +241,7 @@ class _Comparison:
                 refuse_if_ambiguous(function, point[:, None], np.array([value]))
                 cause = "when traced" if not excused else "on paper, where nothing overflows"
                 mine = mine if not excused else self._on_paper(point)
-                where = place(self._graph.names, point)
+                where = function.axes.place(point)
                 raise Untraceable(f"it gives {value:.9g} at {where}, but {mine:.9g} {cause}")
 
     def _on_paper(self, point: Floats) -> float:
@@ -253,7 +255,7 @@ class _Comparison:
             return isinstance(outcome, OverflowError | ZeroDivisionError)
         if abs(point).max() > _FAR_OUT and function.overflows_at(point):
             return True
-        if not (function.discrete and function.gives_numpy) or function.notes.mixes_bools:
+        if not (function.is_pmf and function.gives_numpy) or function.notes.mixes_bools:
             return False
         others = function.as_floats(point[:, None])
         (written,) = self._written.values(point[:, None])
@@ -263,7 +265,7 @@ class _Comparison:
         """Whether the function tests for an overflow or an underflow, and adds mass for it."""
         real = self._function.logs_of(np.array([value]))
         is_higher = self._graph.rounded_log(point[:, None]) + 1 < real < np.inf
-        if not (is_higher and self._log_shares(point[:, None], real) > -FAINT / 2):
+        if not (is_higher and self._log_shares(point[:, None], real) > -LOG_NO_MASS / 2):
             return False
         if not any(node.op.mask for node in in_order([self._graph.written])):
             return False

@@ -1,23 +1,53 @@
-"""What the sampler needs from every kind of hat, beyond throwing darts."""
+"""What a method is given, and what it returns: an envelope, or a reason."""
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..engine.bits import BLOCK, Words
-from ..engine.driver import MOST_BLOCKS, Envelope, Violations, full_blocks
-from ..errors import HatboxError
+from ..engine.driver import MOST_BLOCKS, Advance, DrawTable, Violations, full_blocks
+from ..engine.threads import fill_blocks
+from ..errors import HatboxError, Point
 from ..lazy import lazy
-from ..target.axes import Space
-from ..target.density import Density, Floats, place
+from ..search.refine import Budget
+from ..summary.law import Estimate, Law
+from ..summary.report import Report
+from ..target.axes import Axes, Floats
+from ..target.density import Density
+from ..target.guarantee import Guarantee
+from ..target.problem import Problem
 
-FIXED_KEY = np.zeros(4, np.uint64)  # for pilot runs, so that a hat is always built the same
+FIXED_KEY = np.zeros(4, np.uint64)  # for pilot runs, so that an envelope is always built the same
+
 _LANDMARKS = 300
+_PILOT, _NEEDS_NO_PILOT = 20_000, 0.99  # darts that measure the acceptance to 1%; a tightness
+_INTEGRAL_WORK, _MOST_DARTS = 2e8, 250_000  # operations, which is about half a second
+
+
+class Declined(HatboxError):
+    """A method's reason for giving no envelope, though another method may give one."""
+
+
+class Planner(Protocol):
+    """What a method may ask of the planner, for the rest of a problem that it has reduced."""
+
+    budget: Budget
+
+    def best(self, problem: Problem) -> Envelope | Declined:
+        """The best envelope over the density as it is posed."""
+
+    def plan(self, problem: Problem) -> Envelope:
+        """The same, once its graph is seen to be its function. A reason is raised."""
+
+    def anew(self) -> Planner:
+        """A planner with a whole budget, for a set-up after this one."""
 
 
 class Darts(NamedTuple):
@@ -26,114 +56,166 @@ class Darts(NamedTuple):
     log_hats: Floats
 
 
-class Hat(ABC):
-    """An envelope over a density, with the facts that describe it.
+@dataclass(frozen=True, eq=False)
+class Envelope(ABC):
+    """A hat and a squeeze around a density. Its callers switch floating-point warnings off.
 
     Attributes
     ----------
-    obstacle
-        What keeps the hat from being proven, if anything does.
     log_mass
         The logarithm of the hat's integral.
     tightness
-        The share of that which lies under the squeeze.
+        The share of darts that are decided without the density.
     acceptance
-        An estimate of the share that lies under the density.
+        An estimate of the share that lie under the density.
+    pieces, log_k
+        For the report, if the hat is piecewise or is a multiple of a proposal.
     gives_heights
-        Whether the envelope without a squeeze returns the height of every dart.
+        Whether the table without a squeeze returns the height of every dart.
     """
 
     density: Density
+    guarantee: Guarantee
     method: str
-    obstacle: str | None
     log_mass: float
-    tightness: float = 0.0
+    tightness: float
     acceptance: float
-    spaces: Sequence[Space]
-    gives_heights: bool = True
+    _: KW_ONLY
+    pieces: int | None = None
+    log_k: float | None = None
+    gives_heights: ClassVar[bool] = True
+
+    @abstractmethod
+    def new_table(self, with_squeeze: bool) -> DrawTable:
+        """What the driver proposes from. Without a squeeze, every dart is undecided."""
+
+    @abstractmethod
+    def log_bounds(self, points: NDArray[Any]) -> Floats:
+        """The logarithms of the squeeze and the hat, at points of shape (axes, n)."""
 
     @property
-    def axes(self) -> int:
-        return len(self.spaces)
+    def axes(self) -> Axes:
+        return self.density.axes
 
     @property
-    def dtype(self) -> type[np.generic]:
-        return self.spaces[0].dtype
-
-    @property
-    def effort(self) -> float:
-        """The proposals that one draw takes."""
+    def proposals_per_draw(self) -> float:
         return 1 / max(self.acceptance, 1e-300)
 
     @property
     def thread_safe(self) -> bool:
         return self.density.thread_safe
 
-    @abstractmethod
-    def envelope(self, with_squeeze: bool) -> Envelope:
-        """What the engine throws darts with. Without a squeeze, every dart is undecided."""
-
-    @lazy
-    @np.errstate(all="ignore")
-    def fast(self) -> Envelope:
-        return self.envelope(with_squeeze=True)
-
-    @lazy
-    @np.errstate(all="ignore")
-    def plain(self) -> Envelope:
-        return self.envelope(with_squeeze=False)
-
-    @abstractmethod
-    def log_bounds(self, points: NDArray[Any]) -> tuple[Floats, Floats]:
-        """The logarithms of the squeeze and the hat, at points of shape (axes, n)."""
-
     @property
-    def automatic(self) -> Hat:
-        """The hat that hatbox chose for the density, from which summaries are made."""
+    def automatic(self) -> Envelope:
+        """The envelope that hatbox would choose for the density."""
         return self
 
-    def facts(self) -> dict[str, Any]:
-        """The fields of the report that belong to this kind of hat."""
-        return {}
+    @lazy
+    @np.errstate(all="ignore")
+    def table(self) -> DrawTable:
+        return self.new_table(with_squeeze=True)
 
-    def _thrown(self, key: Words, count: int) -> tuple[NDArray[Any], Floats]:
-        """Darts as rows, and their log heights and log hats if the envelope gives them."""
-        points, logs = np.empty((count, self.axes), self.dtype), np.empty((2, count))
+    @lazy
+    def plain_table(self) -> DrawTable:
+        return self.new_table(with_squeeze=False)
+
+    def table_of_a_term(self) -> DrawTable:
+        """A table that never retries within itself, so that it keeps its weight in a mixture."""
+        return self.table
+
+    def fill(
+        self,
+        key: Words,
+        first_block: int,
+        out: NDArray[Any],
+        threads: int | None,
+        advance: Advance | None,
+        given: Sequence[Floats],
+    ) -> list[Violations]:
+        """Fill a contiguous array with draws. `given` has the values of any given axes."""
+        rows = out.reshape(-1, len(self.density.axes))
+        return fill_blocks(self.table, self.density, key, first_block, rows, threads, advance)
+
+    def _proposed(self, key: Words, count: int) -> tuple[NDArray[Any], Floats]:
+        """Darts as rows, and their log heights and log hats if the table gives them."""
+        points, logs = np.empty((count, len(self.axes)), self.axes[0].dtype), np.empty((2, count))
         for start in range(0, count, MOST_BLOCKS * BLOCK):
             part = slice(start, start + MOST_BLOCKS * BLOCK)
-            thrown = self.plain.throw(full_blocks(key, start // BLOCK), points[part])
+            darts = self.plain_table.propose(full_blocks(key, start // BLOCK), points[part])
             if self.gives_heights:
-                logs[:, part] = thrown.log_heights, thrown.log_hats
+                logs[:, part] = darts.log_heights, darts.log_hats
         return points, logs
 
-    @np.errstate(all="ignore")
     def darts(self, key: Words, count: int) -> Darts:
         """Points that are uniform under the hat."""
-        points, (log_heights, log_hats) = self._thrown(key, count)
+        points, (log_heights, log_hats) = self._proposed(key, count)
         if not self.gives_heights:
             log_hats = self.log_bounds(points.T)[1]
             log_heights = log_hats - np.random.default_rng(key).standard_exponential(count)
         return Darts(points, log_heights, log_hats)
 
+    def accepts(self, darts: Darts) -> NDArray[np.bool_]:
+        return darts.log_heights < self.density.log(darts.points.T)
+
     def landmarks(self) -> tuple[Floats, Floats]:
         """Points wherever the mass is, with the log of the mass that each stands for."""
-        points, _ = self._thrown(FIXED_KEY, _LANDMARKS)
-        return points.T, np.zeros(_LANDMARKS)
+        return self._proposed(FIXED_KEY, _LANDMARKS)[0].T, np.zeros(_LANDMARKS)
+
+    def core(self) -> Axes:
+        """A part of the domain outside which the mass is negligible."""
+        return self.axes
 
     def log_share_covered(self, points: NDArray[Any]) -> Floats:
         """The log of the share of the density that darts reach: 0 unless the hat is too low."""
         return np.fmin(self.log_bounds(points)[1] - self.density.log(points), 0)
 
-    def place_of(self, violations: Violations) -> str:
-        return place(self.density.names, violations.points[0])
+    def place_of(self, violations: Violations) -> Point:
+        return self.axes.place(violations.points[0])
 
-    def covering(self, found: list[Violations]) -> Hat:
-        """`raised`, for all that a call found, in this hat or in its parts."""
-        return self.raised(Violations.joined(found))
-
-    def raised(self, violations: Violations) -> Hat:
-        """A hat that covers these points too, or a refusal."""
+    def raised(self, found: list[Violations]) -> Envelope:
+        """An envelope that covers these points too, or a refusal."""
         raise HatboxError(
-            f"The density rose above its proven hat at {self.place_of(violations)}. That is a "
-            "fault in hatbox: please report it with the density."
+            "The density rose above its proven hat at {point}.",
+            "That is a fault in hatbox: please report it with the density.",
+            point=self.place_of(found[0]),
         )
+
+    @property
+    def law(self) -> Law:
+        """The normalised law, on one axis."""
+        raise NotImplementedError
+
+    @lazy
+    def log_integral(self) -> Estimate:
+        return self.new_log_integral()
+
+    def new_log_integral(self) -> Estimate:
+        """By the mean of density over hat. That is at most 1, so its error can be trusted."""
+        count = int(np.clip(_INTEGRAL_WORK / self.density.cost, _PILOT, _MOST_DARTS))
+        points, _, log_hats = self.darts(FIXED_KEY, count)
+        shares = np.exp(np.fmax(self.density.log(points.T) - log_hats, -np.inf))
+        error = float(shares.std() / shares.mean() / math.sqrt(count))
+        return Estimate(self.log_mass + math.log(shares.mean()), error)
+
+    @lazy
+    def report(self) -> Report:
+        acceptance, axes = self.acceptance, self.axes
+        if self.tightness < _NEEDS_NO_PILOT and self.log_k is None and not axes.given:
+            acceptance = float(self.accepts(self.darts(FIXED_KEY, _PILOT)).mean())
+        return Report(
+            str(self.guarantee),
+            self.guarantee.reason,
+            self.method,
+            dict(zip(axes.names, axes.ranges, strict=True)),
+            acceptance,
+            self.tightness,
+            self.pieces,
+            self.guarantee.slivers,
+            self.log_k,
+            *(self.log_integral if len(axes.drawn) > 1 else ()),
+        )
+
+
+# None is for a problem that is not of the method's kind at all.
+Outcome = Envelope | Declined | None
+Method = Callable[[Problem, Planner], Outcome]

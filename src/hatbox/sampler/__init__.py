@@ -1,7 +1,7 @@
-"""The facade: check arguments, choose a hat, hand out draws."""
+"""The facade: it checks arguments and hands out draws, and chooses nothing."""
 
-from ..methods.proposal.own import Proposal
-from .darts import Proposals
+from ..methods.proposal.given import Proposal
+from .draws import Proposals
 from .one_call import sample
 from .sampler import Sampler
 

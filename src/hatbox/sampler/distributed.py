@@ -15,9 +15,8 @@ from ..arguments import Shape, as_count
 from ..engine.bits import BLOCK, Words
 from ..engine.turns import turn
 from ..errors import HatboxError
-from ..methods.envelope import Hat
 from ..units import unitless
-from .source import Source
+from .supply import Supply
 
 _USUAL_BLOCKS = 256  # 128 MiB, the size that Dask prefers
 _HARMLESS_MISS = 1e-5  # of the draws, under one a block: a peak that was measured a little low
@@ -25,11 +24,11 @@ _MOST_CHUNKS = 1_000_000  # Dask's scheduler gives out well before this
 _ITEM_BYTES = 8
 
 
-def _chunk(source: Source, key: Words, start: int, stop: int, size: int) -> NDArray[Any]:
+def _chunk(supply: Supply, key: Words, start: int, stop: int, size: int) -> NDArray[Any]:
     """Draws `start` to `stop` of `size`, cut from the whole blocks that hold them."""
     first, end = start // BLOCK * BLOCK, min(-(-stop // BLOCK) * BLOCK, size)
-    draws = np.empty((end - first, *source.point_shape), source.hat.dtype)
-    if source.fill(key, draws, first // BLOCK) > _HARMLESS_MISS * len(draws):
+    draws = supply.empty(end - first)
+    if supply.draw(key, draws, first // BLOCK) > _HARMLESS_MISS * len(draws):
         raise HatboxError(
             "The checked hat proved too low in one chunk, and the others cannot be mended. Call "
             "`sample` with a large size first, which raises the hat, and then `to_dask` again."
@@ -88,25 +87,25 @@ def _normalised(chunks: Any, shape: Shape, point_shape: Shape) -> tuple[Shape, .
     return lengths
 
 
-def as_dask(hat: Hat, key: Words, shape: Shape, chunks: Any) -> Any:
+def as_dask(supply: Supply, key: Words, shape: Shape, chunks: Any) -> Any:
     try:
         import dask.array
     except ImportError:
         raise HatboxError("`to_dask` needs Dask. Install the extra `dask` of hatbox.") from None
-    source, row = Source(hat, None, math.inf), math.prod(shape[1:])
-    usual = [max(max(_USUAL_BLOCKS // hat.axes, 1) * BLOCK // max(row, 1), 1)]
-    wanted = _normalised(usual if chunks is None else chunks, shape, source.point_shape)
+    envelope, row = supply.envelope, math.prod(shape[1:])
+    usual = [max(max(_USUAL_BLOCKS // len(envelope.axes), 1) * BLOCK // max(row, 1), 1)]
+    wanted = _normalised(usual if chunks is None else chunks, shape, supply.point_shape)
     # Draws are made in order, and so in whole rows, from which other chunks are cut.
     in_rows = all(len(lengths) == 1 for lengths in wanted[1:])
-    made = wanted if in_rows else _normalised(usual, shape, source.point_shape)
-    with turn(hat.thread_safe):
-        hat.fast  # noqa: B018  (builds the table here, so that no worker has to)
-    # The source is one node of the graph, so it travels to each worker once.
+    made = wanted if in_rows else _normalised(usual, shape, supply.point_shape)
+    with turn(envelope.thread_safe):
+        envelope.table  # noqa: B018  (builds the table here, so that no worker has to)
+    # The supply is one node of the graph, so it travels to each worker once.
     name, held = (f"hatbox-{part}-{uuid.uuid4().hex}" for part in ("draws", "sampler"))
-    graph: dict[Any, Any] = {held: source}
-    tail = (*shape[1:], *source.point_shape)
+    graph: dict[Any, Any] = {held: supply}
+    tail = (*shape[1:], *supply.point_shape)
     for index, (start, stop) in enumerate(pairwise(accumulate(made[0], initial=0))):
         draws = _chunk, held, key, start * row, stop * row, shape[0] * row
         graph[name, index, *[0] * len(tail)] = np.reshape, draws, (stop - start, *tail)
-    array = dask.array.Array(graph, name, made, dtype=hat.dtype)
+    array = dask.array.Array(graph, name, made, dtype=supply.dtype)
     return array if in_rows else array.rechunk(wanted)

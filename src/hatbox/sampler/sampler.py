@@ -2,50 +2,31 @@
 
 from __future__ import annotations
 
-import math
 import pickle
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Never
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..arguments import (
-    as_budget,
-    as_count,
-    as_log_k,
-    as_shape,
-    as_switch,
-    as_tightness,
-    check_out,
-    known_options,
-    new_array,
-)
+from ..arguments import as_budget, as_log_k, as_switch, as_tightness, known_options
 from ..engine.bits import as_randomness
 from ..engine.turns import turn
-from ..errors import HatboxError
 from ..frontend.pose import pose
-from ..methods.conditional.fallback import fill_given
-from ..methods.conditional.method import Family
-from ..methods.conditional.values import checked_values
-from ..methods.envelope import Hat
-from ..methods.proposal.own import under_proposal
-from ..methods.tabulated.data import histogram_hat, table_hat, weights_hat
-from ..plan import build
-from ..progress import Progress
-from ..summary.multivariate import SeveralLaw
+from ..methods.tabulated.data import read_histogram, read_table, read_weights
+from ..plan import Planner
 from ..summary.report import Report
-from .darts import Proposals, throw
-from .distributed import as_dask
-from .source import Source
+from ..target.density import Density
+from ..target.problem import Problem
+from .labels import Labels
 from .summaries import Summaries
+from .supply import Supply
+from .types import DensityLike, Domain, Ends, ProposalLike, Rng
 
-Size = int | float | Sequence[int] | None
-DensityLike = Callable[..., Any] | str | Any
-
-_USUAL_DRAWS = 1e7  # what the set-up of a sampler with several axes should be worth
-_PILOT = 20_000  # darts that measure the acceptance to within 1%
-_QUICK = 1e7  # operations that end long before a progress bar or an interrupt is due
+if TYPE_CHECKING:
+    from ..plot import animate as _animate
+    from ..plot import plot as _plot
 
 
 class Sampler(Summaries):
@@ -92,307 +73,293 @@ class Sampler(Summaries):
 
     Examples
     --------
-    >>> sampler = Sampler(lambda x: np.exp(-x**4))
+    >>> sampler = hb.Sampler(lambda x: np.exp(-x**4))
     >>> sampler.sample((2, 3), rng=0).shape
     (2, 3)
     >>> sampler.report.guarantee
     'proven'
     """
 
-    labels: NDArray[Any] | None = None
-    _family: Family | None = None
+    _expected_draws = 1e7  # what the set-up should be worth
 
     def __init__(
         self,
-        pdf: DensityLike = None,
-        domain: Any = None,
+        pdf: DensityLike | None = None,
+        domain: Domain | None = None,
         *,
-        logpdf: DensityLike = None,
-        pmf: DensityLike = None,
-        logpmf: DensityLike = None,
+        logpdf: DensityLike | None = None,
+        pmf: DensityLike | None = None,
+        logpmf: DensityLike | None = None,
         args: Sequence[Any] | Mapping[str, Any] = (),
-        params: Mapping[str, tuple[float, float]] | None = None,
+        params: Mapping[str, Ends] | None = None,
         vectorized: bool = False,
         tightness: float | None = None,
-        proposal: Any = None,
+        proposal: ProposalLike | None = None,
         k: float | None = None,
         log_k: float | None = None,
         max_proposals: float | None = None,
-        rng: Any = None,
-        _draws: float | None = None,
+        rng: Rng = None,
     ):
         densities = {"pdf": pdf, "logpdf": logpdf, "pmf": pmf, "logpmf": logpmf}
+        log_k, tightness = as_log_k(k, log_k, proposal), as_tightness(tightness)
+        generator, budget = as_randomness(rng), as_budget(max_proposals)
         problem = pose(densities, domain, args, params, bool(as_switch(vectorized, "vectorized")))
-        log_k, budget = as_log_k(k, log_k, proposal), as_budget(max_proposals)
-        tightness = as_tightness(tightness)
-        draws, generator = _USUAL_DRAWS if _draws is None else _draws, as_randomness(rng)
-        if proposal is not None:
-            hat = under_proposal(problem, proposal, log_k)
-        elif problem.parameters:
-            self._family = Family(problem, tightness, draws)
-            hat = self._family.hat
-        else:
-            hat = build(problem, tightness, draws)
-        self._source = Source(hat, generator, budget)
-
-    @property
-    def _hat(self) -> Hat:
-        self._refuse_with_params()
-        return self._source.hat
-
-    def _refuse_with_params(self) -> None:
-        if self._family is not None:
-            raise HatboxError(
-                "With `params` there is a law for each value, so only `sample(given=...)` and "
-                "`report` apply. For one value, build a Sampler with `args`."
-            )
+        problem = replace(
+            problem, proposal=proposal, log_k=log_k, tightness=tightness, draws=self._expected_draws
+        )
+        self._supply = Supply(Planner().plan(problem), generator, budget)
 
     @classmethod
-    def _over(cls, hat: Hat, rng: Any) -> Sampler:
+    def _of(cls, supply: Supply) -> Sampler:
         sampler = cls.__new__(cls)
-        sampler._source = Source(hat, as_randomness(rng), None)
+        sampler._supply = supply
         return sampler
 
     @classmethod
-    def from_weights(cls, w: Any, values: Any = None, *, rng: Any = None) -> Sampler:
-        """Draw indices, or the `values` at them, in proportion to weights.
+    def _over(cls, table: Density, rng: Rng, labels: Labels | None = None) -> Sampler:
+        envelope = Planner().plan(Problem(table.axes, table))
+        return cls._of(Supply(envelope, as_randomness(rng), labels=labels))
 
-        `w` may also be a dict from values to weights. A pandas Series whose index is not 0, 1, ...
-        needs `values`, such as `w.index`. A weight of zero is never drawn.
+    @classmethod
+    def from_weights(
+        cls, w: ArrayLike | Mapping[Any, float], values: Any = None, *, rng: Rng = None
+    ) -> Sampler:
+        """Draw indices, or the values at them, in proportion to weights.
+
+        Parameters
+        ----------
+        w : array_like or mapping
+            The weights, or a dict from values to weights. A weight of zero is never drawn.
+        values : sequence, optional
+            One for each weight. A pandas Series whose index is not 0, 1, ... needs them.
+        rng : optional
+            As in `Sampler`.
+
+        Returns
+        -------
+        Sampler
 
         Examples
         --------
-        >>> str(Sampler.from_weights([0, 5], values=["never", "always"]).sample())
-        'always'
+        >>> print(hb.Sampler.from_weights([0, 5], values=["never", "always"]).sample())
+        always
         """
-        from .labels import Labelled
-
-        hat, labels = weights_hat(w, values)
-        return cls._over(hat, rng) if labels is None else Labelled(cls._over(hat, rng), labels)
+        table, labels = read_weights(w, values)
+        return cls._over(table, rng, None if labels is None else Labels(labels, table.weights))
 
     @classmethod
     def from_histogram(
         cls,
-        edges: Any = None,
-        *unnamed: Any,
-        counts: Any = None,
-        heights: Any = None,
-        rng: Any = None,
+        edges: ArrayLike | Sequence[ArrayLike] | None = None,
+        *unnamed: Never,
+        counts: ArrayLike | tuple[Any, ...] | None = None,
+        heights: ArrayLike | tuple[Any, ...] | None = None,
+        rng: Rng = None,
     ) -> Sampler:
         """Draw from a histogram in any number of dimensions, uniformly within each bin.
 
         Parameters
         ----------
-        edges
+        edges : array_like, optional
             Of the bins; with several axes, a list of those of each.
-        counts, heights
+        *unnamed
+            Refused, since it would not say whether it is `counts` or `heights`.
+        counts, heights : array_like
             The mass in each bin, or the density on it. Give exactly one. Without `edges`, it is
             the whole result of `np.histogram`, `np.histogram2d` or `np.histogramdd`.
+        rng : optional
+            As in `Sampler`.
+
+        Returns
+        -------
+        Sampler
+
+        Examples
+        --------
+        >>> print(hb.Sampler.from_histogram([0, 1, 3], counts=[1, 1]).cdf(2).round(3))
+        0.75
         """
-        return cls._over(
-            histogram_hat(edges, *((None, None) if unnamed else (counts, heights))), rng
-        )
+        counts, heights = (None, None) if unnamed else (counts, heights)
+        return cls._over(read_histogram(edges, counts, heights), rng)
 
     @classmethod
     def from_table(
-        cls, x: ArrayLike, y: ArrayLike, interpolation: str = "linear", *, rng: Any = None
+        cls, x: ArrayLike, y: ArrayLike, interpolation: str = "linear", *, rng: Rng = None
     ) -> Sampler:
         """Draw from the density that interpolates a table, exactly.
 
         Parameters
         ----------
-        x, y
+        x, y : array_like
             The points, with x rising or falling. A repeated x is a jump.
-        interpolation
+        interpolation : str
             "linear"; "step" (each y holds up to the next higher x); "log-log" (power laws);
             "log-linear" (log y is linear in x); or "linear-log" (y is linear in log x).
+        rng : optional
+            As in `Sampler`.
+
+        Returns
+        -------
+        Sampler
+
+        Examples
+        --------
+        >>> round(hb.Sampler.from_table([0, 1, 2], [0, 1, 0]).mean(), 3)
+        1.0
         """
-        return cls._over(table_hat(x, y, interpolation), rng)
+        return cls._over(read_table(x, y, interpolation), rng)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        import cloudpickle  # a hat may hold a user's lambda, which pickle alone refuses
+        import cloudpickle  # an envelope may hold a user's lambda, which pickle alone refuses
 
         return _restored, (type(self), cloudpickle.dumps(vars(self)))
 
     def __repr__(self) -> str:
-        return f"<hatbox.Sampler: {self._source.hat.method}, {self._guarantee}>"
+        envelope = self._supply.envelope
+        return f"<hatbox.Sampler: {envelope.method}, {envelope.guarantee}>"
 
-    def sample(
-        self,
-        size: Size = None,
-        *,
-        rng: Any = None,
-        given: Mapping[str, ArrayLike] | None = None,
-        threads: int | None = None,
-        out: NDArray[Any] | None = None,
-        progress: bool | None = None,
-    ) -> Any:
-        """Draw independent values.
+    if TYPE_CHECKING:  # which sees their options; at run time, Matplotlib is loaded on first use
+        plot, animate = _plot, _animate
+    else:
 
-        Parameters
-        ----------
-        size
-            A count or a shape. None gives one draw, or fills `out`.
-        rng
-            `np.random`, or anything that its `default_rng` takes. It advances by four words.
-        given
-            The values of `params`, which broadcast with each other and to `size`.
-        threads
-            How many to use; by default, a large call uses every core. The draws are the same.
-            An untraceable function gets one, unless you ask for more.
-        out
-            An array to fill and return. It may overlap `given`.
-        progress
-            True or False forces a progress bar on or off. By default one appears after two
-            seconds, in a terminal or a notebook.
-        """
-        source = self._source
-        if rng is None and given is None and out is None and threads is None and progress is None:
-            count = 1 if size is None else size
-            if type(count) is int and 0 <= count <= source.small_call:
-                try:
-                    draws = source.reserve.pop()
-                except IndexError:
-                    draws = source.restocked(count)
-                if len(draws) < count:
-                    draws = source.restocked(count)
-                source.reserve.append(draws[count:])
-                return draws[0] if size is None else draws[:count].copy()
+        def plot(self, kind: str | None = None, **options: Any) -> Any:
+            """Draw a picture of the sampler.
 
-        hat, family = source.hat, self._family
-        shape = (size,) if type(size) is int and 0 <= size < 2**63 else as_shape(size)
-        if threads is not None:
-            threads = as_count(threads, "threads", least=1)
-        if progress is not None:
-            progress = as_switch(progress, "progress")
-        if out is not None:
-            check_out(out, None if size is None else shape, source.point_shape, hat.dtype)
-            shape = out.shape[: out.ndim - len(source.point_shape)]
-        if family is not None:
-            arrays, shape = checked_values(
-                family.problem, given, None if size is None and out is None else shape
-            )
-        elif given is not None:
-            raise HatboxError("`given` needs a Sampler that was built with `params`, their ranges.")
-        count = math.prod(shape)
-        source.check_cost(count)
-        in_place = out is not None and out.flags.carray
-        draws = np.asarray(out) if in_place else new_array(shape + source.point_shape, hat.dtype)
-        key = source.key(rng)
-        if family is None and not progress and count * hat.density.cost * hat.effort < _QUICK:
-            source.fill(key, draws, 0, threads)
-        else:
-            with Progress(count, progress) as bar, turn(hat.thread_safe, threads):
-                if family is None:
-                    source.fill(key, draws, 0, threads, bar.advance)
-                else:
-                    fill_given(family, key, arrays, draws, threads, bar.advance)
-        if out is None:
-            return draws if draws.ndim else draws[()]
-        if not in_place:
-            out[...] = draws
-        return out
+            Parameters
+            ----------
+            kind, **options
+                As in `hatbox.plot.plot`. The kinds are "histogram", "darts" and "qq".
 
-    def rvs(self, size: Size = None, random_state: Any = None) -> Any:
-        """`sample`, under the names that SciPy and scikit-learn use."""
-        return self.sample(size, rng=random_state)
+            Returns
+            -------
+            matplotlib.axes.Axes, or an array of them for several axes
 
-    def batches(
-        self,
-        size: int | float,
-        batch_size: int | float = 1 << 20,
-        *,
-        rng: Any = None,
-        threads: int | None = None,
-        progress: bool | None = None,
-    ) -> Iterator[NDArray[Any]]:
-        """Yield the draws of `sample(size, rng=rng)` in batches, in constant memory."""
-        size, batch_size = as_count(size, "size"), as_count(batch_size, "batch_size", least=1)
-        threads = None if threads is None else as_count(threads, "threads", least=1)
-        progress = as_switch(progress, "progress")
-        new_array((min(size, batch_size), self._hat.axes), np.float64)
-        self._source.check_cost(size)
-        return self._source.batches(self._source.key(rng), size, batch_size, threads, progress)
+            Examples
+            --------
+            >>> from matplotlib.figure import Figure
+            >>> hb.Sampler("exp(-t^2)").plot(ax=Figure().subplots()).get_xlabel()
+            't'
+            """
+            from ..plot import plot
 
-    def to_dask(self, size: Size, chunks: Any = None, *, rng: Any = None) -> Any:
-        """The draws of `sample(size, rng=rng)` as a lazy Dask array.
+            return plot(self._of_one_law(), kind, **known_options(options, plot))
 
-        `chunks` takes any form that Dask does, and may leave out the axis of a point. A multiple of
-        65,536 draws wastes no work. The hat is built once, here, and goes to each worker once.
-        """
-        shape = as_shape(size) or (as_count(size, "size"),)
-        self._source.check_cost(math.prod(shape))
-        return as_dask(self._hat, self._source.key(rng), shape, chunks)
+        def animate(self, path: Any = None, **options: Any) -> Any:
+            """Build the histogram dart by dart, as a GIF, an MP4, PNG frames or in a notebook.
 
-    def proposals(self, n: int, *, rng: Any = None) -> Proposals:
-        """Throw `n` darts as the textbook does, and judge each against the density."""
-        self._refuse_with_params()
-        return throw(self._source, as_count(n, "n"), rng)
+            Parameters
+            ----------
+            path, **options
+                As in `hatbox.plot.animate`.
 
-    def plot(self, kind: str | None = None, **options: Any) -> Any:
-        """Draw a picture of the sampler, and return its Matplotlib Axes.
+            Returns
+            -------
+            Path, list of Path, or a movie that a notebook shows
 
-        `kind` is "histogram", "darts" or "qq". See `hatbox.plot.plot` for the options.
-        """
-        from ..plot import plot
+            Examples
+            --------
+            >>> hb.Sampler("exp(-x^2)").animate("darts.gif", n=5).name
+            'darts.gif'
+            """
+            from ..plot import animate
 
-        self._refuse_with_params()
-        return plot(self, kind, **known_options(options, plot))
+            return animate(self._of_one_law(), path, **known_options(options, animate))
 
-    def animate(self, path: Any = None, **options: Any) -> Any:
-        """Build the histogram dart by dart, as a GIF, an MP4, PNG frames or in a notebook.
-
-        See `hatbox.plot.animate` for the options.
-        """
-        from ..plot import animate
-
-        self._refuse_with_params()
-        return animate(self, path, **known_options(options, animate))
+    def _of_one_law(self) -> Sampler:
+        self._envelope  # noqa: B018  (refuses a sampler with `params`)
+        return self
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The name of each axis."""
-        return self._source.hat.density.names[: None if self._family is None else 1]
+        """The name of each drawn axis.
+
+        Returns
+        -------
+        tuple of str
+
+        Examples
+        --------
+        >>> hb.Sampler(lambda r, z: np.exp(-r * r - z * z)).names
+        ('r', 'z')
+        """
+        return self._supply.envelope.axes.drawn.names
 
     @property
     def discrete(self) -> bool:
-        """Whether the law is on the integers, or on a list of values."""
-        return self._source.hat.spaces[0].discrete
+        """Whether the law is on the integers, or on a list of values.
+
+        Returns
+        -------
+        bool
+
+        Examples
+        --------
+        >>> hb.Sampler(pmf="k", domain=(1, 6)).discrete
+        True
+        """
+        return all(axis.discrete for axis in self._supply.envelope.axes.drawn)
+
+    @property
+    def labels(self) -> NDArray[Any] | None:
+        """The `values` of `from_weights`. Draws and summaries are of those.
+
+        Returns
+        -------
+        ndarray or None
+
+        Examples
+        --------
+        >>> hb.Sampler.from_weights({"a": 1, "b": 3}).labels.tolist()
+        ['a', 'b']
+        """
+        return None if self._supply.labels is None else self._supply.labels.values
+
+    @property
+    def indices(self) -> Sampler:
+        """The sampler without its labels, which `proposals` and `log_bounds` describe.
+
+        Returns
+        -------
+        Sampler
+
+        Examples
+        --------
+        >>> hb.Sampler.from_weights({"a": 1, "b": 3}).indices.mean()
+        0.75
+        """
+        supply = self._supply
+        return self._of(Supply(supply.envelope, supply.generator)) if supply.labels else self
 
     @property
     def obstacle(self) -> str | None:
-        """What keeps the draws from being proven, or None. Unlike `report`, it costs nothing."""
-        return self._source.hat.obstacle
+        """What keeps the draws from being proven. Unlike `report`, it costs nothing.
 
-    @property
-    def _guarantee(self) -> str:
-        return "checked" if self.obstacle else "proven"
+        Returns
+        -------
+        str or None
+
+        Examples
+        --------
+        >>> print(hb.Sampler("exp(-x^2)").obstacle)
+        None
+        """
+        return self._supply.envelope.guarantee.reason
 
     @property
     def report(self) -> Report:
-        """What is guaranteed, how the draws are made and what they cost."""
-        with turn(self._source.hat.thread_safe):
-            return self._for_this_hat(self._source.hat, self._new_report)
+        """What is guaranteed, how the draws are made and what they cost.
 
-    def _new_report(self) -> Report:
-        hat = self._source.hat
-        acceptance, facts = hat.acceptance, hat.facts()
-        if len(self.names) > 1 and isinstance(law := self._law, SeveralLaw):
-            facts["log_integral"], facts["log_integral_error"] = self.log_integral, law.estimate[1]
-        if hat.tightness < 0.99 and "log_k" not in facts and self._family is None:
-            acceptance = float(self.proposals(_PILOT, rng=0).accepted.mean())
-        domain = {
-            name: (s.low, s.high) for name, s in zip(hat.density.names, hat.spaces, strict=True)
-        }
-        return Report(
-            self._guarantee,
-            hat.obstacle,
-            hat.method,
-            domain,
-            acceptance,
-            hat.tightness,
-            **facts,
-        )
+        Returns
+        -------
+        Report
+
+        Examples
+        --------
+        >>> hb.Sampler("exp(-x^2)").report.method
+        'adaptive cells'
+        """
+        with turn(self._supply.envelope.thread_safe), np.errstate(all="ignore"):
+            return self._supply.envelope.report
 
 
 def _restored(cls: type[Sampler], state: bytes) -> Sampler:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,12 +13,11 @@ from numpy.typing import ArrayLike, NDArray
 from ..arguments import as_floats
 from ..engine.turns import turn
 from ..errors import HatboxError
-from ..methods.envelope import Hat
-from ..summary.law import Law, law_of
-from ..target.axes import all_hold
+from ..summary.law import Law
+from ..target.axes import Floats
 from ..units import unitless
+from .draws import Draws
 
-Kept = TypeVar("Kept")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
@@ -28,142 +26,321 @@ def _evaluating(method: Method) -> Method:
 
     @functools.wraps(method)
     def guarded(self: Summaries, *args: Any, **named: Any) -> Any:
-        with turn(self._hat.thread_safe), np.errstate(all="ignore"):
+        with turn(self._envelope.thread_safe), np.errstate(all="ignore"):
             return method(self, *args, **named)
 
     return cast(Method, guarded)
 
 
-class Summaries(ABC):
-    """Everything here is worked out on first use. Points of several axes are rows."""
-
-    @property
-    @abstractmethod
-    def _hat(self) -> Hat:
-        """The hat over one fixed law."""
-
-    @property
-    @abstractmethod
-    def discrete(self) -> bool:
-        """Whether the law is on the integers, or on a list of values."""
-
-    def _points(self, x: ArrayLike) -> tuple[NDArray[Any], tuple[int, ...]]:
-        """Points as a row for each axis, and the shape of one value for each."""
-        x = unitless(x, "`x`")
-        points, axes = as_floats(x, "x"), self._hat.axes
-        if self.discrete and not np.isnan(points).any() and np.asarray(x).dtype.kind == "i":
-            points = np.asarray(x, np.int64)  # floats would blur the largest
-        if axes > 1 and points.shape[-1:] != (axes,):
-            raise HatboxError(
-                f"`x` must have {axes} coordinates along its last axis, not {points.shape}."
-            )
-        return points.reshape(-1, axes).T, points.shape[: points.ndim - (axes > 1)]
-
-    @_evaluating
-    def log_bounds(self, x: ArrayLike) -> tuple[Any, Any]:
-        """The logarithms of the squeeze and the hat at x, on the scale of the density as given."""
-        points, shape = self._points(x)
-        bounds = np.where(np.isnan(points).any(axis=0), np.nan, self._hat.log_bounds(points))
-        return bounds[0].reshape(shape)[()], bounds[1].reshape(shape)[()]
-
-    def _for_this_hat(self, hat: Hat, make: Callable[[], Kept]) -> Kept:
-        """Keep what `make` gives until the hat is raised, which shows that it missed mass."""
-        kept = vars(self).setdefault("_kept", {})
-        if kept.get(make.__name__, (None,))[0] is not hat:
-            kept[make.__name__] = hat, make()
-        return kept[make.__name__][1]
-
-    def _new_law(self) -> Law:
-        return law_of(self._hat)
+class Summaries(Draws):
+    """Everything here is worked out on first use."""
 
     @property
     def _law(self) -> Law:
-        return self._for_this_hat(self._hat, self._new_law)
+        if len(self._envelope.axes) > 1:
+            raise HatboxError(
+                "`cdf`, `ppf`, `mean` and `var` are for one axis.",
+                "With several, use the draws, as in sampler.sample(10**6).mean(axis=0).",
+            )
+        return (self._supply.labels or self._envelope).law
+
+    def _points(self, x: ArrayLike) -> tuple[NDArray[Any], tuple[int, ...]]:
+        """Points as a row for each axis, and the shape of one value for each."""
+        x, axes = unitless(x, "`x`"), self._envelope.axes
+        points, count = as_floats(x, "x"), len(axes)
+        if axes.integers and not np.isnan(points).any() and np.asarray(x).dtype.kind == "i":
+            points = np.asarray(x, np.int64)  # floats would blur the largest
+        if count > 1 and points.shape[-1:] != (count,):
+            raise HatboxError(
+                f"`x` must have {count} coordinates along its last axis, not {points.shape}."
+            )
+        return points.reshape(-1, count).T, points.shape[: points.ndim - (count > 1)]
+
+    def _normalised_log(self, x: Any, discrete: bool) -> Any:
+        envelope, axes = self._envelope, self._envelope.axes
+        if discrete != bool(axes.integers):
+            kind, name = ("continuous", "pdf") if discrete else ("discrete", "pmf")
+            raise HatboxError(f"This law is {kind}.", f"Use `{name}` and `log{name}`.")
+        if self._supply.labels:
+            return self._supply.labels.logpmf(x)
+        points, shape = self._points(x)
+        inside = axes.holds(points)
+        logs = np.where(np.isnan(points).any(axis=0), np.nan, -np.inf)
+        logs[inside] = envelope.density.log(points[:, inside])
+        if not discrete and np.count_nonzero(zero := inside & (logs == -np.inf)):
+            # At a 0/0 point, which lies in a sliver, take the limit.
+            zero[zero] = envelope.automatic.log_bounds(points[:, zero])[1] == np.inf
+            inward = np.where(points[:, zero] < axes.extents[1], 1, -1)
+            steps = (1e-100 + 1e-13 * abs(points[:, zero])) * inward
+            logs[zero] = envelope.density.log(points[:, zero] + steps)
+        return (logs - self.log_integral).reshape(shape)[()]
+
+    @_evaluating
+    def log_bounds(self, x: ArrayLike) -> tuple[Floats, Floats]:
+        """The logarithms of the squeeze and the hat, on the scale of the density as given.
+
+        Parameters
+        ----------
+        x : array_like
+            Points. With several axes, each is a row.
+
+        Returns
+        -------
+        log_squeeze, log_hat : ndarray or scalar
+
+        Examples
+        --------
+        >>> low, high = hb.Sampler("x", (0, 1)).log_bounds(0.5)
+        >>> print(low <= np.log(0.5) <= high)
+        True
+        """
+        points, shape = self._points(x)
+        bounds = np.where(np.isnan(points).any(axis=0), np.nan, self._envelope.log_bounds(points))
+        return bounds[0].reshape(shape)[()], bounds[1].reshape(shape)[()]
 
     @property
     @_evaluating
     def log_integral(self) -> float:
-        """The logarithm of the integral of the density as given."""
-        return self._law.log_integral
+        """The logarithm of `integral`, which holds where that overflows.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> round(hb.Sampler(logpdf="1000", domain=(0, 1)).log_integral, 3)
+        1000.0
+        """
+        return float(self._envelope.log_integral.value)
 
     @property
-    @np.errstate(all="ignore")
+    @_evaluating
     def integral(self) -> float:
-        """The integral of the density as given, to a relative 1e-9 on one axis.
+        """The integral of the density as given, or the sum of the mass function.
 
-        With several axes it is an estimate, whose error is in `report`.
+        Returns
+        -------
+        float
+            To a relative 1e-9 on one axis. With several, an estimate whose error is in `report`.
+
+        Examples
+        --------
+        >>> round(hb.Sampler("x", (0, 1)).integral, 3)
+        0.5
         """
         return float(np.exp(self.log_integral))
 
-    def support(self) -> Any:
-        """The ends of the domain; with several axes, a list of those of each."""
-        ends = [(space.low, space.high) for space in self._hat.spaces]
+    def support(self) -> tuple[float, float] | list[tuple[float, float]]:
+        """The ends of the domain.
+
+        Returns
+        -------
+        tuple, or list of tuples
+            The lower and the upper end; with several axes, those of each.
+
+        Examples
+        --------
+        >>> hb.Sampler("x", (0, 1)).support()
+        (0.0, 1.0)
+        """
+        if self._supply.labels:
+            return self._supply.labels.support()
+        ends = list(self._envelope.axes.ranges)
         return ends if len(ends) > 1 else ends[0]
 
+    @overload
+    def logpdf(self, x: float) -> np.float64: ...
+    @overload
+    def logpdf(self, x: ArrayLike) -> Floats: ...
     @_evaluating
-    def _normalised_log(self, x: ArrayLike, discrete: bool) -> Any:
-        if discrete != self.discrete:
-            kind, name = ("discrete", "pmf") if self.discrete else ("continuous", "pdf")
-            raise HatboxError(f"This law is {kind}. Use `{name}` and `log{name}`.")
-        hat, (points, shape) = self._hat, self._points(x)
-        inside = all_hold(hat.spaces, points)
-        logs = np.where(np.isnan(points).any(axis=0), np.nan, -np.inf)
-        logs[inside] = hat.density.log(points[:, inside]) - self.log_integral
-        if not discrete and np.count_nonzero(zero := inside & (logs == -np.inf)):
-            # At a 0/0 point, which lies in a sliver, take the limit.
-            zero[zero] = hat.automatic.log_bounds(points[:, zero])[1] == np.inf
-            ends = np.array([[space.high] for space in hat.spaces])
-            steps = (1e-100 + 1e-13 * abs(points[:, zero])) * np.where(
-                points[:, zero] < ends, 1, -1
-            )
-            logs[zero] = hat.density.log(points[:, zero] + steps) - self.log_integral
-        return logs.reshape(shape)[()]
+    def logpdf(self, x: ArrayLike) -> np.float64 | Floats:
+        """The logarithm of `pdf`.
 
-    def logpdf(self, x: ArrayLike) -> Any:
-        """The logarithm of the normalised density."""
+        Parameters
+        ----------
+        x : array_like
+            Points. With several axes, each is a row.
+
+        Returns
+        -------
+        ndarray or scalar
+
+        Examples
+        --------
+        >>> print(round(hb.Sampler("x", (0, 1)).logpdf(1.0), 3))
+        0.693
+        """
         return self._normalised_log(x, discrete=False)
 
-    @np.errstate(all="ignore")
-    def pdf(self, x: ArrayLike) -> Any:
-        """The normalised density."""
+    @overload
+    def pdf(self, x: float) -> np.float64: ...
+    @overload
+    def pdf(self, x: ArrayLike) -> Floats: ...
+    @_evaluating
+    def pdf(self, x: ArrayLike) -> np.float64 | Floats:
+        """The normalised density of a continuous law.
+
+        Parameters
+        ----------
+        x : array_like
+            Points. With several axes, each is a row.
+
+        Returns
+        -------
+        ndarray or scalar
+
+        Examples
+        --------
+        >>> print(round(hb.Sampler("x", (0, 1)).pdf(0.25), 3))
+        0.5
+        """
         return np.exp(self.logpdf(x))
 
-    def logpmf(self, k: ArrayLike) -> Any:
-        """The logarithm of the probability of k, for a discrete law."""
+    @overload
+    def logpmf(self, k: float | str) -> np.float64: ...  # type: ignore[overload-overlap]
+    @overload
+    def logpmf(self, k: ArrayLike | Hashable) -> Floats: ...
+    @_evaluating
+    def logpmf(self, k: ArrayLike | Hashable) -> np.float64 | Floats:
+        """The logarithm of `pmf`.
+
+        Parameters
+        ----------
+        k : array_like
+            Integers, or labels.
+
+        Returns
+        -------
+        ndarray or scalar
+
+        Examples
+        --------
+        >>> print(round(hb.Sampler.from_weights([1, 3]).logpmf(1), 3))
+        -0.288
+        """
         return self._normalised_log(k, discrete=True)
 
-    @np.errstate(all="ignore")
-    def pmf(self, k: ArrayLike) -> Any:
-        """The probability of k, for a discrete law."""
+    @overload
+    def pmf(self, k: float | str) -> np.float64: ...  # type: ignore[overload-overlap]
+    @overload
+    def pmf(self, k: ArrayLike | Hashable) -> Floats: ...
+    @_evaluating
+    def pmf(self, k: ArrayLike | Hashable) -> np.float64 | Floats:
+        """The probability of a value of a discrete law.
+
+        Parameters
+        ----------
+        k : array_like
+            Integers, or labels.
+
+        Returns
+        -------
+        ndarray or scalar
+
+        Examples
+        --------
+        >>> print(round(hb.Sampler.from_weights([1, 3]).pmf(1), 3))
+        0.75
+        """
         return np.exp(self.logpmf(k))
 
+    @overload
+    def cdf(self, x: float) -> np.float64: ...
+    @overload
+    def cdf(self, x: ArrayLike) -> Floats: ...
     @_evaluating
-    def cdf(self, x: ArrayLike) -> Any:
-        """The probability of a draw no greater than x."""
+    def cdf(self, x: ArrayLike) -> np.float64 | Floats:
+        """The probability of a draw no greater than x, on one axis.
+
+        Parameters
+        ----------
+        x : array_like
+
+        Returns
+        -------
+        ndarray or scalar
+
+        Examples
+        --------
+        >>> print(round(hb.Sampler("x", (0, 1)).cdf(0.5), 3))
+        0.25
+        """
         points = as_floats(x, "x")
         levels = self._law.cdf(points.ravel()).reshape(points.shape)
         return np.where(np.isnan(points), np.nan, levels)[()]
 
+    @overload
+    def ppf(self, p: float) -> np.float64: ...
+    @overload
+    def ppf(self, p: ArrayLike) -> Floats: ...
     @_evaluating
-    def ppf(self, p: ArrayLike) -> Any:
-        """The inverse of `cdf`. As in SciPy, it is NaN outside [0, 1]."""
+    def ppf(self, p: ArrayLike) -> np.float64 | Floats:
+        """The inverse of `cdf`.
+
+        Parameters
+        ----------
+        p : array_like
+            Probabilities. As in SciPy, one outside [0, 1] gives NaN.
+
+        Returns
+        -------
+        ndarray or scalar
+
+        Examples
+        --------
+        >>> print(round(hb.Sampler("x", (0, 1)).ppf(0.25), 3))
+        0.5
+        """
         levels = as_floats(p, "p")
         inside = (levels > 0) & (levels < 1)
         quantiles = self._law.ppf(levels[inside])
-        x = np.select([levels == 0, levels == 1], list(map(float, self.support())), np.nan)
+        x = np.select([levels == 0, levels == 1], list(np.array(self.support(), float)), np.nan)
         x[inside] = quantiles
         return x[()]
 
     @_evaluating
     def mean(self) -> float:
-        """The mean: infinite if it diverges on one side, and NaN if on both."""
+        """The mean, on one axis.
+
+        Returns
+        -------
+        float
+            Infinite if it diverges on one side, and NaN if on both.
+
+        Examples
+        --------
+        >>> print(round(hb.Sampler("x", (0, 1)).mean(), 3))
+        0.667
+        """
         return self._law.mean
 
     @_evaluating
     def var(self) -> float:
-        """The variance: infinite if it diverges, and NaN if the mean is."""
+        """The variance, on one axis.
+
+        Returns
+        -------
+        float
+            Infinite if it diverges, and NaN if the mean is.
+
+        Examples
+        --------
+        >>> print(round(hb.Sampler("x", (0, 1)).var(), 3))
+        0.056
+        """
         return self._law.variance
 
     def std(self) -> float:
-        """The standard deviation."""
+        """The standard deviation, on one axis.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> print(round(hb.Sampler("x", (0, 1)).std(), 3))
+        0.236
+        """
         return math.sqrt(self.var())

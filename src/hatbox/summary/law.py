@@ -1,38 +1,52 @@
-"""Choose how to summarise the density under a hat."""
+"""What the normalised law of one variable offers, and that of a list of weights."""
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..methods.cells.univariate import LineHat
-from ..methods.envelope import Hat
-from ..methods.tabulated.exact import ExactHat
-from ..target.density import Floats
-from .multivariate import SeveralLaw
-from .univariate import LineLaw
-from .weights import WeightsLaw
+from ..target.axes import Floats
+
+JUST_BELOW = 1 - 1e-14  # a running sum may be a rounding short of a level that it equals on paper
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float
 
 
 class Law(Protocol):
-    """A normalised law. The caller switches floating-point warnings off."""
+    """The caller switches floating-point warnings off."""
 
     @property
-    def log_integral(self) -> float: ...
+    def mean(self) -> float: ...
     @property
-    def mean(self) -> Any: ...
-    @property
-    def variance(self) -> Any: ...
+    def variance(self) -> float: ...
     def cdf(self, x: Floats) -> Floats: ...
     def ppf(self, p: Floats) -> Floats: ...
 
 
-def law_of(hat: Hat) -> Law:
-    if hat.axes > 1:
-        return SeveralLaw(hat.automatic)
-    hat = hat.automatic
-    if isinstance(hat, LineHat):
-        return LineLaw(hat)
-    assert isinstance(hat, ExactHat)
-    return WeightsLaw(np.arange(len(hat.masses), dtype=float), hat.masses, hat.log_mass)
+class WeightsLaw:
+    """Masses on some values, which need not be in order or distinct."""
+
+    def __init__(self, values: Floats, masses: Floats):
+        order = np.flatnonzero(masses)
+        order = order[np.argsort(values[order], kind="stable")]
+        self._values, self._masses = values[order], masses[order] / masses.sum()
+        self._running = np.append(0.0, np.cumsum(self._masses))
+        self._running /= self._running[-1]
+
+    @property
+    def mean(self) -> float:
+        return float((self._masses * self._values).sum())
+
+    @property
+    def variance(self) -> float:
+        return float((self._masses * (self._values - self.mean) ** 2).sum())
+
+    def cdf(self, x: Floats) -> Floats:
+        return self._running[self._values.searchsorted(x, side="right")]
+
+    def ppf(self, p: Floats) -> Floats:
+        return self._values[self._running.searchsorted(p * JUST_BELOW) - 1]

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..methods.cells.cells import Cells, log_sum
-from ..methods.cells.refine import MOST_PIECES, refine
 from ..progress import Progress
-from ..target.axes import Counts, Space
-from ..target.density import Density, Floats, Watched
+from ..search.cells import Cells, log_sum
+from ..search.refine import MOST_PIECES, Budget, Goal, refine
+from ..target.axes import Axes, Counts, Floats
+from ..target.density import Density, Watched
 
 _HIDDEN = 1e-10  # the most mass that a cell's bounds may leave room for, unseen by the rule
+_MOST_HIDDEN = 1e-5
 _TOLERANCE = 1e-13  # for one panel, as a share of the whole
 _TAIL_TOLERANCE = 1e-9  # for one panel, as a share of the tail that it is in
 _SMALLEST_TAIL = 1e-290
@@ -59,13 +60,11 @@ class Panels(NamedTuple):
     error: float
 
 
-def gauss(
-    density: Density, space: Space, low: Floats, high: Floats, weight: Weight, log_unit: float
-) -> Floats:
+def gauss(density: Density, low: Floats, high: Floats, weight: Weight, log_unit: float) -> Floats:
     """The rule's estimate of the weighted integral over each stretch."""
-    x, shares = space.rule(low, high)
+    x, shares = density.axes[0].rule(low, high)
     logs = density.log(x.reshape(1, -1)).reshape(x.shape) + weight.log(x)
-    values = np.exp(logs + np.log(space.size(low, high)) - log_unit) * weight.sign(x)
+    values = np.exp(logs + np.log(density.axes[0].size(low, high)) - log_unit) * weight.sign(x)
     return (shares * np.where(np.isfinite(values), values, 0.0)).sum(axis=0)
 
 
@@ -75,13 +74,13 @@ def _nearer_tail(masses: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Resolution:
+class _Resolution(Goal):
     """The goal that no cell can hide mass that matters to the whole, or to its own tail."""
 
     weight: Weight
     hidden: float
 
-    def __call__(self, cells: Cells) -> Counts:
+    def wanted(self, axes: Axes, cells: Cells) -> Counts:
         log_weight = self.weight.log_highest(cells)
         log_squeezes = cells.log_squeeze_mass + self.weight.log(
             cells.low[0] / 2 + cells.high[0] / 2
@@ -94,12 +93,13 @@ class _Resolution:
         return np.fmin(np.ceil(np.cbrt(gaps / allowed)), MOST_PIECES).astype(np.int64)
 
 
-def integrate(density: Density, space: Space, cells: Cells, weight: Weight) -> Panels:
+def integrate(density: Density, cells: Cells, weight: Weight) -> Panels:
     """Integrate the weighted density. The caller switches floating-point warnings off."""
     # A costly density is nearly always a smooth sum over data, in which little can hide.
-    # The bounds of an opaque one know nothing that its probes did not see.
-    hidden = 1e-5 if density.obstacle else min(_HIDDEN * max(density.cost / 100, 1) ** 2, 1e-5)
-    cells = refine(density, [space], _Resolution(weight, hidden), cells)
+    # The bounds of a black box know nothing that its probes did not see.
+    hidden = min(_HIDDEN * max(density.cost / 100, 1) ** 2, _MOST_HIDDEN)
+    goal = _Resolution(weight, hidden if density.guarantee.is_proven else _MOST_HIDDEN)
+    cells = refine(density, goal, Budget(), cells)
     cells = cells[cells.hi > -np.inf]
     middles = cells.low[0] / 2 + cells.high[0] / 2
     log_unit = log_sum(cells.log_squeeze_mass + weight.log(middles))
@@ -107,11 +107,11 @@ def integrate(density: Density, space: Space, cells: Cells, weight: Weight) -> P
         log_unit = 0.0
     cells = cells[cells.log_mass + weight.log_highest(cells) > log_unit + math.log(_SMALLEST_TAIL)]
     level, rest = cells[cells.lo == cells.hi], cells[cells.lo != cells.hi]
-    middles = np.mean(space.closed(level.low[0], level.high[0]), axis=0)
+    middles = np.mean(density.axes[0].closed(level.low[0], level.high[0]), axis=0)
     exact = np.exp(level.log_mass + weight.log(middles) - log_unit) * weight.sign(middles)
     with Progress(None, None, unit="points") as progress:
         watched = Watched(density, progress)
-        parts, error = _halve(watched, space, rest.low[0], rest.high[0], weight, log_unit)
+        parts, error = _halve(watched, rest.low[0], rest.high[0], weight, log_unit)
     parts.append(np.array([level.low[0], level.high[0], exact, np.ones(len(level))]))
     table = np.concatenate(parts, axis=1)
     table = table[:, (table[0] < table[1]) | (table[3] > 0)]
@@ -120,19 +120,19 @@ def integrate(density: Density, space: Space, cells: Cells, weight: Weight) -> P
 
 
 def _halve(
-    density: Density, space: Space, low: Floats, high: Floats, weight: Weight, log_unit: float
+    density: Density, low: Floats, high: Floats, weight: Weight, log_unit: float
 ) -> tuple[list[Floats], float]:
     """Halve panels until the halves agree with the whole. Return them and the error left."""
-    whole = gauss(density, space, low, high, weight, log_unit)
+    whole = gauss(density, low, high, weight, log_unit)
     tolerance = np.full(len(low), _TOLERANCE)
     if not weight.power:
         tolerance = np.minimum(tolerance, _TAIL_TOLERANCE * _nearer_tail(whole))
     parts, error = [], 0.0
     affordable = _WORK / (8 * max(density.cost, 50))
     for halving in range(_MOST_HALVINGS):
-        middle = space.cut(low, high, np.full(len(low), 0.5))
+        middle = density.axes[0].cut(low, high, np.full(len(low), 0.5))
         low, high = np.append(low, middle), np.append(middle, high)
-        halves = gauss(density, space, low, high, weight, log_unit)
+        halves = gauss(density, low, high, weight, log_unit)
         change = abs(halves.reshape(2, -1).sum(axis=0) - whole)
         affordable -= len(whole) * (halving > 0)
         again = (change > tolerance) & (halving < _MOST_HALVINGS - 1)

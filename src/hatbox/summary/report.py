@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..methods.cells.slivers import Sliver
-from ..target.density import as_factor, number
+from ..errors import number
+from ..target.guarantee import Sliver
 
 _MOST_SLIVERS_SHOWN = 5
 
@@ -107,6 +107,14 @@ class Report:
             for label, text in self._rows()
         ]
         return f"<table>{''.join(rows)}</table>"
+
+
+def as_factor(log: float) -> str:
+    """A number given by its logarithm, rounded up to six digits, so that it serves as a bound."""
+    if abs(log) > 690:
+        return f"exp({math.ceil(log * 1e5 - 1e-4) / 1e5:.15g})"
+    unit = 10.0 ** (math.floor(log / math.log(10)) - 5)
+    return f"{math.ceil(math.exp(log - 5e-10) / unit) * unit:.6g}"
 
 
 def _stretch(low: float, high: float) -> str:

@@ -1,4 +1,4 @@
-"""How one axis, of reals or of integers, is split, measured and sampled.
+"""Axes, of reals or of integers, and how each is cut and measured.
 
 A cell is given by two floats. On the integers it holds `low` up to but not including `high`.
 """
@@ -6,18 +6,20 @@ A cell is given by two floats. On the integers it holds `low` up to but not incl
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import Point, place
 from ..graph.interval import HUGE, TINY
 from ..graph.node import EXACT_INTEGERS
-from .density import Floats
+from ..lazy import lazy
 
+Floats = NDArray[np.float64]
 Counts = NDArray[np.int64]
+Range = tuple[float, float]
 
 
 def _scales() -> Floats:
@@ -36,20 +38,36 @@ _EVEN_CUTS = np.linspace(0, 1, 33)
 # A cell whose ends differ by more than this factor is cut into equal ratios, not equal widths.
 _WIDE = 4.0
 
+OFF_CENTRE = 0.382  # the golden section, which no round number hits
+_FEW_STEPS = 30  # a domain this short is everyday throughout, even for a recursion
+_EVERYDAY = np.array([0.137, 0.291, 0.443, 0.519, 0.683, 0.811, 0.947])  # shares of a stretch
+
 # The four-point Gauss-Legendre rule on [-1/2, 1/2].
 _NODES = np.sqrt(3 / 7 + np.array([2, -2, -2, 2]) / 7 * math.sqrt(6 / 5)) * [-0.5, -0.5, 0.5, 0.5]
 _WEIGHTS = (18 + np.array([-1, 1, 1, -1]) * math.sqrt(30)) / 72
 
 
 @dataclass(frozen=True)
-class Reals:
-    """An interval of the real line. Its cells reach to the largest float, and never span zero."""
+class Axis:
+    """An interval of the real line. Its cells reach to the largest float, and never span zero.
 
+    Attributes
+    ----------
+    discrete
+        Whether its points are integers.
+    is_given
+        Whether its value comes with each draw, and is not drawn.
+    kind
+        The type in which a function gets its value.
+    """
+
+    name: str
     low: float
     high: float
     dtype: ClassVar[type[np.generic]] = np.float64
     discrete: ClassVar[bool] = False
-    looked_up: ClassVar[bool] = False
+    is_given: ClassVar[bool] = False
+    kind: ClassVar[type] = np.float64
 
     @property
     def extent(self) -> tuple[float, float]:
@@ -60,25 +78,33 @@ class Reals:
     def log_size(self) -> float:
         return math.log(self.high - self.low)
 
-    def between(self, low: float, high: float) -> Space:
+    def between(self, low: float, high: float) -> Axis:
         """The part from one cell's edge to another's."""
-        return Reals(float(low), float(high))
+        return replace(self, low=float(low), high=float(high))
 
     def holds(self, x: NDArray[Any]) -> NDArray[np.bool_]:
         low, high = self.extent
         return (low <= x) & (x <= high)
 
     def inside(self, x: Floats) -> Floats:
-        """The nearest points of the space."""
+        """The nearest points of the axis."""
         return np.clip(x, *self.extent)
 
     def closed(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """The first and the last point of each cell."""
         return low, high
 
-    def landmarks(self, low: Floats, high: Floats) -> Floats:
-        """A point of each cell that is unlikely to be a special one."""
-        return self.inside(low + (high - low) * 0.382)
+    def everyday_points(self) -> Floats:
+        """A few points at which any function is likely to work."""
+        low, high = self.low, self.high
+        if high - low < _FEW_STEPS:
+            return self._as_edges(low + (high - low) * _EVERYDAY)
+        if low < -3 and high > 3:
+            return self._as_edges(6 * _EVERYDAY - 3)
+        return self._as_edges(low + 6 * _EVERYDAY if abs(low) < abs(high) else high - 6 * _EVERYDAY)
+
+    def place(self, x: float) -> Point:
+        return Point({self.name: x})
 
     def uniform(self, rng: np.random.Generator, count: int) -> NDArray[Any]:
         return rng.uniform(self.low, self.high, count)
@@ -131,7 +157,7 @@ class Reals:
 
 
 @dataclass(frozen=True)
-class Integers(Reals):
+class Integers(Axis):
     """The integers from `low` to `high`, both included. An infinite end stops at `limit`.
 
     Beyond 2**53 the edges of cells are sparse, but their counts and their draws are exact.
@@ -140,6 +166,7 @@ class Integers(Reals):
     limit: int = 2**63
     dtype: ClassVar[type[np.generic]] = np.int64
     discrete: ClassVar[bool] = True
+    kind: ClassVar[type] = int
 
     @property
     def ends(self) -> tuple[int, int]:
@@ -158,8 +185,8 @@ class Integers(Reals):
     def log_size(self) -> float:
         return math.log(self.high - self.low + 1)
 
-    def between(self, low: float, high: float) -> Space:
-        return Integers(max(int(low), self.low), min(int(high) - 1, self.high))
+    def between(self, low: float, high: float) -> Axis:
+        return replace(self, low=max(int(low), self.low), high=min(int(high) - 1, self.high))
 
     def holds(self, x: NDArray[Any]) -> NDArray[np.bool_]:
         return (self.ends[0] <= x) & (x <= self.ends[1]) & (x % 1 == 0)
@@ -209,10 +236,10 @@ class Integers(Reals):
 
 
 @dataclass(frozen=True)
-class Parameter(Reals):
+class Parameter(Axis):
     """The range of a value that comes with each draw. It is looked up, and has no volume."""
 
-    looked_up: ClassVar[bool] = True
+    is_given: ClassVar[bool] = True
 
     def most_pieces(self, low: Floats, high: Floats) -> Counts:
         return np.where((low < 0) & (high > 0), 2, super().most_pieces(low, high))
@@ -225,7 +252,7 @@ class Parameter(Reals):
 class Count(Integers):
     """A parameter that takes whole values alone, such as the n of a binomial."""
 
-    looked_up: ClassVar[bool] = True
+    is_given: ClassVar[bool] = True
 
     def most_pieces(self, low: Floats, high: Floats) -> Counts:
         return np.minimum(high - low, EXACT_INTEGERS).astype(np.int64)
@@ -234,33 +261,72 @@ class Count(Integers):
         return np.rint(low + (high - low) * share)
 
 
-Space = Reals
+@dataclass(frozen=True)
+class Flag(Count):
+    """A parameter that is a bool."""
+
+    kind: ClassVar[type] = bool
 
 
-def closed_boxes(spaces: Sequence[Space], low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """The first and the last point of each box."""
-    if not any(space.discrete for space in spaces):
-        return low, high
-    first, last = zip(
-        *(s.closed(*ends) for s, *ends in zip(spaces, low, high, strict=True)), strict=True
-    )
-    return np.array(first), np.array(last)
+class Axes(tuple[Axis, ...]):
+    """The drawn axes, and then the given ones. Arrays of points or corners have a row for each."""
 
+    @lazy
+    def names(self) -> tuple[str, ...]:
+        return tuple(axis.name for axis in self)
 
-def steps_across(spaces: Sequence[Space], low: Floats, high: Floats) -> Counts:
-    """For each axis and box: into how many pieces floats allow it to be cut."""
-    return np.array([s.most_pieces(*ends) for s, *ends in zip(spaces, low, high, strict=True)])
+    @lazy
+    def ranges(self) -> tuple[Range, ...]:
+        return tuple((axis.low, axis.high) for axis in self)
 
+    @lazy
+    def drawn(self) -> Axes:
+        return Axes(axis for axis in self if not axis.is_given)
 
-def cut_along(
-    spaces: Sequence[Space], axes: Counts, low: Floats, high: Floats, share: Floats
-) -> Floats:
-    """`cut`, each along its own axis."""
-    if all(type(space) is Reals for space in spaces):
-        return spaces[0].cut(low, high, share)
-    return np.choose(axes, [space.cut(low, high, share) for space in spaces])
+    @lazy
+    def given(self) -> Axes:
+        return Axes(axis for axis in self if axis.is_given)
 
+    @lazy
+    def integers(self) -> list[int]:
+        """The numbers of the discrete axes."""
+        return [index for index, axis in enumerate(self) if axis.discrete]
 
-def all_hold(spaces: Sequence[Space], points: NDArray[Any]) -> NDArray[np.bool_]:
-    """Whether each point lies in the domain."""
-    return np.all([space.holds(x) for space, x in zip(spaces, points, strict=True)], axis=0)
+    @property
+    def extents(self) -> Floats:
+        """The lowest and the highest corner of the cells, each as a column."""
+        return np.array([axis.extent for axis in self]).T[..., None]
+
+    def place(self, point: Any) -> Point:
+        return place(self.names, point)
+
+    def holds(self, points: NDArray[Any]) -> NDArray[np.bool_]:
+        return np.all([axis.holds(x) for axis, x in zip(self, points, strict=True)], axis=0)
+
+    def inside(self, points: Floats) -> Floats:
+        return np.array([axis.inside(x) for axis, x in zip(self, points, strict=True)], float)
+
+    def everyday_points(self) -> Floats:
+        return np.array([np.roll(axis.everyday_points(), 3 * i) for i, axis in enumerate(self)])
+
+    def landmarks(self, low: Floats, high: Floats) -> Floats:
+        """A point of each box that is unlikely to be a special one, or to lie on a diagonal."""
+        shares = (OFF_CENTRE + 0.1 * np.sqrt(np.arange(len(self))))[:, None] % 1
+        return self.inside(low + (high - low) * shares)
+
+    def closed(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """The first and the last point of each box."""
+        if not self.integers:
+            return low, high
+        ends = np.array([a.closed(*ends) for a, *ends in zip(self, low, high, strict=True)])
+        return ends[:, 0], ends[:, 1]
+
+    def most_pieces(self, low: Floats, high: Floats) -> Counts:
+        """For each axis and box: into how many pieces floats allow it to be cut."""
+        return np.array([a.most_pieces(*ends) for a, *ends in zip(self, low, high, strict=True)])
+
+    def cut(self, along: Counts, low: Floats, high: Floats, share: Floats) -> Floats:
+        """`Axis.cut`, for stretches that each lie along their own axis."""
+        if len(set(map(type, self))) == 1:
+            return self[0].cut(low, high, share)
+        return np.choose(along, [axis.cut(low, high, share) for axis in self])

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..errors import HatboxError
 from ..graph.node import EXACT_INTEGERS
-from .density import Floats, place
+from .axes import Floats
 from .function import LOG_UNDERFLOW, Function, Reading, agree
 
-FAINT = 40.0  # this far below the bulk, as a logarithm, there is no mass to speak of
+LOG_NO_MASS = 40.0  # this far below the bulk, as a logarithm, there is no mass to speak of
 _PLAINLY_OTHER = 1e-3  # between two logarithms: more than even single precision explains
 
 
@@ -19,9 +19,10 @@ def refuse_if_changed(function: Function, points: Floats, values: Floats) -> Non
     if np.count_nonzero(differ):
         at = differ.argmax()
         raise HatboxError(
-            f"The density is not deterministic: at {place(function.names, points[:, at])} it gave "
-            f"{values[at]:.9g} and then {again[at]:.9g}. It must not be random; if its data or "
-            "parameters have changed, build a new Sampler."
+            f"The density is not deterministic: at {{point}} it gave {values[at]:.9g} and then "
+            f"{again[at]:.9g}.",
+            "It must not be random; if its data or parameters have changed, build a new Sampler.",
+            point=function.axes.place(points[:, at]),
         )
 
 
@@ -35,10 +36,10 @@ def refuse_if_ambiguous(
     # If nothing but `is` or `isinstance` tells the kinds of bool apart, Python's is meant.
     in_flags = function.numpy_flags or function.notes.mixes_bools or not function.notes.is_complete
     other = function.reading(swap_reals=True, swap_flags=in_flags)
-    drawn = len(function.names) - function.parameters
-    if other[drawn * function.as_row :] != function.kinds[drawn * function.as_row :]:
+    in_the_row = len(function.axes.drawn) * function.as_row
+    if other[in_the_row:] != function.kinds[in_the_row:]:
         _refuse_if_other(function, other, points, values)
-    if function.discrete and in_k and function.may_take_floats:
+    if function.is_pmf and in_k and function.may_take_floats:
         suffice = function.floats_suffice(points)
         _refuse_if_other(
             function, function.reading(swap_k=True), points[:, suffice], values[suffice]
@@ -52,8 +53,8 @@ def _refuse_if_other(function: Function, reading: Reading, points: Floats, value
     logs = function.logs_of(np.array([values, others]))
     highest, valid = logs.max(axis=0), (logs < np.inf).all(axis=0)
     differ = valid & (np.ptp(logs, axis=0) > _PLAINLY_OTHER * (1 + abs(highest) / 100))
-    if not function.parameters:  # each of whose values has a peak of its own
-        differ &= highest > highest.max(where=valid, initial=-np.inf) - FAINT
+    if not function.axes.given:  # each of whose values has a peak of its own
+        differ &= highest > highest.max(where=valid, initial=-np.inf) - LOG_NO_MASS
     differ &= function.is_log | (highest > LOG_UNDERFLOW)
     if not np.count_nonzero(differ):
         return
@@ -70,28 +71,34 @@ def _refuse_if_other(function: Function, reading: Reading, points: Floats, value
     )
     readings = {function.kinds[axis]: values[at], reading[axis]: others[at]}
     python, numpy = sorted(readings, key=lambda kind: issubclass(kind, np.generic))
-    name = function.names[axis]
+    name = function.axes[axis].name
     raise HatboxError(
-        f"The density is ambiguous at {place(function.names, point[:, 0])}: it is "
-        f"{readings[python]:.9g} for Python's numbers, and {readings[numpy]:.9g} for NumPy's. "
-        "In Python True + True is 2 and ~True is -2, and an overflow or 1/0 raises. NumPy's bools "
-        "give True and False there, its floats give inf and round beyond 2**53, and its integers "
-        "wrap round or cut off fractions. Write 1 * (test) to count, | for 'or' and "
-        "np.logical_not for 'not'; or start the function "
+        f"The density is ambiguous at {{point}}: it is {readings[python]:.9g} for Python's "
+        f"numbers, and {readings[numpy]:.9g} for NumPy's. In Python True + True is 2 and ~True is "
+        "-2, and an overflow or 1/0 raises. NumPy's bools give True and False there, its floats "
+        "give inf and round beyond 2**53, and its integers wrap round or cut off fractions.",
+        "Write 1 * (test) to count, | for 'or' and np.logical_not for 'not'; or start the function "
         f"with {name} = {python.__name__}({name}) for the first reading, or {name} = "
-        f"np.{numpy.__name__}({name}) for the second, and likewise for its other arguments."
+        f"np.{numpy.__name__}({name}) for the second, and likewise for its other arguments.",
+        point=function.axes.place(point[:, 0]),
     )
 
 
 def refuse_if_wrapped(function: Function, point: Floats) -> None:
     """Give the true reason if a pmf is negative only because NumPy's integers overflow."""
-    if not (function.discrete and function.gives_numpy and not function.is_log):
+    if not (function.is_pmf and function.gives_numpy and not function.is_log):
         return
-    (value,), (other,), k = function.one_by_one(point), function.as_floats(point), function.names[0]
+    (value,), (other,), (k,) = (
+        function.one_by_one(point),
+        function.as_floats(point),
+        function.axes.drawn.names,
+    )
     if value < 0 <= other:
         raise HatboxError(
-            f"The pmf is {value:.9g} at {place(function.names, point[:, 0])}, but {other:.9g} if "
-            f"that is a float: NumPy's integers wrap round. Start it with {k} = np.float64({k})."
+            f"The pmf is {value:.9g} at {{point}}, but {other:.9g} if that is a float: NumPy's "
+            "integers wrap round.",
+            f"Start it with {k} = np.float64({k}).",
+            point=function.axes.place(point[:, 0]),
         )
 
 
@@ -100,7 +107,7 @@ def batches_agree(function: Function, points: Floats, values: Floats) -> bool:
     """Whether one call gives these values. Refuses a function whose meaning is in doubt."""
     if not function.may_take_floats or not function.floats_suffice(points).all():
         return False
-    if function.discrete and abs(points[0]).max() > EXACT_INTEGERS:
+    if function.is_pmf and abs(points[0]).max() > EXACT_INTEGERS:
         return False
     if (together := function.all_at_once(points)) is None:
         return False
@@ -113,17 +120,16 @@ def batches_agree(function: Function, points: Floats, values: Floats) -> bool:
     refuse_if_changed(function, points, values)
     refuse_if_ambiguous(function, points, values)
     is_cast = np.array_equal(together, np.trunc(values))  # as np.vectorize does after an int
-    if (
-        is_cast
-        or function.flags
-        or _sums_over_its_argument(function, points[:, differ], logs[differ])
-    ):
+    has_flags = any(axis.kind is bool for axis in function.axes)
+    if is_cast or has_flags or _sums_over_its_argument(function, points[:, differ], logs[differ]):
         return False
     at = differ.argmax()
     raise HatboxError(
-        f"The density does not give the same value at {place(function.names, points[:, at])} alone "
-        f"({values[at]:.6g}) as among other points ({together[at]:.6g}). Remove what depends "
-        "on the whole array, such as dividing by its sum or maximum; no normalising is needed."
+        f"The density does not give the same value at {{point}} alone ({values[at]:.6g}) as among "
+        f"other points ({together[at]:.6g}).",
+        "Remove what depends on the whole array, such as dividing by its sum or maximum; no "
+        "normalising is needed.",
+        point=function.axes.place(points[:, at]),
     )
 
 

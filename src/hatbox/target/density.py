@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import HatboxError
+from ..errors import HatboxError, Point
 from ..progress import Progress
+from .axes import Axes, Floats
+from .guarantee import PROVEN, Guarantee
 
-Floats = NDArray[np.float64]
+if TYPE_CHECKING:
+    from .expression import Expression
 
-SMALLEST_SHELL = 1e-300  # around a pole; clear of the subnormals, where arithmetic is coarse
+_BATCHES_PER_TICK = 16  # of a progress bar
 
 
 class Bounds(NamedTuple):
@@ -40,8 +42,8 @@ class Bounds(NamedTuple):
     lo: Floats
     hi: Floats
     tilt: Floats
-    noise: Floats
-    doubtful: NDArray[np.bool_]
+    noise: Floats | float = 0.0
+    doubtful: NDArray[np.bool_] | bool = False
     axis: Floats | float = -1
 
 
@@ -50,42 +52,27 @@ class Density(ABC):
 
     Attributes
     ----------
-    names
-        Of the axes.
-    obstacle
-        What keeps `bounds` from being a proof, if anything does.
+    guarantee
+        Of `bounds`.
     cost, bound_cost
         Roughly the arithmetic operations behind the value at one point, and the bounds on one box.
     work
-        The interval operations spent so far.
+        A meter of the interval operations spent so far.
     batch_size
         How many points to evaluate at once, so as to stay in cache and hear Ctrl-C.
     """
 
-    names: tuple[str, ...] = ("x",)
-    obstacle: str | None = None
+    axes: Axes
+    guarantee: Guarantee = PROVEN
     cost: float = 1.0
     bound_cost: float = 1.0
     work: float = 0.0
     batch_size: int = 1 << 14
     thread_safe: bool = True
 
-    def confirm(self) -> None:  # noqa: B027  (a snapshot has nothing to confirm)
-        """Raise if the density has changed since it was read."""
-
-    def survey(self, domain: Sequence[tuple[float, float]]) -> Floats:
-        """Get ready for a search of the drawn axes. Return rows of points that are worth a look."""
-        return np.empty((0, len(domain)))
-
-    def is_safe(self, points: Floats) -> NDArray[np.bool_]:
-        """Whether the user's function may be called at each point. Far out it may never return."""
-        return np.ones(points.shape[1], bool)
-
-    def expect_values_near(self, rows: Floats) -> None:  # noqa: B027  (a graph needs no hint)
-        """Hear where the mass is, if anywhere, to tell an error there from an overflow far away."""
-
-    def including(self, points: Floats) -> Density | None:
-        """This density with bounds that also cover these points, if its bounds can learn."""
+    @property
+    def graph(self) -> Expression | None:
+        """The same density as a graph, if it is known as one."""
         return None
 
     @abstractmethod
@@ -93,27 +80,74 @@ class Density(ABC):
         """The log-density. Raises where it is negative or undefined."""
 
     def bounds(self, low: Floats, high: Floats) -> Bounds:
-        """Bounds on closed boxes, for a density that is drawn under cells.
-
-        The caller switches floating-point warnings off.
-        """
+        """Bounds on closed boxes, for a density that is drawn under cells."""
         raise NotImplementedError
 
     def rough_bounds(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """Level bounds that are cheaper, and only steer a search."""
         raise NotImplementedError
 
+    # Only a black box has a use for the rest.
 
-class Watched(Density):
-    """A density whose evaluations move a progress bar."""
+    def confirm(self) -> None:  # noqa: B027
+        """Raise if the density has changed since it was read."""
 
-    def __init__(self, density: Density, progress: Progress):
-        self._density, self._progress, self.cost = density, progress, density.cost
+    def is_safe(self, points: Floats) -> NDArray[np.bool_]:
+        """Whether the user's function may be called at each point. Far out it may never return."""
+        return np.ones(points.shape[1], bool)
+
+    def survey(self) -> Floats:
+        """Get ready for a search of the drawn axes. Return rows of points that are worth a look."""
+        return np.empty((0, len(self.axes.drawn)))
+
+    def expect_values_near(self, rows: Floats) -> None:  # noqa: B027
+        """Hear where the mass is, if anywhere, to tell an error there from an overflow far away."""
+
+    def including(self, points: Floats) -> Density | None:
+        """This density with bounds that also cover these points, if its bounds can learn."""
+        return None
+
+
+class Wrapper(Density):
+    """A density that is another one, but for what a subclass overrides."""
+
+    def __init__(self, inner: Density):
+        self.inner, self.axes, self.guarantee = inner, inner.axes, inner.guarantee
+        self.cost, self.batch_size = inner.cost, inner.batch_size
+        self.thread_safe = inner.thread_safe
+
+    @property
+    def work(self) -> float:  # type: ignore[override]
+        return self.inner.work
+
+    @property
+    def graph(self) -> Expression | None:
+        return self.inner.graph
 
     def log(self, points: NDArray[Any]) -> Floats:
-        logs, step = np.empty(points.shape[1]), 16 * self._density.batch_size
+        return self.inner.log(points)
+
+    def confirm(self) -> None:
+        self.inner.confirm()
+
+    def is_safe(self, points: Floats) -> NDArray[np.bool_]:
+        return self.inner.is_safe(points)
+
+    def expect_values_near(self, rows: Floats) -> None:
+        self.inner.expect_values_near(rows)
+
+
+class Watched(Wrapper):
+    """A density whose evaluations move a progress bar."""
+
+    def __init__(self, inner: Density, progress: Progress):
+        super().__init__(inner)
+        self._progress = progress
+
+    def log(self, points: NDArray[Any]) -> Floats:
+        logs, step = np.empty(points.shape[1]), _BATCHES_PER_TICK * self.batch_size
         for start in range(0, len(logs), step):
-            logs[start : start + step] = self._density.log(points[:, start : start + step])
+            logs[start : start + step] = self.inner.log(points[:, start : start + step])
             self._progress.advance(min(step, len(logs) - start))
         return logs
 
@@ -124,25 +158,6 @@ def quietly() -> Iterator[None]:
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         yield
-
-
-def place(names: Sequence[str], point: Sequence[float] | NDArray[Any]) -> str:
-    """A point as a message shows it."""
-    return ", ".join(f"{name} = {number(x)}" for name, x in zip(names, point, strict=True))
-
-
-def number(value: float) -> str:
-    if isinstance(value, int | np.integer):
-        return str(value)
-    return f"{value:.17g}" if abs(value) < 1e17 and value % 1 == 0 else f"{value:.10g}"
-
-
-def as_factor(log: float) -> str:
-    """A number given by its logarithm, rounded up to six digits, so that it serves as a bound."""
-    if abs(log) > 690:
-        return f"exp({math.ceil(log * 1e5 - 1e-4) / 1e5:.15g})"
-    unit = 10.0 ** (math.floor(log / math.log(10)) - 5)
-    return f"{math.ceil(math.exp(log - 5e-10) / unit) * unit:.6g}"
 
 
 def plainest(points: Floats) -> Floats:
@@ -158,27 +173,29 @@ def runs(chosen: NDArray[np.bool_]) -> list[tuple[int, int]]:
     return list(zip(changes[::2], changes[1::2] - 1, strict=True))
 
 
+def quantiles(log_masses: Floats, levels: Floats) -> NDArray[np.intp]:
+    """The index at which the running sum of these masses reaches each share of the whole."""
+    running = np.cumsum(np.exp(log_masses - log_masses.max()))
+    return running.searchsorted(levels * running[-1]).clip(max=len(running) - 1)
+
+
 class Invalid(HatboxError):
     """The density is negative or undefined at `point`."""
 
-    point: Floats
 
-
-def invalid(
-    names: Sequence[str], point: Floats, negative: bool | None, cause: Exception | None = None
-) -> Invalid:
+def invalid(point: Point, negative: bool | None, cause: Exception | None = None) -> Invalid:
     """`negative` is None where that cannot be told from undefined."""
     if negative:
-        error = Invalid(
-            f"The density is negative at {place(names, point)}. Narrow `domain` to where it is "
-            "not, or, if this is the logarithm of the density, pass it as `logpdf` (--log)."
+        return Invalid(
+            "The density is negative at {point}.",
+            "Narrow `domain` to where it is not.",
+            "If this is the logarithm of the density, use `logpdf`.",
+            point=point,
         )
-    else:
-        symptom = "NaN" if cause is None else f"it raises {type(cause).__name__}: {cause}"
-        state = "negative or undefined" if negative is None else "undefined"
-        error = Invalid(
-            f"The density is {state} at {place(names, point)} ({symptom}). Narrow `domain` to "
-            "where it is defined, or make it zero there."
-        )
-    error.point = point
-    return error
+    symptom = "NaN" if cause is None else f"it raises {type(cause).__name__}: {cause}"
+    state = "negative or undefined" if negative is None else "undefined"
+    return Invalid(
+        f"The density is {state} at {{point}} ({symptom}).",
+        "Narrow `domain` to where it is defined, or make it zero there.",
+        point=point,
+    )

@@ -26,13 +26,15 @@ from ..graph.passes.algebra import cancel_like_terms, masks_outward
 from ..graph.passes.calculus import Derivatives, with_centred_sums
 from ..graph.passes.data import roll_loops, sum_data_once
 from ..graph.passes.logspace import Rewriter
+from ..graph.passes.structure import unrolled
 from ..lazy import lazy
-from .density import Bounds, Density, Floats, invalid, plainest
-from .planes import by_mean_value, by_taylor, level_along_first, or_level
+from .axes import Axes, Floats
+from .density import Bounds, Density, invalid, plainest
+from .planes import by_mean_value, by_taylor, level_along, or_level
 from .ties import FORMULA, Origin, ties_of, with_settled_constants
 
 _NUMBERS_IN_CACHE = 1 << 14  # per array; a step of a program touches a dozen of them
-_FAINT = 5000.0  # this far below another value, as a logarithm, no box of floats holds mass
+_NO_MASS = 5000.0  # this far below another value, as a logarithm, no box of floats holds mass
 _SATURATED = 1e280  # bounds this far apart come from an overflow
 _OFF_CENTRE = 0.3819660112501051  # the golden section, which no round number hits
 
@@ -56,24 +58,13 @@ class _RangeErrors:
 
 
 class Expression(Density):
-    """A density or its logarithm as a graph, on a domain with one range for each variable."""
+    """A density or its logarithm as a graph. Variable i is axis i."""
 
-    _may_be_negative = False  # if so, this is the logarithm of a pdf that is no longer at hand
-
-    def __init__(
-        self,
-        written: Node,
-        is_log: bool,
-        domain: Sequence[tuple[float, float]],
-        names: Sequence[str],
-        discrete: bool = False,
-        parameters: int = 0,
-        origin: Origin = FORMULA,
-    ):
-        self.written, self.is_log, self.discrete = written, is_log, discrete
-        self.domain, self.names, self.parameters = tuple(domain), tuple(names), parameters
+    def __init__(self, written: Node, is_log: bool, axes: Axes, origin: Origin = FORMULA):
+        self.written, self.is_log, self.axes = written, is_log, axes
+        self._integers = axes.drawn.integers
         with np.errstate(all="ignore"):
-            rewriter = Rewriter(domain)
+            rewriter = Rewriter(axes.ranges)
             masked = masks_outward(roll_loops(with_settled_constants(written, origin.was_traced)))
             root = rewriter.rewrite(masked if is_log else apply("log", masked))
             root = sum_data_once(masks_outward(root))
@@ -87,41 +78,46 @@ class Expression(Density):
         self.batch_size = max(_NUMBERS_IN_CACHE // self._values.width, 1)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (
-            self.written,
-            self.is_log,
-            self.domain,
-            self.names,
-            self.discrete,
-            self.parameters,
-            self.origin,
-        )
+        return Expression, (self.written, self.is_log, self.axes, self.origin)
+
+    @property
+    def graph(self) -> Expression:
+        return self
+
+    @lazy
+    def unrolled(self) -> Node:
+        """The log-density with its short arrays written out, which shows its structure."""
+        return unrolled(self.root, len(self.axes))
 
     @lazy
     def _derivatives(self) -> tuple[Program, list[tuple[int, int]]]:
         """The value, the slopes and, with several axes, the second derivatives by those pairs."""
-        axes = range(len(self.domain))
+        axes = range(len(self.axes))
         derivatives = [Derivatives(axis) for axis in axes]
         root = with_centred_sums(self.root, derivatives)
         slopes = [derivative(root) for derivative in derivatives]
         pairs = [(i, j) for i in axes for j in axes[: i + 1]] if len(axes) > 1 else []
-        bends = {(i, j): derivatives[j](slopes[i]) for i, j in pairs}
-        pairs = [pair for pair in pairs if bends[pair] is not ZERO]
-        return Program([root, *slopes, *(bends[pair] for pair in pairs)]), pairs
+        hessian = {(i, j): derivatives[j](slopes[i]) for i, j in pairs}
+        pairs = [pair for pair in pairs if hessian[pair] is not ZERO]
+        return Program([root, *slopes, *(hessian[pair] for pair in pairs)]), pairs
 
     @property
     def bound_cost(self) -> float:  # type: ignore[override]
-        return self.cost if len(self.domain) == 1 else max(self._derivatives[0].cost / 2, 1)
+        return self.cost if len(self.axes) == 1 else max(self._derivatives[0].cost / 2, 1)
 
     @lazy
     def _in_logs(self) -> Program:
         """The log-density in a form that holds where its own terms overflow."""
-        return Program([Rewriter(self.domain, everything_in_logs=True).rewrite(self.root)])
+        return Program([Rewriter(self.axes.ranges, everything_in_logs=True).rewrite(self.root)])
 
     @lazy
     def _terms_in_logs(self) -> Program:
         return Program(
-            [Rewriter(self.domain, everything_in_logs=True, plain_sums=True).rewrite(self.root)]
+            [
+                Rewriter(self.axes.ranges, everything_in_logs=True, plain_sums=True).rewrite(
+                    self.root
+                )
+            ]
         )
 
     def log(self, points: NDArray[Any]) -> Floats:
@@ -159,45 +155,34 @@ class Expression(Density):
         planes = by_mean_value(whole, middle, derivatives[:axes], low, high, centre)
         if axes > 1:
             tangent = by_mean_value(whole, middle, tangents[:axes], low, high, centre)
-            bends = dict(zip(pairs, derivatives[axes:], strict=True))
-            second = by_taylor(tangent, bends, np.maximum(centre - low, high - centre))
+            hessian = dict(zip(pairs, derivatives[axes:], strict=True))
+            second = by_taylor(tangent, hessian, np.maximum(centre - low, high - centre))
             smooth = functools.reduce(merged, (each.flags for each in derivatives)) == 0
             planes = planes.unless(smooth & (second.hi - second.lo < planes.hi - planes.lo), second)
-        if self.discrete:
-            planes = level_along_first(planes)
-        lo, hi, tilt, blame = or_level(planes, whole, axes - self.parameters)
+        for axis in self._integers:
+            planes = level_along(planes, axis)
+        lo, hi, tilt, errors = or_level(planes, whole, len(self.axes.drawn))
         bounds = self.judged(lo, hi, tilt, whole, middle, low, high)
         if axes == 1:
             return bounds
         return bounds._replace(
-            axis=np.where(np.isfinite(blame.sum(axis=0)), blame.argmax(axis=0), -1)
+            axis=np.where(np.isfinite(errors.sum(axis=0)), errors.argmax(axis=0), -1)
         )
 
     def rough_bounds(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         (whole,), _ = self.enclose(self._values, low, high, high)
         return np.where(whole.has(MAY_BE_NAN), -np.inf, whole.lo), whole.hi
 
-    def like(
-        self,
-        log_density: Node,
-        axes: Sequence[int] | None = None,
-        domain: Sequence[tuple[float, float]] | None = None,
-    ) -> Expression:
-        """Another log-density on the same axes, or on some of them."""
-        axes = axes or range(len(self.domain))
-        domain, names = (
-            domain or [self.domain[axis] for axis in axes],
-            [self.names[axis] for axis in axes],
-        )
-        origin = self.origin._replace(function=None)  # which has the values of the whole alone
-        twin = Expression(log_density, True, domain, names, self.discrete, self.parameters, origin)
-        twin._may_be_negative = self._may_be_negative or not self.is_log
-        return twin
+    def like(self, log_density: Node, axes: Axes | None = None) -> Expression:
+        """Another log-density, on the same axes or on these."""
+        # The function has the values of the whole alone.
+        origin = Origin(self.origin.was_traced, None, self.origin.was_pdf or not self.is_log)
+        return Expression(log_density, True, axes or self.axes, origin)
 
     def _between(self, low: Floats, high: Floats, share: float) -> Floats:
         point = low + (high - low) * share
-        if self.discrete:
-            point[0] = np.floor(point[0])
+        for axis in self._integers:
+            point[axis] = np.floor(point[axis])
         return point
 
     def judged(
@@ -221,14 +206,13 @@ class Expression(Density):
         if np.count_nonzero(noisy := noise > 1):
             # A centre can sit on a pole, or in a far end that overflows, so try another point.
             inner = np.sign(low) * abs(low) ** (1 - _OFF_CENTRE) * abs(high) ** _OFF_CENTRE
-            is_wide = (
-                (low * np.sign(high) > 0) & (abs(np.log(high / low)) > 10) & (not self.discrete)
-            )
+            is_wide = (low * np.sign(high) > 0) & (abs(np.log(high / low)) > 10)
+            is_wide[self._integers] = False
             other = np.where(is_wide, inner, self._between(low, high, _OFF_CENTRE))[:, noisy]
             _, (second,) = self.enclose(self._values, other, other, other)
             noise[noisy] = _blocking_noise(second, lo[noisy], hi[noisy])
-        if self.discrete:  # at an integer, a step is no noise: it is settled exactly
-            noise[middle.has(MAY_JUMP) & (abs(low[0]) < EXACT_INTEGERS)] = 0
+        for axis in self._integers:  # at an integer, a step is no noise: it is settled exactly
+            noise[middle.has(MAY_JUMP) & (abs(low[axis]) < EXACT_INTEGERS)] = 0
         return Bounds(lo, hi, tilt, noise, doubtful)
 
     def enclose(
@@ -254,7 +238,7 @@ class Expression(Density):
         loose = value.hi - value.lo > _SATURATED
         # Cutting mends a box that has no lower bound, unless its centre has none either.
         loose[0] &= loose[1] | (value.hi[0] > _SATURATED)
-        loose &= value.hi > max(value.lo.max() - _FAINT, LOG_ZERO)
+        loose &= value.hi > max(value.lo.max() - _NO_MASS, LOG_ZERO)
         loose &= (abs(high) > TINY).any(axis=1)
         if not np.count_nonzero(loose):
             return value
@@ -282,16 +266,16 @@ class Expression(Density):
 
     def _refuse_if_invalid(self, points: Floats) -> None:
         """Raise if the density is undefined at a point, and rounding cannot be the cause."""
-        blur = 0 if self.discrete else abs(points) * (4 * EPSILON) + TINY
+        blur = 0 if self._integers else abs(points) * (4 * EPSILON) + TINY
         (around,) = self._values.bounds(points - blur, points + blur)
         certain = np.broadcast_to(around.has(IS_NAN), points.shape[1:])
-        if self.discrete:  # a single point has mass, so 0/0 cannot be passed over
+        if self._integers:  # a single point has mass, so 0/0 cannot be passed over
             certain = certain | np.isnan(self._values_as_written(points)) & (around.hi == np.inf)
         if np.count_nonzero(certain):
             point = plainest(points[:, certain])
             as_written = self._values_as_written(point[:, None])
             negative = not (self.is_log or np.isnan(as_written[0]))
-            raise invalid(self.names, point, None if self._may_be_negative else negative)
+            raise invalid(self.axes.place(point), None if self.origin.was_pdf else negative)
 
 
 def _in_two_rows(batches: Sequence[Interval]) -> Interval:

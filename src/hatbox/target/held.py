@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from .density import Floats
+from .axes import Floats
 
 # Limits on the work, all well above what a model that was written by hand needs.
 _MOST_OBJECTS = 5000
@@ -36,11 +36,6 @@ _LIBRARIES = sys.stdlib_module_names | {
 _BARREN = (str, bytes, bool, type(None), np.ufunc, ModuleType, FrameType)
 _CONTAINERS = (tuple, list, set, frozenset, deque)
 _SMALL_INTEGER = dis.opmap.get("LOAD_SMALL_INT")  # from Python 3.14, these are not constants
-
-
-def held_numbers(*things: object) -> Floats:
-    """The distinct finite numbers that these things hold, nearest first and arrays last."""
-    return Holdings(*things).numbers()
 
 
 class Holdings:

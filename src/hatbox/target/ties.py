@@ -7,7 +7,6 @@ the user's function itself, or from exact arithmetic, or else it is refused.
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import math
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,15 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import HatboxError
-from ..frontend.symbolic import traced
-from ..frontend.tracing import Untraceable
 from ..graph import Interval, Node, Program
 from ..graph.exact import exact_bounds
 from ..graph.interval import LOG_ZERO, MAY_BE_NAN, MAY_JUMP
 from ..graph.node import EXACT_INTEGERS, constant, in_order, transform
 from ..graph.program import batched, value_of
 from ..lazy import lazy
-from .density import Floats, place
+from .axes import Floats
 from .function import LARGEST_GROWN, LOG_UNDERFLOW, Function
 
 if TYPE_CHECKING:
@@ -44,10 +41,19 @@ _MOVES = {"where", "take", "concatenate"}
 
 
 class Origin(NamedTuple):
-    """Where a graph came from: whether from a function, and that function if it is all of it."""
+    """Where a graph came from.
+
+    Attributes
+    ----------
+    function
+        The one that was traced, if the graph is all of it.
+    was_pdf
+        Whether it is the logarithm of a pdf that is no longer at hand, and may be negative.
+    """
 
     was_traced: bool = False
     function: Function | None = None
+    was_pdf: bool = False
 
 
 FORMULA = Origin()
@@ -55,8 +61,8 @@ FORMULA = Origin()
 
 def ties_of(graph: Expression, origin: Origin) -> Ties | None:
     """What settles the graph's steps, if any can be in doubt where there is mass."""
-    axes = len(graph.domain)
-    atoms = graph.discrete | (1 << axes) - (1 << axes - graph.parameters)
+    integers = [axis for axis in graph.axes.drawn if axis.discrete]
+    atoms = sum(1 << i for i, axis in enumerate(graph.axes) if axis.discrete or axis.is_given)
     level: set[Node] = set()  # constant on stretches that have mass
     whole: set[Node] = set()  # and an integer
     watched = []
@@ -69,13 +75,13 @@ def ties_of(graph: Expression, origin: Origin) -> Ties | None:
             continue
         if _is_step(node) and (any(arg.args for arg in args) or name in _DIVISIONS):
             watched.append(node)
-        if not graph.discrete:
+        if not integers:
             continue
         stays_whole = whole.issuperset(args) and name in {*_ARITHMETIC, "remainder"}
         if stays_whole or (node.op.step and name != "remainder") if args else _is_whole(node):
             whole.add(node)
             watched += [node] * (name == "add" and bool(node.axes))
-    reaches_far = graph.discrete and max(map(abs, graph.domain[0])) > EXACT_INTEGERS
+    reaches_far = any(max(-axis.low, axis.high) > EXACT_INTEGERS for axis in integers)
     return Ties(graph, watched, level, origin) if watched or reaches_far else None
 
 
@@ -142,9 +148,8 @@ class Ties:
     """
 
     def __init__(self, graph: Expression, watched: list[Node], level: set[Node], origin: Origin):
-        self._root, self._names, self._domain = graph.root, graph.names, graph.domain
+        self._root, self._written, self._axes = graph.root, graph.written, graph.axes
         self._watched, self._level, self._was_traced = watched, level, origin.was_traced
-        self._written, self._has_parameters = graph.written, bool(graph.parameters)
         self.function = origin.function if _takes_steps_in_floats(graph, origin.function) else None
         self._feeding = in_order(watched)
         # A function's own floats are its law, wherever the graph repeats what it did with them.
@@ -178,8 +183,8 @@ class Ties:
         in_doubt &= _is_wider(whole, _ROUNDING)
         if not np.count_nonzero(in_doubt):
             return
-        # Each value of a parameter has a law of its own, so no row shows what is faint in another.
-        highest = -math.inf if self._has_parameters else max(self._highest, whole.lo.max())
+        # Each value of a parameter has a law of its own, so no row shows what is light in another.
+        highest = -math.inf if self._axes.given else max(self._highest, whole.lo.max())
         in_doubt &= whole.hi > highest - _NOTHING
         at, whole = (
             at[in_doubt],
@@ -191,11 +196,12 @@ class Ties:
         logs[at[~is_open]] = exact[~is_open]
         is_open &= _is_wider(whole, _MOST_ROUNDING) & (whole.hi > highest - _NEGLIGIBLE)
         if np.count_nonzero(is_open):
-            where = place(self._names, points[:, at[is_open][0]])
             raise HatboxError(
-                f"Floats cannot resolve the density at {where}: a rounding decides a step there (a "
-                "floor, a remainder or a comparison), or integers beyond 2**53 cancel. Write it as "
-                "a Python function whose steps are taken in integers, or narrow `domain`."
+                "Floats cannot resolve the density at {point}: a rounding decides a step there (a "
+                "floor, a remainder or a comparison), or integers beyond 2**53 cancel.",
+                "Write it as a Python function whose steps are taken in integers, or narrow "
+                "`domain`.",
+                point=self._axes.place(points[:, at[is_open][0]]),
             )
 
     def watches_part_of(self, node: Node) -> bool:
@@ -208,10 +214,7 @@ class Ties:
             return [node.op.name if node.args else node for node in in_order([root])]
 
         assert self.function is not None
-        try:
-            now = traced(dataclasses.replace(self.function), self._domain)
-        except Untraceable:
-            now = None
+        now = self.function.retraced()
         if now is not self._written and (now is None or outline(now) != outline(self._written)):
             raise HatboxError(
                 "The density has changed since this sampler was built, and is needed to settle a "
@@ -226,9 +229,9 @@ class Ties:
     @lazy
     def _highest(self) -> float:
         """A value that the log-density is known to reach, from a look at every scale."""
-        if len(self._domain) > 1:
+        if len(self._axes) > 1:
             return -math.inf
-        (low, high), steps = self._domain[0], np.floor(1.2 ** np.arange(-1, 240))
+        (low, high), steps = self._axes.ranges[0], np.floor(1.2 ** np.arange(-1, 240))
         x = np.concatenate([steps, -steps, low + steps, high - steps]).clip(low, high)
         x = x[np.isfinite(x)][None]
         (found,) = Program([self._root]).bounds(x, x)
@@ -286,7 +289,7 @@ class Ties:
         logs[is_quick] = function.logs_of(function.one_by_one(points[:, is_quick]))
         # Outside the bounds, the function has overflowed or wrapped round.
         # Next to a pole of x it may underflow too, where that leaves no mass either way.
-        floor = LOG_ZERO if function.is_log or function.discrete else LOG_UNDERFLOW
+        floor = LOG_ZERO if function.is_log or function.is_pmf else LOG_UNDERFLOW
         lo = np.where(whole.lo > floor, whole.lo - _MOST_ROUNDING, -np.inf)
         return logs, ~((lo <= logs) & (logs <= whole.hi + _MOST_ROUNDING))
 

@@ -12,16 +12,16 @@ import traceback
 import weakref
 from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import NamedTuple, NoReturn
 
 import numpy as np
 
 from ...graph import Interval, Node
-from ...graph.interval import EPSILON, MAY_BE_NAN
+from ...graph.interval import MAY_BE_NAN
 from ...graph.node import ZERO
 from ...graph.passes.logspace import Rewriter
+from ...target.notes import Notes
 from .handlers import instruction, would_recover
 from .stretches import Stretches
 
@@ -43,45 +43,6 @@ class Axes(NamedTuple):
     domain: Box
     whole: int = 0
     given: int = 0
-
-
-@dataclass
-class Notes:
-    """What a trace saw of a function besides its graph. They hold even if the trace was ended.
-
-    Attributes
-    ----------
-    tests
-        Every comparison that was made, whether or not the graph came to depend on it.
-    integers
-        What was computed in Python's integers, which are exact where floats are not.
-    reads_digits
-        Whether a number was turned into text, or rounded to decimals by Python's own rule.
-    mixes_bools
-        Whether Python's bools met an operator that means something else for NumPy's.
-    regroups
-        Whether the graph's sums and products may round otherwise than the function's own.
-    is_complete
-        Whether every path was followed to its end, so that the rest is all there is to see.
-    grows
-        Whether an integer was made whose digits, and so its cost, grow with the argument.
-    largest_shape
-        The largest shape parameter of a SciPy family; infinite if SciPy cannot evaluate it.
-    """
-
-    tests: dict[Node, None] = field(default_factory=dict)
-    integers: set[Node] = field(default_factory=set)
-    reads_digits: bool = False
-    mixes_bools: bool = False
-    regroups: bool = False
-    is_complete: bool = False
-    grows: bool = False
-    largest_shape: float = 0.0
-
-    @property
-    def rounding(self) -> float:
-        """How far SciPy's logarithm may be off, since it subtracts log-gammas of its shapes."""
-        return 16 * EPSILON * self.largest_shape * math.log1p(self.largest_shape)
 
 
 class Run:

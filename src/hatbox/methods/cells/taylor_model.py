@@ -6,25 +6,22 @@ hundreds of cells are then cut from the parabolas, with no further pass over the
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from ...graph import Program
 from ...graph.interval import EPSILON, TINY
 from ...graph.passes.calculus import Derivatives
-from ...target.axes import Reals
-from ...target.density import Bounds, Density, Floats
+from ...search.cells import Cells
+from ...search.refine import Budget, Tightness, measure, refine
+from ...target.axes import Floats
+from ...target.density import Bounds, Wrapper
 from ...target.expression import Expression
 from ...target.planes import MARGIN, STEEPEST
-from .cells import Cells
-from .refine import Tightness, measure, refine
 
 COSTLY = 1500  # operations for one point, above which the second derivative pays
 
 
-class _Survey(Density):
+class _Survey(Wrapper):
     """Finds parabolas for the cells that it is asked about, and keeps them.
 
     Its "bounds" only steer the refinement: `hi` is the top of the upper parabola, and `hi - lo`
@@ -32,23 +29,16 @@ class _Survey(Density):
     """
 
     def __init__(self, expression: Expression):
+        super().__init__(expression)
         derivative = Derivatives(0)
         slope = derivative(expression.root)
         self._program = Program([expression.root, slope, derivative(slope)])
         self._expression, self.bound_cost = expression, self._program.cost
-        self.batch_size = expression.batch_size
         self.parabolas: dict[tuple[float, float], Floats] = {}
-
-    @property
-    def work(self) -> float:  # type: ignore[override]
-        return self._expression.work
-
-    def log(self, points: NDArray[Any]) -> Floats:
-        return self._expression.log(points)
 
     def bounds(self, low: Floats, high: Floats) -> Bounds:
         centre = low + (high - low) / 2
-        (whole, slope, bend), (middle, tangent, _) = self._expression.enclose(
+        (whole, slope, second), (middle, tangent, _) = self._expression.enclose(
             self._program, low, high, centre
         )
         (reach,) = np.maximum(centre - low, high - centre) * (1 + 4 * EPSILON)
@@ -56,12 +46,12 @@ class _Survey(Density):
         # Each candidate: the heights of the two parabolas at the centre, their slope and curvature.
         level = np.array([whole.lo, whole.hi, none, none])
         candidates = [level]
-        for valid, first, bend_lo, bend_hi in (
+        for valid, first, second_lo, second_hi in (
             (smooth, slope, none, none),
-            (smooth & (slope.flags == 0), tangent, bend.lo, bend.hi),
+            (smooth & (slope.flags == 0), tangent, second.lo, second.hi),
         ):
-            rise, curve = first.lo / 2 + first.hi / 2, bend_lo / 4 + bend_hi / 4
-            spread = (first.hi - first.lo) / 2 * reach + (bend_hi - bend_lo) / 4 * reach**2
+            rise, curve = first.lo / 2 + first.hi / 2, second_lo / 4 + second_hi / 4
+            spread = (first.hi - first.lo) / 2 * reach + (second_hi - second_lo) / 4 * reach**2
             size = abs(middle.hi) + spread + abs(rise) * reach + abs(curve) * reach**2
             spread = np.where(valid, spread + 32 * EPSILON * size, np.nan)
             candidates.append(np.array([middle.lo - spread, middle.hi + spread, rise, curve]))
@@ -70,7 +60,9 @@ class _Survey(Density):
         lo, hi, rise, curve = options[gaps.argmin(axis=0), :, np.arange(len(reach))].T
         top = np.minimum(hi + _extremes(rise, curve, -reach, reach)[1], whole.hi)
         judged = self._expression.judged(lo, hi, 0 * low, whole, middle, low, high)
-        rows = np.array([centre[0], judged.lo, hi, rise, curve, top, judged.noise, judged.doubtful])
+        rows = np.array(
+            [centre[0], judged.lo, hi, rise, curve, top, judged.noise, judged.doubtful], float
+        )
         self.parabolas.update(zip(zip(low[0], high[0], strict=True), rows.T, strict=True))
         return judged._replace(lo=np.fmax(top - (hi - judged.lo), -np.inf), hi=top)
 
@@ -82,16 +74,13 @@ def _extremes(rise: Floats, curve: Floats, start: Floats, stop: Floats) -> tuple
     return values.min(axis=0), values.max(axis=0)
 
 
-class Outline(Density):
+class TaylorModel(Wrapper):
     """A density whose bounds come from parabolas on cells. Boxes must lie within those cells."""
 
     def __init__(self, expression: Expression, starts: Floats, parabolas: Floats):
-        self.expression, self._starts, self._parabolas = expression, starts, parabolas
-        self.names, self.cost = expression.names, expression.cost
+        super().__init__(expression)
+        self._starts, self._parabolas = starts, parabolas
         self.batch_size = 16 * expression.batch_size
-
-    def log(self, points: NDArray[Any]) -> Floats:
-        return self.expression.log(points)
 
     def bounds(self, low: Floats, high: Floats) -> Bounds:
         owners = self._starts.searchsorted(low[0], side="right") - 1
@@ -104,16 +93,16 @@ class Outline(Density):
         tilted = (abs(tilt) < STEEPEST) & (hi + height + np.maximum(bulge, 0) < top + MARGIN)
         lower = lo + np.where(tilted, height + np.minimum(bulge, 0), least) - MARGIN
         upper = np.where(tilted, hi + height + np.maximum(bulge, 0), np.minimum(hi + most, top))
-        # Cutting helps only while the parabolas' own bend is much of the gap.
+        # Cutting helps only while the parabolas' own curvature is much of the gap.
         done = ~(upper - lower > 1.3 * (hi - lo) + 4 * MARGIN)
         noise = np.maximum(noise, done * TINY)
         return Bounds(lower, upper + MARGIN, np.where(tilted, tilt, 0.0)[None], noise, doubtful > 0)
 
 
-def outlined(expression: Expression, space: Reals, tightness: float) -> tuple[Outline, Cells]:
+def taylor_model(graph: Expression, tightness: float, budget: Budget) -> tuple[TaylorModel, Cells]:
     """The stand-in, and the cells from which to refine it."""
-    survey = _Survey(expression)
-    cells = refine(survey, [space], Tightness(tightness, space, order=3))
+    survey = _Survey(graph)
+    cells = refine(survey, Tightness(tightness, order=3), budget)
     keys = zip(cells.low[0], cells.high[0], strict=True)
-    outline = Outline(expression, cells.low[0], np.array([survey.parabolas[key] for key in keys]).T)
-    return outline, measure(outline, [space], cells.low, cells.high)
+    model = TaylorModel(graph, cells.low[0], np.array([survey.parabolas[key] for key in keys]).T)
+    return model, measure(model, cells.low, cells.high)

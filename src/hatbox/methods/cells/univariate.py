@@ -1,117 +1,108 @@
-"""The automatic hat on one axis."""
+"""Adaptive cells on one axis."""
 
 from __future__ import annotations
 
-import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...engine.boxes import BoxTable
-from ...engine.driver import Envelope, Violations
+from ...engine.driver import DrawTable, Violations
 from ...engine.runs import RunTable
 from ...engine.strips import StripTable
-from ...target.axes import Integers, Space
-from ...target.density import Density, Floats, number
-from ...target.expression import Expression
-from ..envelope import Hat
-from .cells import log_sum
+from ...lazy import lazy
+from ...search.cells import Cells
+from ...search.refine import Budget, Tightness, measure, refine
+from ...summary.law import Estimate
+from ...summary.univariate import ACCURACY, UnivariateLaw
+from ...target.axes import Axes, Floats, Integers
+from ...target.density import Density
+from ...target.guarantee import NEGLIGIBLE
+from ...target.problem import Problem
+from ..envelope import Declined, Envelope, Outcome, Planner
 from .cover import close_gaps
-from .refine import Tightness, measure, refine
-from .slivers import Unbounded
-from .taylor_model import COSTLY, outlined
+from .envelope import CellEnvelope
+from .taylor_model import COSTLY, taylor_model
 
 # Here the evaluations that are left cost a few percent of a draw's time.
-DEFAULT_TIGHTNESS = 0.999
-CHECKED_TIGHTNESS = 0.95  # of the probes' least values; every proposal is evaluated anyway
+_TIGHTNESS = 0.999
+_CHECKED_TIGHTNESS = 0.95  # of the probes' least values; every proposal is evaluated anyway
 
 _HOPELESS = 1e-4  # an acceptance, reached with the whole budget, at which a call could seem to hang
+_WORTH_STRIPS = 0.05  # a tightness
 
 
-class LineHat(Hat):
-    """A piecewise log-linear hat and squeeze over adaptive cells."""
+def cells(problem: Problem, planner: Planner) -> Outcome:
+    if problem.graph is None or len(problem.axes) > 1:
+        return None
+    return over_line(problem.graph, problem.tightness, planner.budget)
 
-    method = "adaptive cells"
 
-    @np.errstate(all="ignore")
-    def __init__(
-        self,
-        density: Density,
-        space: Space,
-        tightness: float | None = None,
-        edges: Floats | None = None,
-    ):
-        self.density, self.space, self.spaces, self._wanted = density, space, (space,), tightness
-        share = tightness or DEFAULT_TIGHTNESS
-        share = min(share, CHECKED_TIGHTNESS) if density.obstacle else share
-        cells = (
-            None if edges is None else measure(density, [space], edges[None, :-1], edges[None, 1:])
+def over_line(
+    density: Density, tightness: float | None, budget: Budget, edges: Floats | None = None
+) -> Envelope | Declined:
+    """`edges` are those of the first cells, for a density whose bounds need them."""
+    (axis,), share = density.axes, tightness or _TIGHTNESS
+    share = share if density.guarantee.is_proven else min(share, _CHECKED_TIGHTNESS)
+    first = None if edges is None else measure(density, edges[None, :-1], edges[None, 1:])
+    if density.graph and density.cost > COSTLY and not axis.discrete:
+        density, first = taylor_model(density.graph, share, budget)
+    goal = Tightness(share, order=1 if axis.discrete else 2)
+    if isinstance(cover := close_gaps(density, refine(density, goal, budget, first)), Declined):
+        return cover
+    envelope = UnivariateEnvelope.over(density, *cover, wanted=tightness)
+    if envelope.acceptance < min(_HOPELESS, share / 2):
+        return Declined(
+            "The bounds on the density stay too loose to sample with, most of all near {point}.",
+            "Narrow `domain`, or write the density so that fewer terms cancel.",
+            point=axis.place(cover.cells.low[0, cover.cells.log_mass.argmax()]),
         )
-        if isinstance(density, Expression) and density.cost > COSTLY and not space.discrete:
-            self.density, cells = outlined(density, space, share)
-        goal = Tightness(share, space, order=1 if space.discrete else 2)
-        cover = close_gaps(self.density, space, refine(self.density, [space], goal, cells))
-        self.cells, self.slivers = cover.cells, cover.slivers
-        self.obstacle = density.obstacle or cover.obstacle
-        self._trusted = self.cells.without_estimates() if density.obstacle else self.cells
-        self.log_mass = log_sum(self.cells.log_mass)
-        self.tightness = math.exp(log_sum(self._trusted.log_squeeze_mass) - self.log_mass)
-        self.acceptance = self._estimate_acceptance()
-        if self.acceptance < min(_HOPELESS, share / 2):
-            worst = self.cells.low[0, self.cells.log_mass.argmax()]
-            raise Unbounded(
-                f"The bounds on the density stay too loose to sample with, most of all near "
-                f"{density.names[0]} = {number(worst)}. Narrow `domain`, or write the density so "
-                "that fewer terms cancel."
-            )
+    return envelope
 
-    def _estimate_acceptance(self) -> float:
-        least = math.exp(log_sum(self.cells.log_squeeze_mass) - self.log_mass)
-        if least > 0.5:
-            return (1 + least) / 2
-        running = np.cumsum(np.exp(self.cells.log_mass - self.log_mass))
-        cells = self.cells[running.searchsorted(np.linspace(0.001, 0.999, 500) * running[-1])]
-        points = self.space.inside(np.random.default_rng(0).uniform(cells.low, cells.high))
-        shares = np.exp(self.density.log(points) - self.log_bounds(points)[1])
-        return max(least, float(np.fmin(shares, 1).mean()))
 
-    def envelope(self, with_squeeze: bool) -> Envelope:
-        cells = self._trusted[self.cells.hi > -np.inf]
-        boxes = cells.boxes(with_squeeze)
-        table: Envelope
-        if isinstance(self.space, Integers):
-            runs = self.space.runs(cells.low[0], cells.high[0])
-            table = RunTable(*runs, boxes.log_squeeze, boxes.log_hat)
-        elif with_squeeze and self.tightness > 0.05:
-            table = StripTable(boxes, cells.high[0])
+@dataclass(frozen=True, eq=False)
+class UnivariateEnvelope(CellEnvelope):
+    """Cells in order along one axis. `wanted` is the tightness that the user asked for."""
+
+    wanted: float | None
+
+    def _table_of(self, cells: Cells, with_squeeze: bool) -> DrawTable:
+        table: DrawTable
+        if isinstance(axis := self.axes[0], Integers):
+            table = RunTable(*axis.runs(cells.low[0], cells.high[0]), cells.lo, cells.hi)
+        elif with_squeeze and self.tightness > _WORTH_STRIPS:
+            table = StripTable(cells)
         else:
-            table = BoxTable(boxes)
-        table.acceptance, table.undecided = self.acceptance, 1 - self.tightness
-        return table
+            table = BoxTable(cells)
+        return table.expecting(self.acceptance, 1 - self.tightness)
 
-    def log_bounds(self, points: NDArray[Any]) -> tuple[Floats, Floats]:
-        (x,), all_cells = points, self._trusted
-        cells = all_cells[np.maximum(all_cells.low[0].searchsorted(x, side="right") - 1, 0)]
-        (low,), (high,), (tilt,) = cells.low, cells.high, cells.tilt
-        with np.errstate(all="ignore"):
-            rise = np.where(tilt == 0, 0.0, tilt * ((x - low) / (high - low) - 0.5))
-            in_sliver = self.space.holds(x)
-            covered = in_sliver & (low <= x) & (x <= high)
-            return (
-                np.where(covered, cells.lo + rise, -np.inf),
-                np.where(covered, cells.hi + rise, np.where(in_sliver, np.inf, -np.inf)),
-            )
+    def log_bounds(self, points: NDArray[Any]) -> Floats:
+        """In a sliver, the hat is infinite."""
+        (x,), cells = points, self.trusted
+        cells = cells[np.maximum(cells.low[0].searchsorted(x, side="right") - 1, 0)]
+        inside = self.axes.holds(points)
+        covered = inside & (cells.low[0] <= x) & (x <= cells.high[0])
+        elsewhere = np.where(inside, [[-np.inf], [np.inf]], -np.inf)
+        return np.where(covered, cells.log_bounds(points), elsewhere)
 
-    def landmarks(self) -> tuple[Floats, Floats]:
-        cells = self.cells[(self.cells.lo != self.cells.hi) | self.space.discrete]
-        return self.space.landmarks(cells.low, cells.high), cells.log_mass
+    def core(self) -> Axes:
+        masses = np.exp(self.cells.log_mass - self.log_mass) / max(self.acceptance, 1e-3)
+        first, last = (np.cumsum(masses[::way]).searchsorted(NEGLIGIBLE / 100) for way in (1, -1))
+        return Axes([self.axes[0].between(self.cells.low[0, first], self.cells.high[0, -1 - last])])
 
-    def raised(self, violations: Violations) -> Hat:
-        density = self.density.including(violations.points.T)
+    def raised(self, found: list[Violations]) -> Envelope:
+        density = self.density.including(Violations.joined(found).points.T)
         if density is None:
-            return super().raised(violations)
-        return LineHat(density, self.space, self._wanted)
+            return super().raised(found)
+        if isinstance(outcome := over_line(density, self.wanted, Budget()), Declined):
+            raise outcome
+        return outcome
 
-    def facts(self) -> dict[str, Any]:
-        return {"cells": len(self.cells), "slivers": tuple(self.slivers)}
+    @lazy
+    def law(self) -> UnivariateLaw:
+        return UnivariateLaw(self.density, self.cells)
+
+    def new_log_integral(self) -> Estimate:
+        return Estimate(self.law.log_integral, ACCURACY)

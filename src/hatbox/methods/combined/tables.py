@@ -1,4 +1,4 @@
-"""Envelopes made of others: one for each group of axes, or one for each term of a sum."""
+"""Draw tables made of others: one for each group of axes, or one for each term of a sum."""
 
 from __future__ import annotations
 
@@ -12,34 +12,34 @@ from numpy.typing import NDArray
 from ...engine.bits import Streams
 from ...engine.driver import (
     ALL_ACCEPTED,
-    Envelope,
+    DrawTable,
     Floats,
     Indices,
-    Target,
     Undecided,
     Violations,
+    accept,
     fill,
-    judge,
 )
-from ...engine.runs import Picker
+from ...engine.runs import AliasSampler
+from ...target.density import Density
 
 _TILE = 512  # rows that are transposed at once, so as to stay in cache
 _STIR = np.array([0, 0xD1342543DE82EF95, 0, 0xAF251AF3B0F025B5], np.uint64)
 
 
 class Part(NamedTuple):
-    """An envelope, and the density that judges its darts. None leaves the darts unjudged."""
+    """A table, and the density that judges its darts. None leaves the darts unjudged."""
 
-    envelope: Envelope
-    target: Target | None
+    table: DrawTable
+    density: Density | None
 
-    def throw(self, streams: Streams, out: NDArray[Any]) -> tuple[Indices, list[Violations]]:
-        """Throw once for each row. Return the rows that are rejected, and the violations."""
-        undecided = self.envelope.throw(streams, out)
-        if self.target is None:
+    def propose(self, streams: Streams, out: NDArray[Any]) -> tuple[Indices, list[Violations]]:
+        """Propose once for each row. Return the rows that are rejected, and the violations."""
+        undecided = self.table.propose(streams, out)
+        if self.density is None:
             return ALL_ACCEPTED.rejected, []
         violations: list[Violations] = []
-        return judge(self.target, out, undecided, violations), violations
+        return accept(self.density, out, undecided, violations), violations
 
 
 def _of_part(index: int, found: list[Violations]) -> list[Violations]:
@@ -52,7 +52,7 @@ def _for_part(streams: Streams, index: int, ends: Indices) -> Streams:
     return Streams(key, streams.first_block, streams.attempt, ends)
 
 
-class Product(Envelope):
+class ProductTable(DrawTable):
     """Each part fills its own columns.
 
     Parameters
@@ -64,16 +64,16 @@ class Product(Envelope):
 
     def __init__(self, parts: Sequence[Part], columns: Sequence[Sequence[int]], apart: bool):
         self._parts, self._columns, self._apart = parts, columns, apart
-        self.acceptance = 1.0 if apart else math.prod(part.envelope.acceptance for part in parts)
+        self.acceptance = 1.0 if apart else math.prod(part.table.acceptance for part in parts)
 
-    def throw(self, streams: Streams, out: NDArray[Any]) -> Undecided:
+    def propose(self, streams: Streams, out: NDArray[Any]) -> Undecided:
         rejected, violations, by_column = [], [], np.empty(out.shape[::-1])
         for index, (part, columns) in enumerate(zip(self._parts, self._columns, strict=True)):
             own, darts = _for_part(streams, index, streams.ends), np.empty((len(out), len(columns)))
-            if self._apart and part.target is not None:
-                found = fill(part.envelope, part.target, own, darts)
+            if self._apart and part.density is not None:
+                found = fill(part.table, part.density, own, darts)
             else:
-                failed, found = part.throw(own, darts)
+                failed, found = part.propose(own, darts)
                 rejected.append(failed)
             violations += _of_part(index, found)
             by_column[columns] = darts.T
@@ -83,22 +83,22 @@ class Product(Envelope):
         return ALL_ACCEPTED._replace(rejected=rows, violations=violations)
 
 
-class Mixture(Envelope):
+class MixtureTable(DrawTable):
     """Each dart comes from one part, picked by the mass of its hat, and is judged by that part."""
 
     def __init__(self, parts: Sequence[Part], masses: Floats):
-        self._parts, self._picker = parts, Picker(masses)
-        self.acceptance = float(np.average([p.envelope.acceptance for p in parts], weights=masses))
+        self._parts, self._sampler = parts, AliasSampler(masses)
+        self.acceptance = float(np.average([p.table.acceptance for p in parts], weights=masses))
 
-    def throw(self, streams: Streams, out: NDArray[Any]) -> Undecided:
+    def propose(self, streams: Streams, out: NDArray[Any]) -> Undecided:
         picks, rejected, violations = np.empty(len(out), np.int64), [ALL_ACCEPTED.rejected], []
-        self._picker.throw(streams, picks)
+        self._sampler.propose(streams, picks)
         for index, part in enumerate(self._parts):
             rows = np.flatnonzero(picks == index)
             if len(rows):
                 darts = np.empty((len(rows), out.shape[1]))
                 own = _for_part(streams, index, rows.searchsorted(streams.ends))
-                failed, found = part.throw(own, darts)
+                failed, found = part.propose(own, darts)
                 rejected.append(rows[failed])
                 violations += _of_part(index, found)
                 out[rows] = darts

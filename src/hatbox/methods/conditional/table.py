@@ -12,9 +12,10 @@ from numpy import uint64
 
 from ... import jit
 from ...engine.bits import Streams
-from ...engine.boxes import Boxes, BoxTable
-from ...engine.driver import Envelope, Floats, Indices, Undecided
+from ...engine.boxes import BoxTable
+from ...engine.driver import DrawTable, Floats, Indices, Undecided
 from ...lazy import lazy
+from ...search.cells import Cells
 
 _GUIDE_BITS = 15
 
@@ -53,11 +54,8 @@ class Tree:
             moving = moving[goes]
             nodes[moving] = (self.below[at] + above)[goes]
         scales = np.where(steps > 1e-300, 1 / np.maximum(steps, 1e-300), 0.0)
-        return (
-            np.array([self.low, scales]),
-            float(bins),
-            nodes * bool(np.all((scales > 0) | (steps == 0))),
-        )
+        is_sound = bool(np.all((scales > 0) | (steps == 0)))
+        return np.array([self.low, scales]), float(bins), nodes * is_sound
 
     def slices_of(self, rows: Floats) -> Indices:
         """For rows whose last columns are the parameters."""
@@ -89,14 +87,14 @@ def _find(
     return found
 
 
-class SliceTable(Envelope):
-    """The envelope of boxes along x, in order of their slices. Every slice must have one.
+class SliceTable(DrawTable):
+    """The table of cells along x, in order of their slices. Every slice must have one.
 
     Parameters
     ----------
-    slopes, centres
-        A row for each parameter: the log hat of each slice rises by slope * (value - centre).
-        That is the same for all its boxes, and so does not change which of them is picked.
+    gradients, centres
+        A row for each parameter: the log hat of each slice rises by gradient * (value - centre).
+        That is the same for all its cells, and so does not change which of them is picked.
     """
 
     keeps_columns = True
@@ -104,20 +102,19 @@ class SliceTable(Envelope):
     def __init__(
         self,
         tree: Tree,
-        boxes: Boxes,
+        cells: Cells,
         owners: Indices,
-        slopes: Floats,
+        gradients: Floats,
         centres: Floats,
-        whole: bool,
+        discrete: bool,
     ):
-        self._tree, self._slopes, self._centres = tree, slopes, centres
-        self._table = BoxTable(boxes, owners.searchsorted(np.arange(slopes.shape[1])), whole)
+        self._tree, self._gradients, self._centres = tree, gradients, centres
+        self._table = BoxTable(cells, owners.searchsorted(np.arange(gradients.shape[1])), discrete)
 
-    def throw(self, streams: Streams, out: Floats) -> Undecided:
+    def propose(self, streams: Streams, out: Floats) -> Undecided:
         slices = self._tree.slices_of(out)
-        rows, log_heights, log_hats, *_ = self._table.throw_in(slices, streams, out)
+        rows, log_heights, log_hats, *_ = self._table.propose_in(slices, streams, out)
         owners, values = slices.take(rows), out.take(rows, axis=0).T[1:]
-        rises = (
-            self._slopes.take(owners, axis=1) * (values - self._centres.take(owners, axis=1))
-        ).sum(axis=0)
+        offsets = values - self._centres.take(owners, axis=1)
+        rises = (self._gradients.take(owners, axis=1) * offsets).sum(axis=0)
         return Undecided(rows, log_heights + rises, log_hats + rises)

@@ -8,13 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ...arguments import Shape, as_floats
-from ...errors import HatboxError
-from ...frontend.domain import Range
-from ...frontend.pose import Problem
+from ...arguments import Shape, as_floats, refuse_where
+from ...errors import HatboxError, number
 from ...graph.node import EXACT_INTEGERS
-from ...target.density import Floats, number
-from ..tabulated.data import refuse_where
+from ...target.axes import Axes, Floats, Range
 
 
 def as_given(given: Any, names: tuple[str, ...]) -> list[Floats]:
@@ -57,17 +54,16 @@ def _check_range(values: Floats, name: str, ends: Range) -> None:
         refuse_where((values < ends[0]) | (values > ends[1]), values, label, problem)
 
 
-def checked_values(problem: Problem, given: Any, shape: Shape | None) -> tuple[list[Floats], Shape]:
+def checked_values(axes: Axes, given: Any, shape: Shape | None) -> tuple[list[Floats], Shape]:
     """The checked arrays, and the shape of the draws. As in NumPy, they broadcast to `size`."""
-    names = problem.names[1:]
-    arrays = as_given(given, names)
-    for name, values, ends in zip(names, arrays, problem.domain[1:], strict=True):
-        _check_range(values, name, ends)
-    for axis in problem.whole:
-        values, label = np.atleast_1d(arrays[axis - 1]), f"given[{names[axis - 1]!r}]"
-        refuse_where(
-            values % 1 != 0, values, label, "is not whole, as the density needs. Correct it"
-        )
+    if not axes:
+        raise HatboxError("`given` needs a Sampler that was built with `params`, their ranges.")
+    arrays = as_given(given, axes.names)
+    for axis, values in zip(axes, map(np.atleast_1d, arrays), strict=True):
+        _check_range(values, axis.name, (axis.low, axis.high))
+        if axis.discrete:
+            problem = "is not whole, as the density needs. Correct it"
+            refuse_where(values % 1 != 0, values, f"given[{axis.name!r}]", problem)
     shapes = [array.shape for array in arrays]
     try:
         common = np.broadcast_shapes(*shapes, shape or ())

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...lazy import lazy
-from ...target.density import Floats
+from ...target.axes import Floats
 
+_IN_CACHE = 1 << 16  # numbers
+_POINTS_PER_AXIS = 5  # the least effective sample size that a covariance is taken from
 _LEAST_WEIGHT = 2e-3  # shared among the components, so that a light mode keeps being visited
 
 
@@ -22,19 +24,21 @@ def log_sum_rows(logs: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Students:
+class StudentMixture:
     """Each array has a row for each component.
 
     Attributes
     ----------
-    roots
-        Square roots of the scale matrices: a draw is mean + root @ t.
+    factors
+        Of the scale matrices, such as Cholesky's: a draw is mean + factor @ t.
+    dfs
+        Degrees of freedom.
     """
 
     weights: Floats
     means: Floats
-    roots: Floats
-    freedoms: Floats
+    factors: Floats
+    dfs: Floats
 
     @property
     def axes(self) -> int:
@@ -42,7 +46,7 @@ class Students:
 
     @lazy
     def _inverses(self) -> Floats:
-        return np.asarray(np.linalg.inv(self.roots), float)
+        return np.asarray(np.linalg.inv(self.factors), float)
 
     @lazy
     def _log_constants(self) -> Floats:
@@ -50,9 +54,9 @@ class Students:
             math.lgamma((v + self.axes) / 2)
             - math.lgamma(v / 2)
             - self.axes / 2 * math.log(math.pi * v)
-            for v in self.freedoms
+            for v in self.dfs
         ]
-        return np.log(self.weights) + shapes - np.linalg.slogdet(self.roots)[1]
+        return np.log(self.weights) + shapes - np.linalg.slogdet(self.factors)[1]
 
     def _whitened(self, z: Floats) -> Floats:
         return (z - self.means[:, None]) @ self._inverses.transpose(0, 2, 1)
@@ -63,21 +67,17 @@ class Students:
         return np.einsum("kni,kni->kn", whitened, whitened)
 
     def log_parts(self, distances: Floats) -> Floats:
-        freedoms = self.freedoms[:, None]
-        return self._log_constants[:, None] - (freedoms + self.axes) / 2 * np.log1p(
-            distances / freedoms
-        )
+        dfs = self.dfs[:, None]
+        return self._log_constants[:, None] - (dfs + self.axes) / 2 * np.log1p(distances / dfs)
 
     def log(self, z: Floats) -> Floats:
-        step = max((1 << 16) // self.means.size, 64)
-        parts = [
-            self.log_parts(self.distances(z[at : at + step]))
-            for at in range(0, max(len(z), 1), step)
-        ]
-        return np.concatenate([log_sum_rows(part) for part in parts])
+        step = max(_IN_CACHE // self.means.size, 64)
+        batches = (z[at : at + step] for at in range(0, max(len(z), 1), step))
+        return np.concatenate([log_sum_rows(self.log_parts(self.distances(z))) for z in batches])
 
     def _pulls(self, distances: Floats) -> Floats:
-        return (self.freedoms[:, None] + self.axes) / (self.freedoms[:, None] + distances)
+        """The expected precision of each point in each component."""
+        return (self.dfs[:, None] + self.axes) / (self.dfs[:, None] + distances)
 
     def with_gradient(self, z: Floats) -> tuple[Floats, Floats]:
         distances = self.distances(z)
@@ -88,37 +88,37 @@ class Students:
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         picks = np.cumsum(self.weights[:-1]).searchsorted(rng.random(count))
-        freedoms = self.freedoms[picks]
+        dfs = self.dfs[picks]
         z = rng.standard_normal((count, self.axes))
-        z *= np.sqrt(freedoms / rng.chisquare(freedoms))[:, None]
-        for index, (mean, root) in enumerate(zip(self.means, self.roots, strict=True)):
+        z *= np.sqrt(dfs / rng.chisquare(dfs))[:, None]
+        for index, (mean, factor) in enumerate(zip(self.means, self.factors, strict=True)):
             rows = np.flatnonzero(picks == index)
-            z[rows] = z.take(rows, axis=0) @ root.T + mean
+            z[rows] = z.take(rows, axis=0) @ factor.T + mean
         return z
 
-    def joined(self, other: Students, share: float) -> Students:
+    def joined(self, other: StudentMixture, share: float) -> StudentMixture:
         """With another mixture's components, which get that share of the weight."""
         weights = np.append(self.weights * (1 - share), other.weights * share)
         rest = (
             np.concatenate([getattr(self, n), getattr(other, n)])
-            for n in ("means", "roots", "freedoms")
+            for n in ("means", "factors", "dfs")
         )
-        return Students(weights, *rest)
+        return StudentMixture(weights, *rest)
 
-    def reshaped(self, scale: float, freedom: float) -> Students:
+    def reshaped(self, scale: float, df: float) -> StudentMixture:
         return dataclasses.replace(
-            self, roots=self.roots * scale, freedoms=np.full(len(self.weights), freedom)
+            self, factors=self.factors * scale, dfs=np.full(len(self.weights), df)
         )
 
-    def refitted(self, z: Floats, log_weights: Floats) -> Students:
+    def refitted(self, z: Floats, log_weights: Floats) -> StudentMixture:
         """One step of expectation-maximisation on points with importance weights."""
         distances = self.distances(z)
         parts = self.log_parts(distances)
         log_shares = parts - log_sum_rows(parts) + log_weights
         masses = np.exp(log_shares - log_shares.max()).sum(axis=1)
-        means, roots = self.means.copy(), self.roots.copy()
+        means, factors = self.means.copy(), self.factors.copy()
         for index, pulls in enumerate(self._pulls(distances)):
-            shares, effective = _tempered(log_shares[index], least=5 * self.axes)
+            shares, effective = _tempered(log_shares[index], least=_POINTS_PER_AXIS * self.axes)
             # In the component's own coordinates, where its old scale is the identity.
             whitened = (z - means[index]) @ self._inverses[index].T
             shift = (shares * pulls) @ whitened / (shares @ pulls)
@@ -131,9 +131,9 @@ class Students:
             scatter = size * (np.eye(self.axes) + _beyond_noise(change, noise * (self.axes + 1)))
             shift = _beyond_noise(shift, noise * size)
             if np.isfinite(scatter).all():
-                means[index] += roots[index] @ shift
-                roots[index] = roots[index] @ np.linalg.cholesky(scatter)
-        return Students(floored(masses), means, roots, self.freedoms)
+                means[index] += factors[index] @ shift
+                factors[index] = factors[index] @ np.linalg.cholesky(scatter)
+        return StudentMixture(floored(masses), means, factors, self.dfs)
 
 
 def _beyond_noise(estimate: Floats, variance: float) -> Floats:
@@ -145,7 +145,7 @@ def floored(masses: Floats) -> Floats:
     return (1 - _LEAST_WEIGHT) * masses / masses.sum() + _LEAST_WEIGHT / len(masses)
 
 
-def effective_size(log_weights: Floats) -> float:
+def effective_sample_size(log_weights: Floats) -> float:
     weights = np.exp(log_weights - log_weights.max())
     return float(weights.sum() ** 2 / (weights @ weights))
 
@@ -153,7 +153,7 @@ def effective_size(log_weights: Floats) -> float:
 def _tempered(log_weights: Floats, least: float) -> tuple[Floats, float]:
     """Weights, flattened if a few of them would otherwise decide everything."""
     for _ in range(60):
-        if (effective := effective_size(log_weights)) >= least:
+        if (effective := effective_sample_size(log_weights)) >= least:
             break
         log_weights = log_weights * 0.6
     weights = np.exp(log_weights - log_weights.max())

@@ -6,12 +6,10 @@ import math
 
 import numpy as np
 
-from ...errors import HatboxError
-from ...sampler.source import Source
-from ...summary.law import law_of
-from ...target.axes import all_hold
-from ...target.density import Floats, number
-from ..envelope import FIXED_KEY, Hat
+from ...errors import HatboxError, number
+from ...target.axes import Floats
+from ..envelope import FIXED_KEY, Envelope
+from ..source import Source
 from .tables import Draw
 
 _DRAWS = 200_000
@@ -19,9 +17,9 @@ _LEVELS = np.r_[1e-5, 1e-4, 1e-3, np.arange(1, 100) / 100, 1 - 1e-3, 1 - 1e-4, 1
 _FALSE_ALARM = 1e-9  # for each quantity that is compared
 
 
-def audit_draws(draw: Draw, own: Hat, thoroughly: bool) -> float:
+def audit_draws(draw: Draw, own: Envelope, thoroughly: bool) -> float:
     """Refuse draws that do not follow the pdf under `own`. Return the log of its whole mass."""
-    rng, law = np.random.default_rng(0), law_of(own)
+    rng = np.random.default_rng(0)
     count = _DRAWS if thoroughly else _DRAWS // 10
     first, second = (draw(rng, count // 2) for _ in range(2))
     once, again = (draw(np.random.default_rng(0), 16) for _ in range(2))
@@ -31,16 +29,14 @@ def audit_draws(draw: Draw, own: Hat, thoroughly: bool) -> float:
             "not repeat them. Use it, as in `lambda rng, n: rng.normal(size=n)`."
         )
     rows = np.vstack([first, second])
-    rows = rows[all_hold(own.spaces, rows.T)]
+    rows = rows[own.axes.holds(rows.T)]
     if len(rows) < 100 and not thoroughly:
         return 0.0
     if len(rows) < 100:
-        raise HatboxError(
-            "The proposal hardly ever draws in the domain. Move it, or widen `domain`."
-        )
-    if own.axes == 1:
-        edges = np.unique(law.ppf(_LEVELS))
-        _compare(own.density.names[0], rows[:, 0], edges, law.cdf(edges), len(rows))
+        raise hardly_in_the_domain()
+    if len(own.axes) == 1:
+        edges = np.unique(own.law.ppf(_LEVELS))
+        _compare(own.axes.names[0], rows[:, 0], edges, own.law.cdf(edges), len(rows))
     else:
         _compare_with_exact_draws(rows, own)
     sides = rows[:, 0] > np.median(rows[:, 0])
@@ -53,15 +49,19 @@ def audit_draws(draw: Draw, own: Hat, thoroughly: bool) -> float:
         )
     if not thoroughly:
         return 0.0
-    if not own.spaces[0].discrete:
+    if not own.axes.integers:
         _refuse_ties(rows[:, 0], own)
-    log_mass = law.log_integral - math.log(len(rows) / count)
+    log_mass = own.log_integral.value - math.log(len(rows) / count)
     return 0.0 if abs(log_mass) < 4 / math.sqrt(len(rows)) else log_mass
 
 
-def _refuse_ties(x: Floats, own: Hat) -> None:
+def hardly_in_the_domain() -> HatboxError:
+    return HatboxError("The proposal hardly ever draws in the domain. Move it, or widen `domain`.")
+
+
+def _refuse_ties(x: Floats, own: Envelope) -> None:
     """Refuse draws that were clipped, rounded or repeated. Those in single precision pass."""
-    if any(sliver.sampled for sliver in own.facts().get("slivers", ())):
+    if any(sliver.sampled for sliver in own.guarantee.slivers):
         return  # draws do pile up at such a pole
     values, counts = np.unique(x, return_counts=True)
     if counts.max() > 6 or len(values) < 0.9 * len(x):
@@ -71,15 +71,15 @@ def _refuse_ties(x: Floats, own: Hat) -> None:
         )
 
 
-def _compare_with_exact_draws(rows: Floats, own: Hat) -> None:
+def _compare_with_exact_draws(rows: Floats, own: Envelope) -> None:
     """Compare each coordinate, and the pdf itself, which shows how they go together."""
     rows = rows[: _DRAWS if own.density.cost < 100 else _DRAWS // 10]
-    exact = np.empty((len(rows), own.axes))
-    Source(own, None, None).fill(FIXED_KEY, exact)
+    exact = np.empty((len(rows), len(own.axes)))
+    Source(own).fill(FIXED_KEY, exact)
     # Rounded, so that a level pdf does not differ from itself.
     heights = [np.round(own.density.log(sample.T), 6) for sample in (rows, exact)]
     for name, seen, wanted in zip(
-        [*own.density.names, "the log of the pdf"],
+        [*own.axes.names, "the log of the pdf"],
         [*rows.T, heights[0]],
         [*exact.T, heights[1]],
         strict=True,

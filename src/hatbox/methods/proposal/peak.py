@@ -1,34 +1,41 @@
-"""The greatest ratio of a density to a proposal on one axis: proven if both are graphs."""
+"""The peak of a density over a proposal: proven by the refiner, or else searched for."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...errors import HatboxError
+from ...frontend.calling import UserFunction
 from ...graph import Node, apply
 from ...graph.interval import LOG_ZERO
-from ...target.axes import Counts, Space
+from ...graph.passes.quadratic import complete_squares
+from ...graph.passes.structure import unrolled
+from ...lazy import lazy
+from ...search.bfgs import highest, rays
+from ...search.cells import Cells
+from ...search.refine import Budget, Goal, first_cells, measure, refine, settled
+from ...target.axes import Axes, Counts, Floats
+from ...target.black_box.box import BlackBox
 from ...target.black_box.probes import Probes
-from ...target.black_box.reach import Reach
-from ...target.density import Density, Floats, place
+from ...target.density import Density
 from ...target.expression import Expression
-from ...target.function import Function
-from ..cells.cells import Cells, log_sum
-from ..cells.refine import Tightness, measure, refine, settled
-from ..cells.slivers import NEGLIGIBLE, Sliver
-from ..cells.taylor_model import Outline
-from ..cells.univariate import LineHat
+from ...target.guarantee import NEGLIGIBLE, Sliver
+from ...target.unconstrained import Unconstrained, by_differences
+from ..envelope import Envelope
 
 HEADROOM = 0.002  # of a k that is found, over the least valid one, as a logarithm
 ROUNDING = 5e-10  # by which a k that is given may fall short
-_PRECISE = 1e-10
+
+_PRECISE = 1e-10  # to which a peak is bounded, where a given k is that close to it
 _PIECES = 8
-_NO_FINITE_K = 1e-13  # an acceptance below this is what floats make of an unbounded ratio
+_MOST_AXES = 4  # on which a peak is proven
+_NO_FINITE_K = 30.0  # a log ratio this far above its usual size is what floats make of infinity
+_SUBNORMAL = -746, -690  # logarithms of a pdf that has lost its digits
+_BESIDE, _NEAR_ZERO = 1e-9, 1e-290  # distances within a few floats of a point, and of zero
 
 
 class Peak(NamedTuple):
@@ -48,16 +55,121 @@ class Peak(NamedTuple):
     slivers: tuple[Sliver, ...] = ()
 
 
-def graph_of(density: Density) -> Expression | None:
-    density = density.expression if isinstance(density, Outline) else density
-    return density if isinstance(density, Expression) else None
+@dataclass(frozen=True)
+class Ratio:
+    """The log of a density over a proposal.
 
+    Attributes
+    ----------
+    automatic
+        An envelope of the density, which shows where its mass is. One axis always has one.
+    points
+        Rows that lie wherever the density or the proposal has mass.
+    """
 
-def ratio_graph(target: Expression, proposal: Expression) -> Expression:
-    """The log ratio, and -inf where either is zero."""
-    alive = apply("logical_and", *(apply("less", LOG_ZERO, g.root) for g in (target, proposal)))
-    ratio = apply("where", alive, _inside(target.root) - _inside(proposal.root), -np.inf)
-    return target.like(ratio)
+    above: Density
+    below: Density
+    automatic: Envelope | None
+    points: Floats
+
+    @lazy
+    def graph(self) -> Expression | None:
+        """It is -inf where either is zero."""
+        above, below = self.above.graph, self.below.graph
+        if above is None or below is None:
+            return None
+        alive = apply("logical_and", *(apply("less", LOG_ZERO, g.root) for g in (above, below)))
+        ratio = above.like(
+            apply("where", alive, _inside(above.root) - _inside(below.root), -np.inf)
+        )
+        if (count := len(ratio.axes)) == 1:
+            return ratio
+        # A proposal that is nowhere zero covers the domain.
+        is_small = count <= _MOST_AXES and np.isfinite(ratio.axes.ranges).all()
+        if is_small and below.rough_bounds(*ratio.axes.extents)[0] > LOG_ZERO:
+            return above.like(complete_squares(unrolled(ratio.root, count)))
+        return None
+
+    def proven_peak(self, log_k: float | None, budget: Budget) -> Peak | None:
+        """By branch and bound where the mass is."""
+        if (graph := self.graph) is None:
+            return None
+        core = self.automatic.core() if self.automatic else graph.axes
+        goal = _Highest(HEADROOM) if log_k is None else _Highest(_PRECISE, log_k + ROUNDING)
+        cells = refine(graph, goal, budget, first_cells(graph, core))
+        if len(core) == 1:
+            return self._with_tails(graph, core, _without_last_steps(graph.axes, cells), log_k)
+        best = _reached(cells).argmax()
+        corner = np.where(cells.tilt[:, best] > 0, cells.high[:, best], cells.low[:, best])
+        return Peak(float(_reached(cells)[best]), corner, float(_tops(cells).max()))
+
+    def _with_tails(self, graph: Expression, core: Axes, cells: Cells, log_k: float | None) -> Peak:
+        """The peak on one axis, from the cells of the core and one look at what lies beyond."""
+        (axis,), (inner,) = graph.axes, core
+        edges = np.union1d(axis.first_edges(), inner.first_edges())
+        x = np.unique(axis.inside(np.concatenate([edges, cells.low[0], cells.high[0]])))
+        if not axis.discrete:  # a single point has no mass, as where a step begins at the very end
+            owners = np.maximum(cells.low[0].searchsorted(x, side="right") - 1, 0)
+            x = x[(cells.low[0, owners] <= x) & (x <= cells.high[0, owners]) | ~inner.holds(x)]
+        known = graph.bounds(x[None], x[None]).lo
+        known, top = np.where(known > LOG_ZERO, known, -np.inf), _tops(cells).max()
+        point = _plainest_peak(x, known)
+        reached = float(max(known.max(), _reached(cells).max()))
+        self._refuse_if_unbounded(reached, point, top)
+        bound = float(max(top, reached + (HEADROOM if log_k is None else 0)))
+        everywhere = measure(graph, edges[None, :-1], edges[None, 1:])
+        loose = everywhere[_tops(everywhere) > max(bound, log_k or -math.inf) + ROUNDING]
+        tails = [
+            (axis.low, inner.low, loose.high[0] <= inner.extent[0]),
+            (inner.high, axis.high, loose.low[0] >= inner.extent[1]),
+        ]
+        slivers = (Sliver(low, high, NEGLIGIBLE / 100) for low, high, open_ in tails if open_.any())
+        return Peak(reached, point, bound, tuple(slivers))
+
+    def searched_peak(self, also: Floats | None = None) -> Peak:
+        """As a black box is searched: by probes on one axis, and by BFGS on several."""
+        points = self.points if also is None else np.vstack([also.T, self.points])
+        point, height = self._probed(points) if points.shape[1] == 1 else self._climbed(points)
+        return Peak(height, point, height + 2 * HEADROOM)
+
+    def _probed(self, points: Floats) -> tuple[Floats, float]:
+        def log_ratio(x: Floats) -> Floats:
+            row = np.reshape(x, (1, -1))
+            return _credible(self.above.log(row), self.below.log(row)).reshape(np.shape(x))
+
+        assert self.automatic is not None
+        (axis,), core = self.above.axes, self.automatic.core()
+        probes = Probes(BlackBox(UserFunction(log_ratio, True, core), self.above.guarantee))
+        probes.share = min(probes.share / 4, 30 / max(self.above.cost, self.below.cost))
+        probes.add(core[0].inside(points[:, 0]))
+        probes.search()
+        far = axis.inside(axis.first_edges())
+        logs = np.append(probes.values, log_ratio(far))
+        point = _plainest_peak(np.append(probes.x, far), logs)
+        self._refuse_if_unbounded(logs.max(), point, probes.values.max())
+        return point, float(logs.max())
+
+    def _climbed(self, points: Floats) -> tuple[Floats, float]:
+        above, below = Unconstrained(self.above), Unconstrained(self.below)
+
+        def log_ratio(z: Floats) -> Floats:
+            return _credible(above.log(z), below.log(z))
+
+        z, rng = above.to_line(points[above.is_inside(points)]), np.random.default_rng(0)
+        widths = np.diag(np.subtract(*np.quantile(z, [0.84, 0.16], axis=0)) / 2)
+        pool = np.vstack([z, rays(np.median(z, axis=0), widths, rng)])
+        values = log_ratio(pool)
+        peaks, heights, _ = highest(by_differences(log_ratio), pool, values, widths, rng)
+        point = above.to_domain(peaks)[heights.argmax()]
+        if heights.max() > values[: len(z)].max() + _NO_FINITE_K:
+            raise _no_finite_k(self.above.axes, point)
+        return point, float(heights.max())
+
+    def _refuse_if_unbounded(self, reached: float, point: Floats, in_core: float) -> None:
+        assert self.automatic is not None
+        is_far = abs(point[0]) > (1e15 if self.above.axes.integers else 1e100)
+        if (is_far and reached > in_core + 0.5) or reached > self.automatic.log_mass + _NO_FINITE_K:
+            raise _no_finite_k(self.above.axes, point)
 
 
 def _inside(root: Node) -> Node:
@@ -76,166 +188,55 @@ def _reached(cells: Cells) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Highest:
+class _Highest(Goal):
     """The goal that no cell reaches above what is known to be reached, or above `enough`."""
 
     tolerance: float
     enough: float = -math.inf
 
-    def __call__(self, cells: Cells) -> Counts:
+    def wanted(self, axes: Axes, cells: Cells) -> Counts:
         level = max(_reached(cells).max() + self.tolerance, self.enough)
         return np.where(_tops(cells) > level, _PIECES, 1)
 
 
-def core_of(hat: LineHat) -> Space:
-    """The range outside which the hat has negligible mass."""
-    masses = np.exp(hat.cells.log_mass - hat.log_mass) / max(hat.acceptance, 1e-3)
-    first, last = (np.cumsum(masses[::way]).searchsorted(NEGLIGIBLE / 100) for way in (1, -1))
-    return hat.space.between(hat.cells.low[0, first], hat.cells.high[0, -1 - last])
-
-
-def _without_last_steps(density: Density, space: Space, cells: Cells) -> Cells:
+def _without_last_steps(axes: Axes, cells: Cells) -> Cells:
     """Drop the few floats at a shared zero, a 0/0 point or a jump; refuse a pole of the ratio."""
     reached = _reached(cells)
-    loose = settled(cells, space) & ((_tops(cells) > reached.max() + HEADROOM) | (cells.noise > 1))
+    loose = settled(axes, cells) & ((_tops(cells) > reached.max() + HEADROOM) | (cells.noise > 1))
     if not np.count_nonzero(loose):
         return cells
     marks, x = cells.low[0, loose], cells.low[0]
     after = marks.searchsorted(x).clip(max=len(marks) - 1)
     distance = np.minimum(abs(marks[after] - x), abs(marks[np.maximum(after - 1, 0)] - x))
-    is_small = cells.log_volume < np.log(distance + 1e-290) + 8
-    near = loose | (is_small & (distance < np.maximum(1e-9 * abs(x), 1e-290)))
-    if reached[near].max() > reached[~near].max(initial=-np.inf) + 0.02:
-        raise no_finite_k(density, cells.low[:, near][:, reached[near].argmax()])
+    is_small = cells.log_volume < np.log(distance + _NEAR_ZERO) + 8
+    near = loose | (is_small & (distance < np.maximum(_BESIDE * abs(x), _NEAR_ZERO)))
+    if reached[near].max() > reached[~near].max(initial=-np.inf) + 10 * HEADROOM:
+        raise _no_finite_k(axes, cells.low[:, near][:, reached[near].argmax()])
     return cells[~loose]
 
 
-def proven_peak(ratio: Expression, hat: LineHat, log_k: float | None) -> Peak:
-    """By branch and bound where the mass is, and by one look at the far tails."""
-    core = core_of(hat)
-    goal = _Highest(HEADROOM) if log_k is None else _Highest(_PRECISE, log_k + ROUNDING)
-    cells = refine(ratio, [core], goal)
-    cells = _without_last_steps(hat.density, core, cells)
-    edges = np.unique(np.concatenate([hat.space.first_edges(), core.first_edges()]))
-    points = hat.space.inside(np.concatenate([edges, cells.low[0], cells.high[0]]))[None]
-    points = np.unique(points)[None]
-    if not core.discrete:  # a single point has no mass, as where a step begins at the very end
-        owners = np.maximum(cells.low[0].searchsorted(points[0], side="right") - 1, 0)
-        in_a_cell = (cells.low[0, owners] <= points[0]) & (points[0] <= cells.high[0, owners])
-        points = points[:, in_a_cell | ~core.holds(points[0])]
-    known = ratio.bounds(points, points).lo
-    known = np.where(known > LOG_ZERO, known, -np.inf)
-    best = _plainest_peak(points, known)
-    reached = max(known[best], _reached(cells).max())
-    _refuse_if_unbounded(hat, reached, points[:, best], _tops(cells).max())
-    bound = max(_tops(cells).max(), reached + (HEADROOM if log_k is None else 0))
-    all_cells = measure(ratio, [hat.space], edges[None, :-1], edges[None, 1:])
-    loose = all_cells[_tops(all_cells) > max(bound, log_k or -math.inf) + ROUNDING]
-    slivers = [
-        Sliver(*ends, NEGLIGIBLE / 100, sampled=False)
-        for ends, beyond in (
-            ((hat.space.low, core.low), loose.high[0] <= core.extent[0]),
-            ((core.high, hat.space.high), loose.low[0] >= core.extent[1]),
-        )
-        if np.count_nonzero(beyond)
-    ]
-    return Peak(float(reached), points[:, best], float(bound), tuple(slivers))
-
-
-def proven_peak_in_a_box(ratio: Expression, spaces: Sequence[Space], log_k: float | None) -> Peak:
-    """By branch and bound on a finite domain of several axes."""
-    goal = _Highest(HEADROOM) if log_k is None else _Highest(_PRECISE, log_k + ROUNDING)
-    cells = refine(ratio, spaces, goal)
-    best = _reached(cells).argmax()
-    corner = np.where(cells.tilt[:, best] > 0, cells.high[:, best], cells.low[:, best])
-    return Peak(float(_reached(cells)[best]), corner, float(_tops(cells).max()))
-
-
-def _plainest_peak(points: Floats, logs: Floats) -> int:
+def _plainest_peak(x: Floats, logs: Floats) -> Floats:
     """The highest point, and of several that are as high the nearest to zero."""
-    tied = np.flatnonzero(logs >= logs.max() - 1e-12)
-    return int(tied[abs(points[0, tied]).argmin()])
+    tied = x[logs >= logs.max() - 1e-12]
+    return tied[abs(tied).argmin(), None]
 
 
-def credible_ratio(above: Floats, below: Floats) -> Floats:
+def _credible(above: Floats, below: Floats) -> Any:
     """The difference of two logarithms; -inf where a subnormal pdf or huge terms make it noise."""
     ratio = above - below
-    noisy = ((below > -746) & (below < -690)) | (abs(below) > 1e6 * np.maximum(ratio, 1))
-    return np.where(np.isfinite(ratio) & ~noisy, ratio, -np.inf)
+    is_subnormal = (_SUBNORMAL[0] < below) & (below < _SUBNORMAL[1])
+    is_noise = is_subnormal | (abs(below) > 1e6 * np.maximum(ratio, 1))
+    return np.where(np.isfinite(ratio) & ~is_noise, ratio, -np.inf)
 
 
-def checked_peak(hat: LineHat, proposal: Density, also: Floats | None = None) -> Peak:
-    """By probing where the mass is, climbing every local maximum, and a look at the far tails."""
-
-    def log_ratio(x: Floats) -> Floats:
-        points = np.reshape(x, (1, -1))
-        return credible_ratio(hat.density.log(points), proposal.log(points)).reshape(np.shape(x))
-
-    core, function = core_of(hat), Function(log_ratio, True, hat.density.names, takes_batches=True)
-    probes = Probes(Reach(function), (core.low, core.high), integers=core.discrete)
-    probes.share = min(probes.share / 4, 30 / max(hat.density.cost, proposal.cost))
-    probes.add(core.inside(hat.cells.low[0] if also is None else np.append(hat.cells.low[0], also)))
-    probes.search()
-    points = np.append(probes.x, hat.space.inside(hat.space.first_edges()))[None]
-    logs = np.append(probes.values, log_ratio(points[0, len(probes.x) :]))
-    best = _plainest_peak(points, logs)
-    _refuse_if_unbounded(hat, logs[best], points[:, best], probes.values.max())
-    return Peak(float(logs[best]), points[:, best], float(logs[best]) + 2 * HEADROOM)
-
-
-def _refuse_if_unbounded(hat: LineHat, reached: float, point: Floats, in_core: float) -> None:
-    still_rising = (
-        abs(point[0]) > (1e15 if hat.space.discrete else 1e100) and reached > in_core + 0.5
-    )
-    if still_rising or reached > hat.log_mass - math.log(_NO_FINITE_K):
-        raise no_finite_k(hat.density, point)
-
-
-def no_finite_k(density: Density, point: Floats) -> HatboxError:
-    point = np.where(abs(point) > 1e15, np.copysign(np.inf, point), point * (abs(point) > 1e-290))
+def _no_finite_k(axes: Axes, point: Floats) -> HatboxError:
+    point = np.where(abs(point) > 1e15, point * np.inf, point * (abs(point) > _NEAR_ZERO))
     remedy = "The proposal is too low there, or its tails are too light. Use a higher one"
     if np.isinf(point).any():
         remedy = "The proposal's tails are too light. Use heavier ones, such as a Student t's"
     return HatboxError(
         "No finite k of any use exists: the density over the proposal grows without limit towards "
-        f"{place(density.names, point)}. {remedy}; or use none, and hatbox builds a hat."
+        "{point}.",
+        f"{remedy}; or use none, and hatbox builds a hat.",
+        point=axes.place(point),
     )
-
-
-def refuse_uncovered(hat: LineHat, proposal: Density) -> None:
-    """Refuse a proposal that is zero where the density has mass."""
-    target, graph = graph_of(hat.density), graph_of(proposal)
-    if target is not None and graph is not None:
-        missed = apply("where", apply("less", LOG_ZERO, graph.root), -np.inf, target.root)
-        density = target.like(missed)
-        cells = refine(density, [hat.space], _Missed(Tightness(0.5, hat.space), hat.log_mass))
-        points, log_masses = hat.space.landmarks(cells.low, cells.high), cells.log_squeeze_mass
-    else:
-        points, log_masses = hat.space.landmarks(hat.cells.low, hat.cells.high), hat.cells.log_mass
-        live = log_masses > hat.log_mass - 50
-        points, log_masses = points[:, live], log_masses[live]
-        missed_points = (proposal.log(points) == -np.inf) & (hat.density.log(points) > -np.inf)
-        log_masses = np.where(missed_points, log_masses, -np.inf)
-    if (share := math.exp(log_sum(log_masses) - hat.log_mass)) > NEGLIGIBLE:
-        raise uncovered(hat.density, points[:, log_masses.argmax()], share)
-
-
-def uncovered(density: Density, point: Floats, share: float) -> HatboxError:
-    return HatboxError(
-        f"The proposal's support does not cover the density: it is zero (or its tail underflows) "
-        f"at {place(density.names, point)}, and misses at least {share:.1g} of the mass. Widen the "
-        "proposal, or narrow `domain` to its support."
-    )
-
-
-@dataclass(frozen=True)
-class _Missed:
-    """A goal that is also met once the whole hat is negligible beside `log_whole`."""
-
-    goal: Tightness
-    log_whole: float
-
-    def __call__(self, cells: Cells) -> Counts:
-        if log_sum(cells.log_mass) < self.log_whole + math.log(NEGLIGIBLE):
-            return np.ones(len(cells), np.int64)
-        return self.goal(cells)

@@ -4,19 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ... import jit
 from ...engine.bits import Streams
-from ...engine.driver import Envelope, Floats, Indices, Undecided, refuse_if_futile
+from ...engine.driver import DrawTable, Floats, Indices, Undecided, refuse_if_futile
+from ...graph.interval import EPSILON
+from ...target.density import Density
+
+if TYPE_CHECKING:
+    from .scaled import ScaledEnvelope
 
 Draw = Callable[[np.random.Generator, int], NDArray[Any]]  # gives n rows
 LogHat = Callable[[NDArray[Any]], Floats]  # takes a row for each axis
 
 _FEWEST_DARTS, _MOST_DARTS = 64, 1 << 15  # in one call of `draw` behind a sieve
+_BINS, _PILOT = 2048, 20_000
+_MOST_COST = 1000  # operations of a ratio whose bins are worth bounding
 
 
 def _blocks(streams: Streams, rows: int) -> Iterator[tuple[int, int, np.random.Generator]]:
@@ -30,14 +37,13 @@ def _blocks(streams: Streams, rows: int) -> Iterator[tuple[int, int, np.random.G
 
 
 @dataclass
-class Textbook(Envelope):
+class Textbook(DrawTable):
     """Draw x from the proposal, and a height uniformly under the hat there."""
 
     draw: Draw
     log_hat: LogHat
-    acceptance: float = 1.0
 
-    def throw(self, streams: Streams, out: NDArray[Any]) -> Undecided:
+    def propose(self, streams: Streams, out: NDArray[Any]) -> Undecided:
         depths = np.empty(len(out))
         for start, end, rng in _blocks(streams, len(out)):
             out[start:end] = self.draw(rng, end - start)
@@ -47,7 +53,7 @@ class Textbook(Envelope):
 
 
 @dataclass
-class Sieved(Envelope):
+class Sieve(DrawTable):
     """The textbook method on one axis, behind a table that decides most darts at a glance.
 
     Attributes
@@ -69,10 +75,9 @@ class Sieved(Envelope):
     step: float
     shares: Floats
     survival: float
-    undecided: float = 1.0
-    decided: float = 0.0
+    decided: float
 
-    def throw(self, streams: Streams, out: NDArray[Any]) -> Undecided:
+    def propose(self, streams: Streams, out: NDArray[Any]) -> Undecided:
         kept_shares, in_vain = np.empty(len(out)), 0
         for done, end, rng in _blocks(streams, len(out)):
             while done < end:
@@ -88,6 +93,30 @@ class Sieved(Envelope):
         rows: Indices = np.flatnonzero(kept_shares >= 0)
         log_hats = self.log_hat(out.take(rows, axis=0).T)
         return Undecided(rows, log_hats + np.log(kept_shares[rows] + 2.0**-54), log_hats)
+
+
+def sieve_for(envelope: ScaledEnvelope, ratio: Density) -> Sieve | None:
+    """Bound the log of density over proposal on equal bins across the bulk of the proposal."""
+    (axis, *others), draw = ratio.axes, envelope.candidate.draw
+    if others or ratio.cost >= _MOST_COST:
+        return None
+    pilot = np.sort(draw(np.random.default_rng(0), _PILOT)[:, 0]).astype(float)
+    start, stop = pilot[_PILOT // 200], pilot[-_PILOT // 200]
+    start, stop = np.clip([start - (stop - start) / 8, stop + (stop - start) / 8], *axis.extent)
+    step = (stop - start) / _BINS
+    blur = 8 * EPSILON * max(abs(start), abs(stop))  # a dart may be rounded into the next bin
+    if not blur < step < np.inf:
+        return None
+    edges = np.concatenate([[-np.inf], start + step * np.arange(_BINS + 1), [np.inf]])
+    low, high = edges[:-1] - blur, edges[1:] + blur
+    ends = (np.ceil(low), np.floor(high)) if axis.discrete else (low, high)
+    lo, hi, tilt, *_ = ratio.bounds(*np.sort(axis.inside(np.array(ends)), axis=0)[:, None])
+    lo, rise = np.where((axis.low <= low) & (high <= axis.high), lo, -np.inf), abs(tilt[0]) / 2
+    shares = np.exp(np.stack([lo - rise, hi + rise], axis=1) - envelope.log_k)
+    least, most = np.minimum(shares[edges.searchsorted(pilot) - 1], 1).mean(axis=0)
+    survival = max(most, envelope.acceptance)
+    sieve = Sieve(draw, envelope.log_hat, start, step, shares, survival, float(1 - most + least))
+    return sieve.expecting(envelope.acceptance / survival, max(1 - least / survival, 0.2))
 
 
 @jit.kernel

@@ -1,4 +1,4 @@
-"""Check weights, histograms and tables, and put a hat over them."""
+"""Check weights, histograms and tables, and make densities of them."""
 
 from __future__ import annotations
 
@@ -8,35 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arguments import NotReal, as_floats
+from ...arguments import NotReal, as_floats, refuse_masked, refuse_where
 from ...errors import HatboxError
 from ...series import has_labels, index_of, refuse_reordered
-from ...target.density import Floats
+from ...target.axes import Floats
 from ...units import unitless
-from ..envelope import Hat
-from .densities import INTERPOLATIONS, Grid, Steps, Table, log_bin_volumes
-from .exact import over_grid, over_table, over_weights
-
-
-class BadEntry(HatboxError):
-    """One entry of an array is at fault. `index` is its position."""
-
-    index: int | tuple[int, ...]
-
-
-def refuse_where(bad: NDArray[np.bool_], values: NDArray[Any], name: str, problem: str) -> None:
-    if np.count_nonzero(bad):
-        index = tuple(map(int, np.unravel_index(bad.argmax(), bad.shape)))
-        shown = values[index].item() if isinstance(values[index], np.generic) else values[index]
-        error = BadEntry(f"{name}[{', '.join(map(str, index))}] = {shown!r:.40} {problem}.")
-        error.index = index if len(index) > 1 else index[0]
-        raise error
-
-
-def refuse_masked(values: Any, name: str) -> None:
-    if isinstance(values, np.ndarray) and hasattr(values, "mask") and not values.dtype.names:
-        mask, entries = np.atleast_1d(values.mask, np.asarray(values))
-        refuse_where(mask, entries, name, "is masked. Fill it in or drop it")
+from .densities import INTERPOLATIONS, Grid, Table, Tabulated, Weights, log_bin_volumes
 
 
 def _is_number(value: Any) -> bool:
@@ -82,8 +59,8 @@ def _refuse_mismatch(first: str, length: int, second: str, other: int, rule: str
 
 
 @np.errstate(all="ignore")
-def weights_hat(weights: Any, values: Any) -> tuple[Hat, NDArray[Any] | None]:
-    """The hat over the indices, and the label of each if there are any."""
+def read_weights(weights: Any, values: Any) -> tuple[Weights, NDArray[Any] | None]:
+    """The law of the indices, and the label of each if there are any."""
     if isinstance(weights, Mapping) and values is None:
         values, weights = list(weights), list(weights.values())
     masses = _numbers(weights, "weights")
@@ -94,7 +71,7 @@ def weights_hat(weights: Any, values: Any) -> tuple[Hat, NDArray[Any] | None]:
                 "or a position. For labels, write `from_weights(w, values=w.index)`. For "
                 "positions, write `from_weights(w.to_numpy())`."
             )
-        return over_weights(masses), None
+        return Weights(masses), None
     labels = _labels(values)
     if len(labels) != len(masses):
         _refuse_mismatch("weights", len(masses), "values", len(labels), "Give one value a weight")
@@ -102,7 +79,7 @@ def weights_hat(weights: Any, values: Any) -> tuple[Hat, NDArray[Any] | None]:
         refuse_reordered(index_of(weights), values.index, "w", "values")
     elif has_labels(weights):
         refuse_reordered(weights.index, labels, "w", "values")
-    return over_weights(masses), labels
+    return Weights(masses), labels
 
 
 def _labels(values: Any) -> NDArray[Any]:
@@ -131,7 +108,7 @@ def _widths(x: Floats, name: str) -> Floats:
 
 
 @np.errstate(all="ignore")
-def table_hat(x: Any, y: Any, interpolation: str) -> Hat:
+def read_table(x: Any, y: Any, interpolation: str) -> Tabulated:
     if not isinstance(interpolation, str) or interpolation not in INTERPOLATIONS:
         raise HatboxError(
             f"`interpolation` must be one of {', '.join(INTERPOLATIONS)}, "
@@ -156,13 +133,13 @@ def table_hat(x: Any, y: Any, interpolation: str) -> Hat:
         raise HatboxError(
             "The table encloses zero area. It needs two different x with a positive y between."
         )
-    return over_table(
-        Steps(x, np.log(y[:-1])) if interpolation == "step" else Table(x, y, interpolation)
-    )
+    if interpolation == "step":
+        return Grid([np.unique(x)], np.log(y[:-1][widths > 0]))
+    return Table(x, y, interpolation)
 
 
 @np.errstate(all="ignore")
-def histogram_hat(edges: Any, counts: Any, heights: Any) -> Hat:
+def read_histogram(edges: Any, counts: Any, heights: Any) -> Tabulated:
     if (counts is None) == (heights is None):
         raise HatboxError(
             "Give exactly one of `counts` (the mass in each bin, as np.histogram returns) and "
@@ -191,8 +168,4 @@ def histogram_hat(edges: Any, counts: Any, heights: Any) -> Hat:
             _refuse_mismatch(label, len(cuts), name, bins, "There must be one more edge than bins")
         stalls = np.append(False, _widths(cuts, label) <= 0)
         refuse_where(stalls, cuts, label, "is not above the edge before it. Edges must rise")
-    log_heights = np.log(values) - (0 if counts is None else log_bin_volumes(axes))
-    if values.ndim > 1:
-        names = "xyz"[: len(axes)] if len(axes) <= 3 else [f"x{i}" for i in range(len(axes))]
-        return over_grid(Grid(axes, log_heights, names))
-    return over_table(Steps(axes[0], log_heights))
+    return Grid(axes, np.log(values) - (0 if counts is None else log_bin_volumes(axes)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...graph.interval import EPSILON
-from ...target.density import Bounds, Density, Floats
+from ...target.axes import Axes, Axis, Floats, Integers
+from ...target.density import Bounds, Density
 from ...target.planes import MARGIN, STEEPEST
 
 Indices = NDArray[np.int64]
@@ -31,14 +33,43 @@ def _log_ratio(a: Floats, b: Floats) -> Floats:
     return np.where(abs(a - b) < b / 2, np.log1p((a - b) / b), np.log(a) - np.log(b))
 
 
-class Table(Density):
-    """An interpolant through points whose x never falls. A repeated x is a jump."""
+class Tabulated(Density):
+    """Pieces whose masses are known.
 
+    Attributes
+    ----------
+    x
+        For one real variable: the edges of the pieces. `bounds` needs each cell to lie in one.
+    inverts
+        Whether it has `place`.
+    """
+
+    x: Floats | None = None
+    inverts = True
     cost = bound_cost = 20.0
 
+    def log_masses(self) -> Floats:
+        raise NotImplementedError
+
+    def masses(self) -> tuple[Floats, float]:
+        """Those of the pieces, and the logarithm of their unit."""
+        log_masses = self.log_masses()
+        return np.exp(log_masses - log_masses.max()), log_masses.max()
+
+    def place(self, picks: Indices, uniforms: Floats) -> Floats:
+        """Points in these pieces, by inversion."""
+        raise NotImplementedError
+
+
+class Table(Tabulated):
+    """An interpolant through points whose x never falls. A repeated x is a jump."""
+
+    x: Floats
+
     def __init__(self, x: Floats, y: Floats, interpolation: str):
-        self.x, self.y, self.interpolation = x, y, interpolation
+        self.x, self.y, self.axes = x, y, Axes([Axis("x", float(x[0]), float(x[-1]))])
         self._log_y, self._log_x = INTERPOLATIONS[interpolation]
+        self.inverts = self._log_y or not self._log_x
 
     def _segment(self, x: Floats) -> Indices:
         last = self.x.searchsorted(self.x[-1]) - 1
@@ -62,7 +93,6 @@ class Table(Density):
         return self._log_within(self._segment(points[0]), points[0])
 
     def bounds(self, low: Floats, high: Floats) -> Bounds:
-        """For cells that each lie within one segment."""
         (start,), (stop,) = low, high
         segment, middle = self._segment(start), start + (stop - start) / 2
         first, centre, last = (self._log_within(segment, x) for x in (start, middle, stop))
@@ -80,10 +110,7 @@ class Table(Density):
         lo = np.where(tilted, chord + np.minimum(bulge, 0), np.minimum(first, last))
         hi = np.where(tilted, chord + np.maximum(bulge, 0), np.maximum(first, last))
         slack = np.where(np.isfinite(slack), slack, 0)
-        none = np.zeros(len(lo))
-        return Bounds(lo - slack, hi + slack, np.where(tilted, tilt, 0)[None], none, none > 0)
-
-    # Drawing by inversion, segment by segment. "linear-log" has no closed form.
+        return Bounds(lo - slack, hi + slack, np.where(tilted, tilt, 0)[None])
 
     def _rises(self, segment: Indices | slice) -> Floats:
         """Across each segment, the rise of the log-density of x, or of log x if that is linear."""
@@ -128,34 +155,25 @@ class Table(Density):
         return np.minimum(start + (stop - start) * share, stop)[None]
 
 
-class Steps(Table):
-    """A density that is constant between edges: a histogram, or a table read as steps."""
+class Grid(Tabulated):
+    """A density that is constant on each bin of a grid: a histogram, or a table of steps."""
 
-    def __init__(self, edges: Floats, log_heights: Floats):
-        self.x, self.interpolation, self._log_heights = edges, "step", log_heights
-        self._grid = Grid([edges], log_heights, self.names)
-
-    def _log_within(self, segment: Indices, x: Floats) -> Floats:
-        return self._log_heights[segment]
-
-    def log_masses(self) -> Floats:
-        return self._grid.log_masses()
-
-    def place(self, segment: Indices, uniforms: Floats) -> Floats:
-        return self._grid.place(segment, uniforms)
-
-
-class Grid(Density):
-    """A density that is constant on each bin of a grid: a histogram in several dimensions."""
-
-    def __init__(self, edges: Sequence[Floats], log_heights: Floats, names: Sequence[str]):
-        self.edges, self._log_heights, self.names = edges, log_heights, tuple(names)
+    def __init__(self, edges: Sequence[Floats], log_heights: Floats):
+        self.edges, self._log_heights = edges, log_heights
+        names = "xyz" if len(edges) <= 3 else [f"x{i}" for i in range(len(edges))]
+        self.axes = Axes(Axis(names[i], float(e[0]), float(e[-1])) for i, e in enumerate(edges))
+        self.x = edges[0] if len(edges) == 1 else None
 
     def log(self, points: NDArray[Any]) -> Floats:
         bins = [
             e[1:-1].searchsorted(x, side="right") for e, x in zip(self.edges, points, strict=True)
         ]
         return self._log_heights[tuple(bins)]
+
+    def bounds(self, low: Floats, high: Floats) -> Bounds:
+        level = self.log(low)
+        slack = np.where(np.isfinite(level), MARGIN + 16 * EPSILON * abs(level), 0)
+        return Bounds(level - slack, level + slack, np.zeros_like(low))
 
     def log_masses(self) -> Floats:
         return (self._log_heights + log_bin_volumes(self.edges)).ravel()
@@ -173,13 +191,17 @@ def log_bin_volumes(edges: Sequence[Floats]) -> Floats:
     return functools.reduce(np.add.outer, [np.log(np.diff(axis)) for axis in edges])
 
 
-class Weights(Density):
+class Weights(Tabulated):
     """A mass for each of the integers 0, 1, 2 and so on."""
 
-    names = ("k",)
+    cost = 1.0
 
     def __init__(self, weights: Floats):
-        self.weights = weights
+        self.weights, self.axes = weights, Axes([Integers("k", 0, len(weights) - 1)])
+
+    def masses(self) -> tuple[Floats, float]:
+        largest = self.weights.max()
+        return self.weights / largest, math.log(largest)
 
     @np.errstate(all="ignore")
     def log(self, points: NDArray[Any]) -> Floats:

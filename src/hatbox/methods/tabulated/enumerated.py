@@ -7,16 +7,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...frontend.domain import Range
 from ...graph import Node, apply, variable
 from ...graph.interval import LOG_ZERO
 from ...graph.node import EXACT_INTEGERS
 from ...graph.operations.piecewise import Spline
+from ...target.axes import Floats, Range
 from ...target.consistency import batches_agree, refuse_if_ambiguous, refuse_if_changed
-from ...target.density import Floats, quietly
+from ...target.density import quantiles, quietly
+from ...target.expression import Expression
 from ...target.function import Function
+from ...target.problem import Problem
+from ..envelope import Outcome, Planner
 
-MOST_POINTS = 1 << 20
+_MOST_POINTS = 1 << 20
 
 _FEWEST_AT_ONCE, _SECONDS_AT_ONCE = 8, 0.02
 _MOST_EDGES = 16  # between mass and none, that are searched for an overflow
@@ -25,13 +28,28 @@ _NO_MASS, _UNDERFLOWING = 35.0, -650.0  # logarithms: below the peak, and of a p
 _FOR_ZERO = 10 * LOG_ZERO  # a table of polynomials cannot hold an infinity
 
 
-def all_values(evaluate: Callable[[Floats], Floats], ends: Range, seconds: float) -> Floats | None:
+def enumerated(problem: Problem, planner: Planner) -> Outcome:
+    """For a pmf that has no graph, or whose graph has more steps than cells follow well."""
+    (axis, *others), function, graph = problem.axes, problem.function, problem.graph
+    if others or not axis.discrete:
+        return None
+    logs, ends = None, (axis.low, axis.high)
+    if graph and graph.ties and graph.ties.has_staircase:
+        logs = _all_values(graph.log, ends, problem.patience)
+    elif function and not graph:
+        logs = _sound_logs(function, ends, problem.patience)
+    if logs is None or logs.max() == np.inf:
+        return None
+    return planner.best(problem.part(Expression(_as_table(logs, axis.low), True, problem.axes)))
+
+
+def _all_values(evaluate: Callable[[Floats], Floats], ends: Range, seconds: float) -> Floats | None:
     """The value at each integer of a domain, or None if that would take longer than `seconds`.
 
     The integers are taken from zero outward, since a function's cost may grow with them.
     """
     low, high = ends
-    if not (high - low < MOST_POINTS and max(-low, high) < EXACT_INTEGERS):
+    if not (high - low < _MOST_POINTS and max(-low, high) < EXACT_INTEGERS):
         return None
     k = np.arange(low, high + 1.0)
     order, values = np.argsort(abs(k), kind="stable"), np.empty(len(k))
@@ -50,7 +68,7 @@ def all_values(evaluate: Callable[[Floats], Floats], ends: Range, seconds: float
     return values
 
 
-def as_table(logs: Floats, first: float) -> Node:
+def _as_table(logs: Floats, first: float) -> Node:
     """The graph that looks these logarithms up, from the integer `first` on."""
     changes = np.flatnonzero(logs[1:] != logs[:-1])
     heights = np.maximum(logs[np.append(0, changes + 1)], _FOR_ZERO)
@@ -59,35 +77,28 @@ def as_table(logs: Floats, first: float) -> Node:
     return apply("where", apply("less", found, LOG_ZERO), -np.inf, found)
 
 
-def enumerated(function: Function, ends: Range, seconds: float) -> Node | None:
-    """The function's logarithms as a table, if it gives a sound value at every point in time."""
-    function.holdings()  # which sets a watch on its loops
-    with quietly():
-        values = all_values(function.one_by_one, ends, seconds)
-        if values is None:
-            return None
-        k, logs = np.arange(ends[0], ends[1] + 1.0)[None], function.logs_of(values)
-        if not (logs < np.inf).all() or not logs.max() > (
-            LOG_ZERO if function.is_log else _UNDERFLOWING
-        ):
-            return None
-        _spot_check(function, k, values)
-        has_mass = logs > logs.max() - _NO_MASS
-        beside_mass = np.append(has_mass[1:], False) | np.append(False, has_mass[:-1])
-        edges = k[:, beside_mass & (logs == -np.inf)].T
-        edges = np.vstack([edges[:_MOST_EDGES], edges[_MOST_EDGES:][-_MOST_EDGES:]])
-        if function.gives_numpy and any(map(function.overflows_at, edges)):
-            return None
-        return as_table(logs, ends[0])
+@quietly()
+def _sound_logs(function: Function, ends: Range, seconds: float) -> Floats | None:
+    """The function's logarithms, if it gives a sound value at every point in time."""
+    if (values := _all_values(function.one_by_one, ends, seconds)) is None:
+        return None
+    k, logs = np.arange(ends[0], ends[1] + 1.0)[None], function.logs_of(values)
+    if not (LOG_ZERO if function.is_log else _UNDERFLOWING) < logs.max() < np.inf:
+        return None
+    _spot_check(function, k, values)
+    has_mass = logs > logs.max() - _NO_MASS
+    beside_mass = np.append(has_mass[1:], False) | np.append(False, has_mass[:-1])
+    edges = k[:, beside_mass & (logs == -np.inf)].T
+    edges = np.vstack([edges[:_MOST_EDGES], edges[_MOST_EDGES:][-_MOST_EDGES:]])
+    return None if function.gives_numpy and any(map(function.overflows_at, edges)) else logs
 
 
 def _spot_check(function: Function, k: Floats, values: Floats) -> None:
     """Refuse a function that is random or ambiguous, or that depends on its batch."""
     logs = function.logs_of(values)
-    running = np.cumsum(np.exp(logs - logs.max()))
     shares = (np.arange(_SPOT_CHECKS) + 0.5) / _SPOT_CHECKS
     evenly = (shares * len(values)).astype(int)
-    at = np.unique([*running.searchsorted(shares * running[-1]), *evenly, *range(_SPOT_CHECKS)])
+    at = np.unique([*quantiles(logs, shares), *evenly, *range(_SPOT_CHECKS)])
     at = at[at < len(values)]
     refuse_if_changed(function, k[:, at], values[at])
     refuse_if_ambiguous(function, k[:, at], values[at])

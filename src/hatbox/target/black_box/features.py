@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...frontend.domain import Range
-from ..density import Floats
+from ..axes import Floats, Range
 from ..held import Holdings
 
 _MOST_COMBINED = 24  # scalars, that are combined with each other

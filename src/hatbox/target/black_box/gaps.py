@@ -1,128 +1,116 @@
-"""Where a black box of several coordinates raises, or is NaN, infinite or negative.
+"""Gaps: where a black box raises, or is NaN, infinite or negative, or is not safe to call.
 
-As on one axis, such a gap counts as zero only if the density has faded away before its edge.
+One rule says what a gap counts as. `Gaps` finds its edges by bisection, for any number of axes.
 """
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 
-from ..density import Floats, plainest, quietly
-from ..function import Function
-from .box import Witnessed
-from .reach import FADED, ROUNDING
+from ..axes import Floats
+from ..density import quietly
 
-NARROW = 1e-6  # a gap that is this narrow beside the bulk is a sliver
+if TYPE_CHECKING:
+    from .box import BlackBox
 
+# Logs of a share of the mass: below which a missing value hides nothing credible, and negligible.
+FADED, NO_MASS = -140.0, -35.0
+
+_NARROW = 1e-6  # of the bulk's width
 _MOST_ROWS = 512  # with mass, that are kept
-_MOST_GAPS = 4000  # points without a value, that are kept until the mass is known
 _MOST_EDGES = 24  # that are found in one go, besides one each way
 _HALVINGS = 72  # twelve of the logarithm of the distance to an edge, and then to the last bit
 _OFF_THE_MASS = 10.0  # a point this much lower than its row, as a logarithm, says nothing of it
 
 
-class WithGaps(Witnessed):
-    """Keeps the points that had no value, and judges them once it hears where the mass is."""
+def excuses(log_share: Any, width: Any, is_amid: Any, was_called: Any) -> tuple[Any, Any]:
+    """Whether a gap counts as zero, and whether as a sliver. Any other is refused.
 
-    def __init__(self, function: Function, obstacle: str):
-        super().__init__(function, obstacle)
-        self._drawn = len(self.names) - function.parameters
-        self._gaps: list[Floats] = []
-        self._mass: Floats | None = None
+    Parameters
+    ----------
+    log_share
+        Of the mass at its edge.
+    width
+        Beside that of the bulk; infinite on the integers, where each point has mass.
+    is_amid
+        Whether it lies within the bulk.
+    was_called
+        False if it is only too slow to call there, so that nothing suggests that it is wrong.
+    """
+    is_sliver, is_unasked = np.less_equal(width, _NARROW), np.logical_not(was_called)
+    has_faded = log_share < np.where(is_unasked, NO_MASS, FADED)
+    return has_faded & (np.logical_not(is_amid) | is_sliver | is_unasked), is_sliver
 
-    def _logs(self, points: Floats) -> Floats:
-        """NaN in the gaps."""
-        values = self._reach.values(points)
-        if not self.function.is_log:
-            least = -ROUNDING * np.fmax.reduce(self._witnesses[1])
-            values[(least <= values) & (values < 0)] = 0
-        return self.function.logs_of(np.where(values < np.inf, values, np.nan))
 
-    def _note_gaps(self, points: Floats) -> None:
-        if not points.size:
-            return
-        if self._mass is not None:
-            self._judge(points)
-            return
-        self._gaps.append(points)
-        if (count := sum(gaps.shape[1] for gaps in self._gaps)) > _MOST_GAPS:
-            self._gaps = [np.hstack(self._gaps)[:, :: 1 + count // _MOST_GAPS]]
+class Gaps:
+    """Judges gaps by their edges on the way to some rows of points that have mass."""
 
-    def expect_values_near(self, rows: Floats) -> None:
-        gaps = np.hstack([np.empty((len(self.names), 0)), *self._gaps])
-        if not len(rows):
-            if gaps.size:
-                raise self._refusal(plainest(gaps))
-            return
+    def __init__(self, box: BlackBox, rows: Floats):
+        self._box, self._drawn = box, len(box.axes.drawn)
         # For each way along each axis: how far from the mass the nearest excused point lies.
-        self._gaps, self._excused_from = [], np.full(2 * self._drawn, np.inf)
+        self._excused_from = np.full(2 * self._drawn, np.inf)
         self._mass = rows[:: -(-len(rows) // _MOST_ROWS)].T.copy()
         spreads = np.subtract(*np.quantile(self._mass, [0.75, 0.25], axis=1))
         self._spreads = np.where(spreads > 0, spreads, 1.0)[:, None]
-        self._note_gaps(gaps)
-
-    def _is_amid_the_mass(self, points: Floats) -> np.ndarray:
-        return np.zeros(points.shape[1], bool)
+        self.bulk = np.quantile(rows, [0.001, 0.999], axis=0)[..., None]
 
     @quietly()
-    def _judge(self, gaps: Floats) -> None:
+    def judge(self, gaps: Floats) -> None:
         """Follow some of these points back to the edge of their gap, and refuse if it has mass."""
-        rows = self._nearest_rows(gaps)
+        box, rows = self._box, self._nearest_rows(gaps)
         offsets = ((gaps - rows) / self._spreads)[: self._drawn]
         ways, distances = np.vstack([offsets, -offsets]).argmax(axis=0), abs(offsets).max(axis=0)
         chosen = _worth_following(ways, distances, self._excused_from)
         if not len(chosen):
             return
         starts = np.vstack([rows[: self._drawn, chosen], gaps[self._drawn :, chosen]])
-        if self.function.parameters:
-            # A value of the parameters that has no mass here gets a search of its own.
-            heights = self._logs(starts)
-            has_mass = heights > self._logs(rows[:, chosen]) - _OFF_THE_MASS
+        heights = np.full(len(chosen), box.log_height)
+        is_amid = ((self.bulk[0] <= gaps) & (gaps <= self.bulk[1])).all(axis=0)
+        if box.axes.given:  # the bulk moves, and a value that has no mass here gets its own search
+            heights, is_amid[:] = box.raw_log(starts), False
+            has_mass = heights > box.raw_log(rows[:, chosen]) - _OFF_THE_MASS
             chosen, starts, heights = chosen[has_mass], starts[:, has_mass], heights[has_mass]
-        else:
-            heights = np.full(
-                len(chosen), np.fmax.reduce(self.function.logs_of(self._witnesses[1]))
-            )
-        gaps = gaps[:, chosen]
-        inner, outer, has_faded = self._edges(starts, gaps, heights)
-        is_far = has_faded & ~self._is_amid_the_mass(gaps)
-        is_sliver = (self._distances(gaps, inner) < NARROW) & (not self.function.discrete)
-        if np.count_nonzero(bad := ~is_far & ~is_sliver):
+        gaps, is_amid = gaps[:, chosen], is_amid[chosen]
+        inner, outer, log_shares = self._edges(starts, gaps, heights)
+        widths = np.inf if box.function.is_pmf else self._distances(gaps, inner)
+        is_zero, is_sliver = excuses(log_shares, widths, is_amid, box.is_safe(outer))
+        if np.count_nonzero(bad := ~is_zero & ~is_sliver):
             point, edge = gaps[:, bad.argmax()], outer[:, bad.argmax()]
-            raise self._refusal(edge if self._reach.stretch_at(point) else point)
-        np.minimum.at(self._excused_from, ways[chosen[is_far]], distances[chosen[is_far]])
+            raise box.refusal(edge if box.reach.stretch_at(point) else point)
+        far = chosen[is_zero & ~is_amid]
+        np.minimum.at(self._excused_from, ways[far], distances[far])
 
     def _distances(self, points: Floats, others: Floats) -> Floats:
         return abs((points - others) / self._spreads)[: self._drawn].max(axis=0)
 
     def _nearest_rows(self, points: Floats) -> Floats:
         """Of the points with mass. If there are parameters, they alone decide."""
-        assert self._mass is not None
         squares = np.zeros((points.shape[1], self._mass.shape[1]), np.float32)
-        for axis in range(self._drawn if self.function.parameters else 0, len(points)):
+        for axis in range(self._drawn if self._box.axes.given else 0, len(points)):
             squares += np.square((points[axis, :, None] - self._mass[axis]) / self._spreads[axis])
         return self._mass[:, squares.argmin(axis=1)]
 
-    def _edges(
-        self, starts: Floats, gaps: Floats, heights: Floats
-    ) -> tuple[Floats, Floats, np.ndarray]:
-        """Bisect to the edge, or until the density has faded. Return both ends, and which."""
-        inner, outer, has_faded = starts.copy(), gaps.copy(), np.zeros(len(heights), bool)
+    def _edges(self, starts: Floats, gaps: Floats, heights: Floats) -> tuple[Floats, ...]:
+        """Bisect to the edge, or until the density has faded. Return both ends, and how far."""
+        inner, outer, log_shares = starts.copy(), gaps.copy(), np.zeros(len(heights))
+        integers = self._box.axes.drawn.integers
         for _ in range(_HALVINGS):
             near, far = (np.maximum(self._distances(end, starts), 1) for end in (inner, outer))
             middle = inner + (outer - inner) / (1 + np.sqrt(far / near))
-            if self.function.discrete:
-                middle[0] = np.rint(middle[0])
-            going = ~has_faded & (middle != inner).any(axis=0) & (middle != outer).any(axis=0)
+            middle[integers] = np.rint(middle[integers])
+            going = (middle != inner).any(axis=0) & (middle != outer).any(axis=0)
+            going &= log_shares >= FADED
             if not np.count_nonzero(going):
                 break
             logs = np.full(len(heights), np.nan)
-            logs[going] = self._logs(middle[:, going])
+            logs[going] = self._box.raw_log(middle[:, going])
             inner = np.where(np.isnan(logs), inner, middle)
             outer = np.where(np.isnan(logs) & going, middle, outer)
             log_volumes = self._drawn * np.log(np.maximum(self._distances(middle, starts), 1))
-            has_faded |= logs + log_volumes - heights < FADED
-        return inner, outer, has_faded
+            log_shares = np.where(np.isnan(logs), log_shares, logs + log_volumes - heights)
+        return inner, outer, log_shares
 
 
 def _worth_following(ways: np.ndarray, distances: Floats, excused_from: Floats) -> np.ndarray:

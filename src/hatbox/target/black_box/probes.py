@@ -1,4 +1,4 @@
-"""Search an opaque function of one variable for its mass: at every scale, and up every peak."""
+"""Search a black box of one variable for its mass: at every scale, and up every peak."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ import time
 import numpy as np
 
 from ...errors import HatboxError
-from ...frontend.domain import Range
 from ...graph.interval import HUGE, TINY
 from ...progress import Progress
-from ..density import Floats
+from ..axes import Floats
+from ..density import quantiles
+from .box import BlackBox
 from .features import likely_places
-from .reach import LAST_INTEGER, SLOW_CALL, SPARSE, Reach, share_for
+from .reach import LAST_INTEGER, SLOW_CALL, SPARSE, share_for
 
 # Probes for each factor of e, between these powers of ten.
 _RICHNESS = ((0, 4, 1400), (4, 12, 150), (12, 45, 30), (45, 324, 3))
@@ -21,14 +22,13 @@ _EVEN_PROBES = 40_000
 _BULK_PROBES = 25_000
 _HELD_PROBES = 60_000  # at first, and far fewer unless the function holds long arrays
 
-_FEW_STEPS = 30  # a domain this short is everyday throughout, even for a recursion
 _MOST_DOUBLINGS = 8  # enough to take the slowest function through a list of 10,000 lines
 _STANDS_OUT = 0.1  # a line is this much above the probes around it, as a logarithm
 _MOST_PEAKS = 2000
 _MOST_ZOOMS = 40
 _NOISE = -20.0  # log of a probe's mass beside the heaviest, below which a peak may be rounding
 _LEVEL = 2e-3  # a peak is climbed when its neighbours are this close, as logarithms
-# A sparse pmf: more than a few stretches of mass that are so short, above so faint a level.
+# A sparse pmf: more than a few stretches of mass that are so short, above so low a level.
 _FEW_LONE, _LONE, _NO_MASS = 3, 16, -30.0
 _MOST_INTEGERS, _AT_ONCE, _EXHAUSTIVE_SECONDS = 1 << 22, 1 << 17, 10.0
 _INSIDE = np.array([0.25, 0.5, 0.75])
@@ -45,12 +45,12 @@ class Probes:
         Of the full number of probes.
     """
 
-    def __init__(self, reach: Reach, domain: Range, integers: bool = False):
-        self.function, self.domain, self.integers = reach.function, domain, integers
-        self._reach, end = reach, LAST_INTEGER if integers else HUGE
-        self.ends = float(max(domain[0], -end)), float(min(domain[1], end))
+    def __init__(self, box: BlackBox):
+        self.box, self.function, self._reach, (self._axis,) = box, box.function, box.reach, box.axes
+        self.integers, end = self._axis.discrete, LAST_INTEGER if self._axis.discrete else HUGE
+        self.ends = float(max(self._axis.low, -end)), float(min(self._axis.high, end))
         self.x, self.values = np.empty(0), np.empty(0)
-        self.share = 1.0 if self.function.takes_batches else SPARSE
+        self.share = 1.0 if box.takes_batches else SPARSE
 
     @property
     def batch_size(self) -> int:
@@ -69,10 +69,8 @@ class Probes:
         )
         return np.where(logs < np.inf, logs, -np.inf)
 
-    def quantiles(self, levels: Floats) -> np.ndarray:
-        log_masses = self.log_masses()
-        running = np.cumsum(np.exp(log_masses - log_masses.max()))
-        return running.searchsorted(levels * running[-1]).clip(max=len(running) - 1)
+    def quantiles(self, levels: Floats) -> Floats:
+        return self.x[quantiles(self.log_masses(), levels)]
 
     def add(self, x: Floats, progress: Progress | None = None) -> Floats:
         """Evaluate at those of these points that are new, and return the new values."""
@@ -84,7 +82,7 @@ class Probes:
         values = np.empty(len(x))
         step = self.batch_size
         for start in range(0, len(x), step):
-            values[start : start + step] = self._reach.values(x[None, start : start + step])
+            values[start : start + step] = self.box.values(x[None, start : start + step])
             if progress is not None:
                 progress.advance(step)
         self.x, self.values = np.insert(self.x, places, x), np.insert(self.values, places, values)
@@ -114,7 +112,7 @@ class Probes:
         ends = stops.take(stops.searchsorted(starts), mode="clip")
         is_lone = (ends > starts) & (self.x[ends] - self.x[starts - 1] <= _LONE)
         places = self.x[starts[is_lone]]
-        return len(np.setdiff1d(places, self._reach.held.numbers())) > _FEW_LONE
+        return len(np.setdiff1d(places, self.function.held.numbers())) > _FEW_LONE
 
     def _search_every_integer(self, progress: Progress) -> None:
         """Probe all the integers around the mass, and twice as many until those add none."""
@@ -143,10 +141,10 @@ class Probes:
             low, high = min(low, first), max(high, last)
 
     def _time_a_call(self) -> None:
-        points = everyday_points(self.domain, self.integers)
+        points = self._axis.everyday_points()
         for trial in points, np.linspace(points.min(), points.max(), 50):
             start = time.perf_counter()
-            self.function.values(np.floor(trial)[None] if self.integers else trial[None])
+            self.box.values(np.floor(trial)[None] if self.integers else trial[None])
             seconds = (time.perf_counter() - start) / len(trial)
             if seconds > SLOW_CALL:
                 break
@@ -158,7 +156,7 @@ class Probes:
         return np.minimum(10 ** np.linspace(first, last, count), HUGE)
 
     def _search_scales(self, progress: Progress) -> None:
-        low, high = self.domain
+        low, high = self._axis.low, self._axis.high
         small = np.concatenate([1 / self._sizes(*band) for band in _RICHNESS] + [[0, TINY]])
         large = np.concatenate([self._sizes(*band) for band in _RICHNESS])
         plan = [small, large, -small, -large]
@@ -177,7 +175,7 @@ class Probes:
         grid, logs = self.x, np.fmax(self.logs, -np.inf)
         for doublings in range(_MOST_DOUBLINGS):
             most = int(_HELD_PROBES * self.share) << doublings
-            x = likely_places(self._reach.held, self.ends, self.integers, most)
+            x = likely_places(self.function.held, self.ends, self.integers, most)
             x = x[np.arange(len(x)) * self.share < most * self._shares_at(x)]
             x = np.setdiff1d(x, self.x)
             after = grid.searchsorted(x)
@@ -195,9 +193,7 @@ class Probes:
 
     def _search_bulk(self, progress: Progress) -> None:
         """Probe evenly between a few quantiles, whatever the place and the scale of the mass."""
-        edges = self.x[
-            self.quantiles(np.array([1e-9, 1e-3, *np.linspace(0.1, 0.9, 7), 0.999, 1 - 1e-9]))
-        ]
+        edges = self.quantiles(np.array([1e-9, 1e-3, *np.linspace(0.1, 0.9, 7), 0.999, 1 - 1e-9]))
         shares = np.linspace(0, 1, int(_BULK_PROBES * self.share / len(edges)))[:, None]
         x = (edges[:-1] * (1 - shares) + edges[1:] * shares).T.ravel()
         self.add(self._affordable(x), progress)
@@ -224,16 +220,3 @@ class Probes:
 def between(a: Floats, b: Floats) -> Floats:
     """Three points in each stretch."""
     return (a + (b - a) * _INSIDE[:, None]).ravel()
-
-
-def everyday_points(domain: Range, integers: bool = False) -> Floats:
-    """A few points in the domain at which any function is likely to work."""
-    low, high = domain
-    steps = np.array([0.137, 0.291, 0.443, 0.519, 0.683, 0.811, 0.947])
-    if high - low < _FEW_STEPS:
-        points = low + (high - low) * steps
-    elif low < -3 and high > 3:
-        points = 6 * steps - 3
-    else:
-        points = low + 6 * steps if abs(low) < abs(high) else high - 6 * steps
-    return np.rint(points) if integers else points

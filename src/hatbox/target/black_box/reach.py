@@ -14,13 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...frontend.domain import Range
 from ...graph.interval import HUGE, TINY
-from ..density import Floats
+from ..axes import Axis, Floats
 from ..function import Function
-from ..held import Holdings
+from .gaps import FADED
 
-FADED = -140.0  # log of a share of the mass, below which a missing value hides nothing credible
 ROUNDING = 1e-12  # a negative value this small beside the peak is zero
 LAST_INTEGER = 2.0**63 - 1024  # that is a float and an int64
 
@@ -79,11 +77,10 @@ class _Call(NamedTuple):
 
 
 class Reach:
-    """A function, less the stretches in which it is not safe to call."""
+    """The stretches in which a function is not safe to call, and what its calls cost."""
 
     def __init__(self, function: Function):
         self.function = function
-        self.held = function.holdings()
         self.shunned: list[Shunned] = []
         self.seconds = 0.0  # for an everyday call, once that has been timed
         self._costs: dict[float, float] = {}
@@ -97,13 +94,6 @@ class Reach:
             safe &= (points[axis] < low) | (high < points[axis])
         return safe
 
-    def values(self, points: Floats) -> Floats:
-        safe = self.is_safe(points)
-        values = np.full(len(safe), np.nan)
-        if np.count_nonzero(safe):
-            values[safe] = self.function.values(points if safe.all() else points[:, safe])
-        return values
-
     def affordable(self, count: int) -> int:
         """Fewer than this many extra calls, if the function is slow."""
         return int(count * share_for(self.seconds * (self.seconds > SLOW_CALL)))
@@ -112,19 +102,20 @@ class Reach:
         """The cost of a call along the first axis, where it has grown much, and otherwise zero."""
         return np.interp(x, *np.array(sorted(self._costs.items()) or [(0.0, 0.0)]).T)
 
-    def explore(self, origins: Sequence[Floats], domain: Sequence[Range]) -> None:
+    def explore(self, origins: Sequence[Floats]) -> None:
         """Walk along each drawn axis, and along diagonals, from the best of each group of points.
 
         Groups differ in their parameters. A loop that may never end is shunned from where the
         first of them gives up, and a function that is merely slow from where the last one does.
         """
-        scouts = [_Scout(self.function, self.held, points, domain) for points in origins]
+        domain = self.function.axes.drawn
+        scouts = [_Scout(self.function, points) for points in origins]
         self.seconds = min(scout.usual for scout in scouts)
-        for axis, (low, high) in enumerate(domain):
-            for side, start, end in _legs(low, high, self.function.discrete):
+        for axis in range(len(domain)):
+            for side, start, end in _legs(domain[axis]):
                 walks = [s.walk(side * np.eye(len(domain))[axis], start, end) for s in scouts]
                 walks.sort(key=lambda calls: abs(math.log(calls[-1].size)))
-                calls = walks[0 if self.held.has_open_loop else -1]
+                calls = walks[0 if self.function.held.has_open_loop else -1]
                 if calls[-1].size != end:
                     self._shun(axis, side * calls[-1].size, outward=end > start)
                 if len(domain) == 1:
@@ -147,13 +138,13 @@ class Reach:
         self.shunned.append(Shunned(axis, low, high, last))
 
 
-def _legs(low: float, high: float, integers: bool) -> Iterator[tuple[int, float, float]]:
+def _legs(axis: Axis) -> Iterator[tuple[int, float, float]]:
     """The sign, first size and last size of each walk: away from 1, towards infinity or zero."""
-    for side, near, far in (1, low, high), (-1, -high, -low):
-        near, far = max(float(near), TINY), min(float(far), LAST_INTEGER if integers else HUGE)
+    for side, near, far in (1, axis.low, axis.high), (-1, -axis.high, -axis.low):
+        near, far = max(float(near), TINY), min(float(far), LAST_INTEGER if axis.discrete else HUGE)
         if far > max(near, 1):
             yield side, max(near, 1), far
-        if near < min(far, 1) and not integers:
+        if near < min(far, 1) and not axis.discrete:
             yield side, min(far, 1), near
 
 
@@ -168,9 +159,8 @@ class _Scout:
         For each axis, the greatest size at which mass was met.
     """
 
-    def __init__(
-        self, function: Function, held: Holdings, origins: Floats, domain: Sequence[Range]
-    ):
+    def __init__(self, function: Function, origins: Floats):
+        held, domain = function.held, function.axes.drawn.ranges
         self._function, self._may_not_end = function, held.has_open_loop
         self._held_sizes = abs(held.numbers())
         self._low, self._high = np.array(domain, float).T
@@ -232,7 +222,7 @@ class _Scout:
         else:
             ratio = _STRIDE if self.usual < _SLOW else _LEAP
         size = min(size * ratio, end) if end > size else max(size / ratio, end)
-        return float(math.ceil(size)) if self._function.discrete else size
+        return float(math.ceil(size)) if self._function.is_pmf else size
 
     def _should_stop(
         self, calls: list[_Call], last_mass: _Call | None, last_value: _Call | None

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...engine.boxes import Boxes, log_mean_height
-from ...graph.interval import LOG_ZERO
-from ...target.density import Bounds, Floats
+from ..graph.interval import LOG_ZERO
+from ..target.axes import Floats
+from ..target.density import Bounds
 
 _SCALAR_ROWS = 7
 
@@ -19,6 +19,12 @@ _SCALAR_ROWS = 7
 def log_sum(logs: Floats) -> float:
     top = float(logs.max(initial=-np.inf))
     return top + math.log(np.exp(logs - top).sum()) if math.isfinite(top) else top
+
+
+def log_mean_height(tilt: Floats) -> Floats:
+    """The logarithm of a log-linear function's mean over a box, less that at its centre."""
+    half = np.maximum(abs(tilt) / 2, 1e-300)
+    return np.log(np.sinh(half) / half).sum(axis=0)
 
 
 def _row(index: int) -> Any:
@@ -38,6 +44,8 @@ class Cells:
         The corners, with a row for each axis.
     lo, hi, tilt, noise, doubtful, axis
         As in `Bounds`. Where `lo` equals `hi`, that is the density itself.
+    log_volume
+        Given apart, so that a cell of no width can hold the mass at a pole.
     log_mass
         Of the hat.
     """
@@ -51,17 +59,11 @@ class Cells:
     @classmethod
     def of(cls, low: Floats, high: Floats, log_volume: Floats, bounds: Bounds) -> Cells:
         cells = cls(np.empty((_SCALAR_ROWS + 3 * len(low), low.shape[1])))
-        hi = np.where(bounds.hi > LOG_ZERO, bounds.hi, -np.inf)
-        cells.axis[:] = bounds.axis
-        cells.rows[: _SCALAR_ROWS - 1] = (
-            np.where(bounds.lo > LOG_ZERO, bounds.lo, -np.inf),
-            hi,
-            bounds.noise,
-            bounds.doubtful,
-            log_volume,
-            hi + log_volume + log_mean_height(bounds.tilt),
-        )
+        cells.lo[:], cells.hi[:] = (np.where(end > LOG_ZERO, end, -np.inf) for end in bounds[:2])
+        cells.noise[:], cells.doubtful[:], cells.axis[:] = bounds[3:]
         cells.low[:], cells.high[:], cells.tilt[:] = low, high, bounds.tilt
+        cells.log_volume[:] = log_volume
+        cells.log_mass[:] = cells.hi + log_volume + log_mean_height(bounds.tilt)
         return cells
 
     @classmethod
@@ -92,12 +94,12 @@ class Cells:
         """Of what lies between the squeeze and the hat."""
         return self.log_mass + np.log(-np.expm1(-self.gap))
 
-    def without_estimates(self) -> Cells:
-        """These cells with no squeeze, except where the density is known exactly."""
+    def without_squeeze(self, where: Any = slice(None)) -> Cells:
         cells = Cells(self.rows.copy())
-        cells.lo[self.lo != self.hi] = -np.inf
+        cells.lo[where] = -np.inf
         return cells
 
-    def boxes(self, with_squeeze: bool) -> Boxes:
-        squeeze = self.lo if with_squeeze else np.full(len(self), -np.inf)
-        return Boxes(self.low, self.high - self.low, self.tilt, self.hi, squeeze, self.log_volume)
+    def log_bounds(self, points: NDArray[Any]) -> Floats:
+        """The squeeze and the hat, at a point of each cell."""
+        along = (points - self.low) / (self.high - self.low) - 0.5
+        return self.rows[:2] + np.where(self.tilt == 0, 0.0, self.tilt * along).sum(axis=0)

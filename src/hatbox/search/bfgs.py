@@ -11,91 +11,92 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...target.density import Floats
-from .unconstrained import Objective
+from ..target.axes import Floats
+from ..target.unconstrained import Objective
 
 _SETTLED = 1e-11  # a predicted gain, as a logarithm, at which a climb ends
-_RAYS, _RAY_LENGTHS = 64, 2.0 ** np.arange(1, 31, 1.5)
-_STARTS = 20
+_RAYS, _RAY_LENGTHS = 64, 2.0 ** np.arange(1, 31, 1.5)  # out to a billion widths
+_STARTS = 20  # from the best points of a pool, and as many from others
+_STEPS, _STEPS_PER_AXIS = 150, 25  # BFGS needs a few steps for each axis to learn its curvature
+_ARMIJO = 1e-4  # of its promised gain, that a step must make
 _LONGEST_STEP = 1e88  # what stays level for 2**40 of these is taken to do so for ever
 
 
-class Summits(NamedTuple):
-    """Where climbs ended, and the inverse of the curvature that each learned on the way."""
+class Optima(NamedTuple):
+    """Where climbs ended, and the inverse Hessian (of minus the value) that each learned."""
 
     points: Floats
     values: Floats
-    spreads: Floats
+    inverse_hessians: Floats
 
 
-def climb(objective: Objective, starts: Floats, spread: Floats | None = None) -> Summits:
-    """BFGS with backtracking. `spread` is a guess at the inverse curvature."""
+def maximise(objective: Objective, starts: Floats, guess: Floats | None = None) -> Optima:
+    """BFGS with backtracking. `guess` is one at the inverse Hessian."""
     z, (count, axes) = starts.copy(), starts.shape
     sizes = np.where(z.any(axis=1), abs(z).max(axis=1).clip(1e-150), 1)[:, None, None]
-    spreads = np.eye(axes) * sizes**2 if spread is None else np.tile(spread, (count, 1, 1))
+    inverses = np.eye(axes) * sizes**2 if guess is None else np.tile(guess, (count, 1, 1))
 
     def look(points: Floats, rows: np.ndarray) -> tuple[Floats, Floats]:
-        scales = np.sqrt(abs(np.diagonal(spreads[rows], axis1=1, axis2=2)))
+        scales = np.sqrt(abs(np.diagonal(inverses[rows], axis1=1, axis2=2)))
         values, gradients = objective(points, scales)
         return values, np.nan_to_num(gradients, posinf=0, neginf=0)
 
     active = np.arange(count)
     values, gradients = look(z, active)
     # The first step goes no further than the guess at the scale.
-    first = np.einsum("ni,nij,nj->n", gradients, spreads, gradients)
-    lengths, fresh = (
-        1 / np.sqrt(np.maximum(first, 1e-300 if spread is None else 1)),
-        np.full(count, spread is None),
-    )
-    for _ in range(150 + 25 * axes):
-        moves = np.einsum("nij,nj->ni", spreads[active], gradients[active]) * lengths[active, None]
+    first = np.einsum("ni,nij,nj->n", gradients, inverses, gradients)
+    lengths = 1 / np.sqrt(np.maximum(first, 1e-300 if guess is None else 1))
+    fresh = np.full(count, guess is None)
+    for _ in range(_STEPS + _STEPS_PER_AXIS * axes):
+        moves = np.einsum("nij,nj->ni", inverses[active], gradients[active]) * lengths[active, None]
         promised = (moves * gradients[active]).sum(axis=1)
-        going = (promised > _SETTLED + 1e-15 * abs(values[active])) & np.isfinite(
-            values[active] + promised
-        )
+        going = promised > _SETTLED + 1e-15 * abs(values[active])
+        going &= np.isfinite(values[active] + promised)
         active, moves, promised = active[going], moves[going], promised[going]
         if not len(active):
             break
-        trials, slopes = look(z[active] + moves, active)
-        # A wild step may end in an overflow, which is no summit.
-        better = (trials >= values[active] + 1e-4 * promised) & (trials < np.inf)
+        trials, new_gradients = look(z[active] + moves, active)
+        # A wild step may end in an overflow, which is no optimum.
+        better = (trials >= values[active] + _ARMIJO * promised) & (trials < np.inf)
         lengths[active[~better]] /= 4
         rows, moves = active[better], moves[better]
-        turns = gradients[rows] - slopes[better]
+        turns = gradients[rows] - new_gradients[better]
         z[rows] += moves
-        values[rows], gradients[rows] = trials[better], slopes[better]
+        values[rows], gradients[rows] = trials[better], new_gradients[better]
         curved = (moves * turns).sum(axis=1) > 1e-8 * promised[better]
         lengths[rows] = np.where(curved, 1.0, 4 * lengths[rows])
         rows, moves, turns = rows[curved], moves[curved], turns[curved]
-        spreads[rows] = _updated(spreads[rows], moves, turns, fresh[rows])
+        inverses[rows] = _updated(inverses[rows], moves, turns, fresh[rows])
         fresh[rows] = False
-    return Summits(z, values, spreads)
+    return Optima(z, values, inverses)
 
 
-def _updated(spreads: Floats, moves: Floats, turns: Floats, fresh: np.ndarray) -> Floats:
-    bends, identity = (moves * turns).sum(axis=1)[:, None, None], np.eye(moves.shape[1])
-    guesses = identity * bends / (turns * turns).sum(axis=1)[:, None, None]
-    spreads = np.where(fresh[:, None, None], guesses, spreads)
-    keep = identity - moves[:, :, None] * turns[:, None] / bends
-    return keep @ spreads @ keep.transpose(0, 2, 1) + moves[:, :, None] * moves[:, None] / bends
+def _updated(inverses: Floats, moves: Floats, turns: Floats, fresh: np.ndarray) -> Floats:
+    curvatures, identity = (moves * turns).sum(axis=1)[:, None, None], np.eye(moves.shape[1])
+    guesses = identity * curvatures / (turns * turns).sum(axis=1)[:, None, None]
+    inverses = np.where(fresh[:, None, None], guesses, inverses)
+    keep = identity - moves[:, :, None] * turns[:, None] / curvatures
+    return (
+        keep @ inverses @ keep.transpose(0, 2, 1) + moves[:, :, None] * moves[:, None] / curvatures
+    )
 
 
-def rays(centre: Floats, root: Floats, rng: np.random.Generator) -> Floats:
+def rays(centre: Floats, factor: Floats, rng: np.random.Generator) -> Floats:
     """Points far out from a centre: along each axis, each principal axis and at random."""
     axes = len(centre)
-    principal, sizes, _ = np.linalg.svd(root)
-    random = rng.normal(size=(_RAYS, axes)) @ root.T / np.sqrt(axes)
-    ways = np.vstack([np.diag(np.linalg.norm(root, axis=1)), (principal * sizes).T, random])
+    principal, sizes, _ = np.linalg.svd(factor)
+    random = rng.normal(size=(_RAYS, axes)) @ factor.T / np.sqrt(axes)
+    ways = np.vstack([np.diag(np.linalg.norm(factor, axis=1)), (principal * sizes).T, random])
     return centre + (np.vstack([ways, -ways])[:, None] * _RAY_LENGTHS[:, None]).reshape(-1, axes)
 
 
 def highest(
-    objective: Objective, pool: Floats, values: Floats, root: Floats, rng: np.random.Generator
-) -> Summits:
+    objective: Objective, pool: Floats, values: Floats, factor: Floats, rng: np.random.Generator
+) -> Optima:
     """Climb from the best points of a pool, and from some others, since those lie together."""
     order = np.argsort(-np.fmax(values, -np.inf))[: np.count_nonzero(values > -np.inf)]
     others = rng.permutation(order[_STARTS : max(len(order) // 20, 2 * _STARTS)])[:_STARTS]
-    return climb(objective, pool[np.append(order[:_STARTS], others)], root @ root.T)
+    return maximise(objective, pool[np.append(order[:_STARTS], others)], factor @ factor.T)
 
 
 def reach_along(function: Callable[[Floats], Floats], point: Floats, ways: Floats) -> Floats:

@@ -1,0 +1,140 @@
+"""Settle how the user's function is called, on numbers and so on symbols."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..graph import Node, variable
+from ..target.axes import Axes, Count, Floats
+from ..target.density import quietly
+from ..target.expression import Expression
+from ..target.function import LARGEST_GROWN, Function, Reading
+from ..target.notes import Notes
+from ..target.problem import Problem
+from ..target.ties import Origin
+from .tracing import Form, Traced, Untraceable, trace
+from .tracing.run import current_run
+from .tracing.substitute import Substitution
+
+
+@dataclass(frozen=True)
+class UserFunction(Function):
+    """A function with the tracer's view of it."""
+
+    def retraced(self) -> Node | None:
+        with contextlib.suppress(Untraceable):
+            return traced(self, Notes())
+        return None
+
+    def overflows_at(self, point: Floats) -> bool:
+        substitute = Substitution()  # sees those that SciPy does not signal
+        for function in self.function, substitute(self.function):
+            try:
+                with np.errstate(all="ignore", over="raise"):
+                    self.call(point, self.kinds, function)
+            except FloatingPointError:
+                return True
+            except Exception:
+                break
+        return substitute.saw_infinity
+
+
+def read(function: Function) -> Problem:
+    """The problem of a function: with its graph, or else with the reason why it has none."""
+    function, axes = replace(function, notes=Notes()), function.axes
+    try:
+        written = traced(function, function.notes)
+    except Untraceable as failure:
+        function = function.watched()
+        if (other := _called_otherwise(function, failure.raised)) is not None:
+            return read(other)
+        return Problem(axes, None, function).untraced(failure)
+    graph = Expression(written, function.is_log, axes, Origin(True, function))
+    return Problem(axes, graph, function)
+
+
+def traced(function: Function, notes: Notes) -> Node:
+    """Raises `Untraceable`."""
+
+    def symbol(axis: int, kind: type) -> Traced:
+        form = Form.PYTHON if kind in (int, bool) else Form.SCALAR
+        return Traced(variable(axis), None, np.dtype(kind), form)
+
+    def call(substitute: Callable[[Any], Any]) -> Any:
+        current_run.get().made_python_bool = bool in function.kinds
+        point = [symbol(axis, kind) for axis, kind in enumerate(function.kinds)]
+        twin = replace(function, args=substitute(function.args), named=substitute(function.named))
+        return twin.apply(substitute(function.function), point, np.stack)
+
+    axes = function.axes
+    given = (1 << len(axes)) - (1 << len(axes.drawn))
+    return trace(call, axes.ranges, notes, sum(1 << axis for axis in axes.integers), given)
+
+
+@quietly()
+def _called_otherwise(function: Function, raised: bool) -> Function | None:
+    """After a failed trace: the function under another way of calling, if it needs one."""
+    notes, points = function.notes, function.axes.everyday_points()
+    if notes.mixes_bools and bool in function.kinds:
+        return replace(function, numpy_flags=True)
+    if (raised or notes.mixes_bools) and _is_for_floats(function, points):
+        return replace(function, needs_floats=True)
+    # On an array it may mean something else, as `y = x; y *= 2` does, so numbers come first.
+    if function.as_row or len(function.axes.drawn) > 1 or _works(function, points):
+        return None
+    if not raised and function.is_pmf and _works(replace(function, needs_floats=True), points):
+        return None
+    on_a_row = replace(function, as_row=True)
+    return on_a_row if _works(on_a_row, points) else None
+
+
+def _is_for_floats(function: Function, points: Floats) -> bool:
+    """Whether a pmf has values at NumPy's floats alone: for an int, ~(k > 3) is negative."""
+    if not function.is_pmf or function.needs_floats or function.notes.reads_digits:
+        return False
+
+    def has_values(function: Function, reading: Reading) -> bool:
+        return bool(np.any(function.logs_of(function.values_in(reading, points)) > -math.inf))
+
+    if abs(points[0]).max() > LARGEST_GROWN or has_values(function, function.kinds):
+        return False
+    ways = function, replace(function, as_row=True)
+    return any(has_values(each, function.reading(swap_k=True)) for each in ways)
+
+
+def _works(function: Function, points: Floats) -> bool:
+    """Whether the first call that does not raise gives one value."""
+    for point in points.T:
+        with contextlib.suppress(Exception):
+            return np.size(function.call(point, function.kinds)) == 1
+    return False
+
+
+@quietly()
+def with_separate_arguments(function: UserFunction) -> UserFunction:
+    """For a function whose signature does not say: f(x, y) if that works, and f(v) does not."""
+    points, separate = function.axes.everyday_points(), replace(function, as_row=False)
+    return separate if not _works(function, points) and _works(separate, points) else function
+
+
+@quietly()
+def with_counts(function: UserFunction) -> UserFunction:
+    """The function with a `Count` for each parameter at which it has values only on integers."""
+    axes, points = list(function.axes), function.axes.everyday_points()
+    countable = [i for i, a in enumerate(axes) if a.is_given and not (a.low % 1 or a.high % 1)]
+    points[countable] = np.rint(points[countable])
+    on_a_row = replace(function, as_row=True)
+    caller = on_a_row if not _works(function, points) and _works(on_a_row, points) else function
+    points = points[:, ~np.isnan(caller.one_by_one(points))]
+    for index in countable if points.size else ():
+        axis, between = axes[index], points.copy()
+        between[index] += np.where(between[index] < axis.high, 0.5, -0.5)
+        if not axis.discrete and np.isnan(caller.one_by_one(between)).all():
+            axes[index] = Count(axis.name, axis.low, axis.high)
+    return replace(function, axes=Axes(axes))

@@ -1,0 +1,264 @@
+"""The part of `Sampler` that hands out draws."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arguments import as_count, as_shape, as_switch, check_out, new_array
+from ..engine.turns import turn
+from ..errors import HatboxError
+from ..methods.conditional.values import checked_values
+from ..methods.envelope import Envelope
+from ..progress import Progress
+from ..target.axes import Floats
+from .distributed import as_dask
+from .supply import Supply
+from .types import Draw, DrawOptions, Given, Rng, Size
+
+if TYPE_CHECKING:
+    import dask.array
+
+_QUICK = 1e7  # operations that end long before a progress bar or an interrupt is due
+
+
+class Proposals(NamedTuple):
+    """Darts thrown uniformly under the hat, as `Sampler.proposals` returns them.
+
+    Attributes
+    ----------
+    x : ndarray
+        Where each dart fell.
+    height : ndarray
+        How high, on the scale of the density as given.
+    accepted : ndarray of bool
+        Whether that is under the density.
+    log_height : ndarray
+        The logarithm of `height`, which holds where that overflows.
+
+    Examples
+    --------
+    >>> darts = hb.Sampler("x", (0, 1), proposal="uniform").proposals(100)
+    >>> np.array_equal(darts.accepted, darts.height < darts.x)
+    True
+    """
+
+    x: NDArray[Any]
+    height: Floats
+    accepted: NDArray[np.bool_]
+    log_height: Floats
+
+
+class Draws:
+    _supply: Supply
+
+    @property
+    def _envelope(self) -> Envelope:
+        """That of one fixed law."""
+        if self._supply.given:
+            raise HatboxError(
+                "With `params` there is a law for each value, so only `sample(given=...)` and "
+                "`report` apply.",
+                "For one value, build a Sampler with `args`.",
+            )
+        return self._supply.envelope
+
+    @overload
+    def sample(self, size: Size, **options: Unpack[DrawOptions]) -> NDArray[Any]: ...
+    @overload
+    def sample(self, size: None = None, **options: Unpack[DrawOptions]) -> Draw: ...
+    def sample(
+        self,
+        size: Size | None = None,
+        *,
+        rng: Rng = None,
+        given: Given | None = None,
+        threads: int | None = None,
+        out: NDArray[Any] | None = None,
+        progress: bool | None = None,
+    ) -> Draw:
+        """Draw independent values.
+
+        Parameters
+        ----------
+        size : int or tuple of ints, optional
+            A count or a shape. None gives one draw, or fills `out`.
+        rng : optional
+            `np.random`, or anything that its `default_rng` takes. It advances by four words.
+        given : mapping, optional
+            The values of `params`, which broadcast with each other and to `size`.
+        threads : int, optional
+            How many to use; by default, a large call uses every core. The draws are the same.
+            An untraceable function gets one, unless you ask for more.
+        out : ndarray, optional
+            An array to fill and return. It may overlap `given`.
+        progress : bool, optional
+            Forces a progress bar on or off. By default one appears after two seconds, in a
+            terminal or a notebook.
+
+        Returns
+        -------
+        ndarray or scalar
+            float64, int64 if discrete, or labels. Several axes add a last dimension to `size`.
+
+        Examples
+        --------
+        >>> hb.Sampler("exp(-x^2 - y^2)").sample(5, rng=0).shape
+        (5, 2)
+        """
+        supply = self._supply
+        if rng is None and given is None and out is None and threads is None and progress is None:
+            count = 1 if size is None else size
+            if type(count) is int and 0 <= count <= supply.small_call:
+                try:
+                    draws = supply.reserve.pop()
+                except IndexError:
+                    draws = supply.restocked(count)
+                if len(draws) < count:
+                    draws = supply.restocked(count)
+                supply.reserve.append(draws[count:])
+                return draws[0] if size is None else draws[:count].copy()
+
+        envelope, point_shape = supply.envelope, supply.point_shape
+        values: list[Floats] = []
+        shape = (size,) if type(size) is int and 0 <= size < 2**63 else as_shape(size)
+        if threads is not None:
+            threads = as_count(threads, "threads", least=1)
+        if progress is not None:
+            progress = as_switch(progress, "progress")
+        if out is not None:
+            check_out(out, None if size is None else shape, point_shape, supply.dtype)
+            shape = out.shape[: out.ndim - len(point_shape)]
+        if supply.given or given is not None:
+            is_free = size is None and out is None
+            values, shape = checked_values(supply.given, given, None if is_free else shape)
+        count = math.prod(shape)
+        supply.check_cost(count)
+        in_place = out is not None and out.flags.carray
+        draws = np.asarray(out) if in_place else new_array(shape + point_shape, supply.dtype)
+        work = count * envelope.density.cost * envelope.proposals_per_draw
+        if work < _QUICK and not (progress or values):
+            supply.draw(supply.key(rng), draws, 0, threads)
+        else:
+            with Progress(count, progress) as bar:
+                supply.draw(supply.key(rng), draws, 0, threads, bar.advance, values)
+        if out is None:
+            return draws if draws.ndim else draws[()]
+        if not in_place:
+            out[...] = draws
+        return out
+
+    @overload
+    def rvs(self, size: Size, random_state: Rng = None) -> NDArray[Any]: ...
+    @overload
+    def rvs(self, size: None = None, random_state: Rng = None) -> Draw: ...
+    def rvs(self, size: Size | None = None, random_state: Rng = None) -> Draw:
+        """`sample`, under the names that SciPy and scikit-learn use.
+
+        Parameters
+        ----------
+        size, random_state
+            The `size` and `rng` of `sample`.
+
+        Returns
+        -------
+        ndarray or scalar
+
+        Examples
+        --------
+        >>> hb.Sampler("exp(-x^2)").rvs(3, random_state=0).shape
+        (3,)
+        """
+        return self.sample(size, rng=random_state)
+
+    def batches(
+        self,
+        size: float,
+        batch_size: float = 1 << 20,
+        *,
+        rng: Rng = None,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> Iterator[NDArray[Any]]:
+        """The draws of `sample(size, rng=rng)` in batches, in constant memory.
+
+        Parameters
+        ----------
+        size, batch_size : int
+            How many draws in all, and in each batch but the last.
+        rng, threads, progress
+            As in `sample`.
+
+        Returns
+        -------
+        iterator of ndarray
+
+        Examples
+        --------
+        >>> [len(batch) for batch in hb.Sampler("exp(-x^2)").batches(250, 100)]
+        [100, 100, 50]
+        """
+        size, batch_size = as_count(size, "size"), as_count(batch_size, "batch_size", least=1)
+        threads = None if threads is None else as_count(threads, "threads", least=1)
+        progress = as_switch(progress, "progress")
+        new_array((min(size, batch_size), len(self._envelope.axes)), np.float64)
+        self._supply.check_cost(size)
+        return self._supply.batches(self._supply.key(rng), size, batch_size, threads, progress)
+
+    def to_dask(self, size: Size, chunks: Any = None, *, rng: Rng = None) -> dask.array.Array:
+        """The draws of `sample(size, rng=rng)`, made lazily. The hat goes to each worker once.
+
+        Parameters
+        ----------
+        size, rng
+            As in `sample`.
+        chunks : optional
+            In any form that Dask takes; it may leave out the axis of a point. A multiple of 65,536
+            draws wastes no work.
+
+        Returns
+        -------
+        dask.array.Array
+
+        Examples
+        --------
+        >>> hb.Sampler("exp(-x^2)").to_dask(10**10, chunks=2**24).shape
+        (10000000000,)
+        """
+        shape = as_shape(size) or (as_count(size, "size"),)
+        self._supply.check_cost(math.prod(shape))
+        supply = Supply(self._envelope, None, math.inf, self._supply.labels)
+        return as_dask(supply, self._supply.key(rng), shape, chunks)
+
+    @np.errstate(all="ignore")
+    def proposals(self, n: int, *, rng: Rng = None) -> Proposals:
+        """Throw darts as the textbook does, and judge each against the density.
+
+        Parameters
+        ----------
+        n : int
+            How many.
+        rng : optional
+            As in `sample`.
+
+        Returns
+        -------
+        Proposals
+
+        Examples
+        --------
+        >>> darts = hb.Sampler("x", (0, 1), proposal="uniform").proposals(10_000, rng=0)
+        >>> print(round(darts.accepted.mean(), 1))
+        0.5
+        """
+        envelope, count = self._envelope, as_count(n, "n")
+        new_array((count, len(envelope.axes) + 4), np.float64)
+        with turn(envelope.thread_safe):
+            darts = envelope.darts(self._supply.key(rng), count)
+            accepted = envelope.accepts(darts)
+        x = darts.points if len(envelope.axes) > 1 else darts.points[:, 0]
+        return Proposals(x, np.exp(darts.log_heights), accepted, darts.log_heights)

@@ -1,0 +1,134 @@
+"""A sampler's draws: in one piece, in batches, or from a reserve for small calls."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..engine.bits import BLOCK, Randomness, Words, new_key
+from ..engine.driver import Violations
+from ..errors import HatboxError
+from ..methods.envelope import Envelope
+from ..methods.source import Source
+from ..progress import Progress
+from .labels import Labels
+
+# A call costs a few microseconds whatever its size, so small ones are served from a reserve.
+_SMALL_CALL, _LARGEST_RESERVE = 2048, 32768
+_WORTH_A_RESERVE = 100  # proposals a draw, above which draws made in vain would cost too much
+
+# Any request is served at a better acceptance than this. The budget is some tens of seconds.
+_POOR_ACCEPTANCE, _DEFAULT_BUDGET, _USUAL_COST = 1e-3, 1e9, 30
+
+_with_reserves: weakref.WeakSet[Supply] = weakref.WeakSet()
+
+
+def _forget_reserves() -> None:
+    for supply in _with_reserves:
+        supply.reserve.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_reserves)
+
+
+class Supply(Source):
+    """An envelope, the generator that serves calls which bring none, and any labels.
+
+    Attributes
+    ----------
+    point_shape, dtype
+        Of one draw, as the user gets it.
+    reserve
+        Arrays of unused draws. A thread pops one while it takes from it, so no lock is needed.
+    """
+
+    def __init__(
+        self,
+        envelope: Envelope,
+        generator: Randomness | None,
+        budget: float | None = None,
+        labels: Labels | None = None,
+    ):
+        super().__init__(envelope)
+        self.generator, self._budget, self.labels = generator, budget, labels
+        drawn, self.given = envelope.axes.drawn, envelope.axes.given
+        self.point_shape = (len(drawn),) if len(drawn) > 1 else ()
+        self.dtype: np.dtype[Any] = np.dtype(drawn[0].dtype)
+        if labels is not None:
+            self.point_shape, self.dtype = labels.values.shape[1:], labels.values.dtype
+        self.reserve: list[NDArray[Any]] = []
+        self._reserve_size = 0
+        # A black box may change between calls, and a RandomState may be seeded again.
+        can_wait = envelope.density.guarantee.is_proven and not self.given and budget is None
+        can_wait &= generator is None or isinstance(generator, np.random.Generator)
+        is_cheap = envelope.proposals_per_draw < _WORTH_A_RESERVE
+        self.small_call = _SMALL_CALL if can_wait and is_cheap else -1
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Supply, (self.envelope, self.generator, self._budget, self.labels)
+
+    def check_cost(self, count: int) -> None:
+        """Refuse a request that would take hopelessly many proposals."""
+        each, budget = self.envelope.proposals_per_draw, self._budget
+        if budget is None:
+            if each * _POOR_ACCEPTANCE < 1:
+                return
+            budget = _DEFAULT_BUDGET / max(self.envelope.density.cost / _USUAL_COST, 1)
+        if count * each > budget:
+            raise HatboxError(
+                f"Only about {1 / each:.2g} of the proposals are accepted, so {count:,} draws "
+                f"would take about {count * each:.2g} of them, more than the budget of "
+                f"{budget:.2g}.",
+                "Use a proposal that is closer to the density, or none, and hatbox builds one; or "
+                "use importance sampling or MCMC. To wait, raise `max_proposals`.",
+            )
+
+    def key(self, rng: Any) -> Words:
+        return new_key(self.generator if rng is None else rng)
+
+    def draw(self, key: Words, out: NDArray[Any], *options: Any) -> int:
+        """`fill`, with labels in place of their indices."""
+        if self.labels is None:
+            return self.fill(key, out, *options)
+        indices = np.empty(out.shape[: out.ndim - len(self.point_shape)], np.int64)
+        missed = self.fill(key, indices, *options)
+        self.labels.values.take(indices, axis=0, out=out, mode="clip")
+        return missed
+
+    def _raise_hat(self, low: Envelope, violations: list[Violations]) -> None:
+        self.reserve.clear()
+        super()._raise_hat(low, violations)
+
+    def empty(self, count: int) -> NDArray[Any]:
+        return np.empty((count, *self.point_shape), self.dtype)
+
+    def restocked(self, count: int) -> NDArray[Any]:
+        """A new reserve. It grows with use, so that few draws are ever made in vain."""
+        self._reserve_size = max(count, min(2 * self._reserve_size, _LARGEST_RESERVE))
+        self.draw(self.key(None), draws := self.empty(self._reserve_size))
+        if self.generator is None:
+            _with_reserves.add(self)
+        return draws
+
+    def batches(
+        self, key: Words, size: int, batch_size: int, threads: int | None, progress: bool | None
+    ) -> Iterator[NDArray[Any]]:
+        """The draws of one key, cut into batches. Blocks are always made whole."""
+        spare, made = self.empty(0), 0
+        with Progress(size, progress) as bar:
+            for start in range(0, size, batch_size):
+                count = min(batch_size, size - start)
+                if len(spare) < count:
+                    more = min(-(-(count - len(spare)) // BLOCK) * BLOCK, size - made)
+                    draws = self.empty(len(spare) + more)
+                    draws[: len(spare)] = spare
+                    self.draw(key, draws[len(spare) :], made // BLOCK, threads, bar.advance)
+                    spare, made = draws, made + more
+                batch, spare = spare[:count], spare[count:]
+                yield batch if count >= BLOCK else batch.copy()

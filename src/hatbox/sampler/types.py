@@ -1,0 +1,59 @@
+"""The types of the public arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from types import ModuleType
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..methods.proposal.given import Proposal
+
+
+class Continuous(Protocol):
+    def logpdf(self, x: Any, /) -> Any: ...
+
+
+class Discrete(Protocol):
+    def logpmf(self, k: Any, /) -> Any: ...
+
+
+DensityLike = Callable[..., Any] | str | Continuous | Discrete
+ProposalLike = Proposal | Literal["uniform"] | Continuous | Discrete
+Ends = Sequence[float | np.number[Any] | None] | NDArray[Any]
+Domain = Ends | Sequence[Ends] | Mapping[str, Ends]
+Size = float | np.integer[Any] | Sequence[int]
+Given = Mapping[str, ArrayLike]
+# An array is one point of several axes. A label has the type that it was given in.
+Draw = np.float64 | np.int64 | NDArray[Any]
+Rng: TypeAlias = (
+    "int | np.integer[Any] | Sequence[int] | NDArray[np.integer[Any]] | np.random.SeedSequence"
+    " | np.random.BitGenerator | np.random.Generator | np.random.RandomState | ModuleType | None"
+)
+
+
+class DrawOptions(TypedDict, total=False):
+    rng: Rng
+    given: Given | None
+    threads: int | None
+    out: NDArray[Any] | None
+    progress: bool | None
+
+
+class Options(DrawOptions, total=False):
+    """Those, and the options of `Sampler`."""
+
+    domain: Domain | None
+    logpdf: DensityLike | None
+    pmf: DensityLike | None
+    logpmf: DensityLike | None
+    args: Sequence[Any] | Mapping[str, Any]
+    params: Mapping[str, Ends] | None
+    vectorized: bool
+    tightness: float | None
+    proposal: ProposalLike | None
+    k: float | None
+    log_k: float | None
+    max_proposals: float | None

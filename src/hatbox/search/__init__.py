@@ -1,0 +1,1 @@
+"""What the methods search with: the refiner, the optimiser, and the estimate at a pole."""

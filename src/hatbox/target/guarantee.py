@@ -1,0 +1,55 @@
+"""How it is known that a hat covers a density."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+NEGLIGIBLE = 2e-15  # a share of the mass that rounding the other cells' masses would hide
+
+
+@dataclass(frozen=True)
+class Sliver:
+    """A stretch on which the density has no proven bound.
+
+    Attributes
+    ----------
+    low, high
+        Its ends; with several axes, the corners of a box around it.
+    share
+        Its estimated share of the mass.
+    sampled
+        Whether draws follow a power law fitted there. If not, it is left out.
+    """
+
+    low: Any
+    high: Any
+    share: float
+    sampled: bool = False
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    """Proven outside some slivers, or else checked, for a reason. `a & b` holds for both."""
+
+    is_proven: bool
+    reason: str | None = None
+    slivers: tuple[Sliver, ...] = ()
+
+    def __and__(self, other: Guarantee) -> Guarantee:
+        weaker = other if self.is_proven else self
+        return Guarantee(weaker.is_proven, weaker.reason, self.slivers + other.slivers)
+
+    def __str__(self) -> str:
+        return "proven" if self.is_proven else "checked"
+
+
+def proven(*slivers: Sliver) -> Guarantee:
+    return Guarantee(True, None, slivers)
+
+
+def checked(reason: str, *slivers: Sliver) -> Guarantee:
+    return Guarantee(False, reason, slivers)
+
+
+PROVEN = proven()
