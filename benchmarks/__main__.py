@@ -13,6 +13,7 @@ SUITES = [
     "several",
     "workloads",
     "generators",
+    "tape",
     "everything",
 ]
 

@@ -48,7 +48,13 @@ class Operation:
     Attributes
     ----------
     value
-        The function on arrays, whose first axis runs over the points.
+        The function on arrays, whose first axis runs over the points. If it is elementwise, and
+        a ufunc or marked `jit.inner`, the tape calls it on numbers too.
+    scalar
+        What the tape calls instead, if Numba's version of `value` is not faithful.
+    unrolled
+        For an operation that is not elementwise, its form on the tape. It gets a function from
+        an elementwise operation's name to a ufunc that records it, and then the arguments.
     bounds
         The function on intervals. The flags of the arguments are passed on for it, unless the
         operation `sets_flags` or is not elementwise.
@@ -56,6 +62,9 @@ class Operation:
         Maps the node and its arguments to its derivative by each argument (0 for none).
     derivative
         In place of `partials`: maps the node and its arguments' derivatives to its own.
+    transposed
+        For an operation that is not elementwise: maps the node and its adjoint to the adjoint
+        of each argument.
     expand
         Maps the arguments to an equal expression, or to None to keep the primitive.
     in_logs
@@ -77,9 +86,12 @@ class Operation:
     name: str
     arity: int = 1
     value: Callable[..., Array] | None = None
+    scalar: Callable[..., float] | None = None
+    unrolled: Callable[..., Array] | None = None
     bounds: Callable[..., Interval] | None = None
     partials: Callable[..., Sequence[Node | float]] | None = None
     derivative: Callable[..., Node] | None = None
+    transposed: Callable[[Node, Node], Sequence[Node]] | None = None
     expand: Callable[..., Node | None] | None = None
     in_logs: Callable[..., Signed | None] | None = None
     stable: Callable[[Rewriter, Node], Node | None] | None = None

@@ -13,6 +13,24 @@ from .interval import NO_FLAGS, Array, Interval, merged
 from .node import Node, in_order
 
 
+class RangeErrors:
+    """Silences NumPy's floating-point warnings, and notes an overflow or an underflow."""
+
+    def __init__(self) -> None:
+        self.seen = False
+        self._state = np.errstate(all="ignore", over="call", under="call", call=self._note)
+
+    def _note(self, kind: str, flag: int) -> None:
+        self.seen = True
+
+    def __enter__(self) -> RangeErrors:
+        self._state.__enter__()
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self._state.__exit__(*exception)
+
+
 def _lifted(array: Array, rank: int) -> Array:
     """Insert axes after the first, so that nodes of different ranks broadcast as in NumPy."""
     if not 0 < array.ndim <= rank:
@@ -59,6 +77,8 @@ class Program:
 
     Attributes
     ----------
+    steps
+        The nodes that are computed for each point, in order.
     width
         The most numbers that any step holds for one point.
     cost
@@ -80,7 +100,8 @@ class Program:
                 self._steps.append((node, place[node], reads, list(set(reads) - needed)))
                 needed.update(reads)
         self._steps.reverse()
-        sizes = [math.prod(node.shape) for node, *_ in self._steps]
+        self.steps = [node for node, *_ in self._steps]
+        sizes = [math.prod(node.shape) for node in self.steps]
         self.width = max(sizes, default=1)
         self.cost = sum(sizes)
 

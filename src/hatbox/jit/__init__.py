@@ -18,7 +18,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Rough microseconds of interpreting that are left: about half of what loading Numba takes.
 _allowance = 150_000.0
-_inner: list[Callable[..., Any]] = []
+_inner: dict[Callable[..., Any], Callable[..., Any]] = {}  # each with what is compiled for it
 _unregistered: list[Callable[..., Any]] = []
 _loading = threading.RLock()
 
@@ -39,11 +39,15 @@ def is_compiling() -> bool:
     return _allowance <= 0
 
 
-def inner(function: Function) -> Function:
-    """Mark a function that kernels call."""
-    _inner.append(function)
+def inner(function: Function, compiled_as: Callable[..., Any] | None = None) -> Function:
+    """Mark a function that kernels call. One that Numba cannot compile needs a stand-in."""
+    _inner[function] = compiled_as or function
     _unregistered.append(function)
     return function
+
+
+def is_inner(function: object) -> bool:
+    return function in _inner
 
 
 class kernel:
@@ -71,6 +75,12 @@ class kernel:
         return self._compiled(*args)
 
 
+def _register(function: Callable[..., Any]) -> None:
+    from numba.extending import overload
+
+    overload(function, {"error_model": "numpy"}, strict=False)(lambda *_, **__: _inner[function])
+
+
 def _compile(function: Callable[..., Any], args: tuple[Any, ...]) -> Callable[..., Any] | None:
     """None if Numba is switched off."""
     import numba
@@ -80,7 +90,7 @@ def _compile(function: Callable[..., Any], args: tuple[Any, ...]) -> Callable[..
     if numba.config.DISABLE_JIT:
         return None
     while _unregistered:
-        numba.extending.register_jitable(error_model="numpy")(_unregistered.pop())
+        _register(_unregistered.pop())
     options = {"nogil": True, "error_model": "numpy"}
     compiled = numba.njit(function, **options)
     with suppress(RuntimeError):  # neither the package's folder nor the user's cache can be written

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import hashlib
 import pickle
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -27,12 +27,12 @@ class CheckedCache(FunctionCache):
     Parameters
     ----------
     inner
-        The functions that are compiled into any kernel that calls them.
+        For each function that kernels may call, the one that is compiled into them.
     options
         Those of the compiler.
     """
 
-    def __init__(self, kernel: Callable[..., Any], inner: Collection[Any], options: object):
+    def __init__(self, kernel: Callable[..., Any], inner: Mapping[Any, Any], options: object):
         super().__init__(kernel)
         recipe = numba.__version__, np.__version__, options, *_ingredients(kernel, inner, set())
         self._cache_file = _Files(Path(self.cache_path, self._impl.filename_base), repr(recipe))
@@ -70,7 +70,7 @@ class _Files:
         self._path(key).write_bytes(self._digest(key, payload) + payload)
 
 
-def _ingredients(function: Any, inner: Collection[Any], seen: set[Any]) -> Iterator[object]:
+def _ingredients(function: Any, inner: Mapping[Any, Any], seen: set[Any]) -> Iterator[object]:
     """The code of a function and of those that it calls, and the constants that they name.
 
     These are read from memory, since the files may have been edited after they were imported.
@@ -95,7 +95,7 @@ def _ingredients(function: Any, inner: Collection[Any], seen: set[Any]) -> Itera
             yield value.dtype, value.shape, value.tobytes()
         elif callable(value):
             yield getattr(value, "__name__", None)
-            if value in inner and value not in seen:
-                yield from _ingredients(value, inner, seen)
+            if value in inner and inner[value] not in seen:
+                yield from _ingredients(inner[value], inner, seen)
         else:
             yield value

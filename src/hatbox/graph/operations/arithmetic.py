@@ -9,6 +9,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from ...jit import inner
 from .. import interval
 from ..interval import LIBRARY_ULPS, LOG_ZERO, MAY_JUMP, TINY, Array, Interval
 from ..node import MINUS_ONE, ONE, ZERO, Node, Signed, apply, constant, define
@@ -157,9 +158,10 @@ define("float_power", arity=2, expand=lambda a, b: a**b)
 define("hypot", arity=2, expand=lambda a, b: (a**2 + b**2) ** 0.5)
 
 
+@inner
 def _raised(base: Array, exponent: Array) -> Array:
     # A few products are several times faster than pow, and as accurate as its margin allows.
-    if np.ndim(exponent) == 0:
+    if np.shape(exponent) == ():
         if exponent == 2:
             return base * base
         if exponent == 3:

@@ -5,6 +5,7 @@ The arrays that these rules see have one more axis than the node, in front, for 
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -92,6 +93,7 @@ define(
     "take",
     value=lambda a, index: _flat(a).take(index, axis=1),
     bounds=lambda a, index: a.map(lambda array: _flat(array).take(index, axis=1)),
+    unrolled=lambda record, a, index: a.ravel()[index],
     derivative=_moved_derivative,
     expand=_take,
     in_logs=lambda logs, a, index: _moved_in_logs("take", logs, (a,), index),
@@ -102,7 +104,16 @@ define(
 
 def _joined(*parts: Array) -> Array:
     count = max(map(len, parts))
-    return np.hstack([np.broadcast_to(p, (count, p.shape[1])) for p in map(_flat, parts)])
+    return np.hstack([p if len(p) == count else p.repeat(count, 0) for p in map(_flat, parts)])
+
+
+def _split(node: Node, adjoint: Node) -> list[Node]:
+    whole = spread(adjoint, node.shape)
+    starts = itertools.accumulate((math.prod(part.shape) for part in node.args), initial=0)
+    return [
+        apply("take", whole, detail=np.array(start + positions(part.shape)))
+        for start, part in zip(starts, node.args, strict=False)
+    ]
 
 
 def _joined_bounds(*parts: Interval) -> Interval:
@@ -115,12 +126,19 @@ def _joined_bounds(*parts: Interval) -> Interval:
 define(  # the elements of all the arguments, in one row
     "concatenate",
     value=_joined,
+    unrolled=lambda record, *parts: np.concatenate(parts, axis=None),
     bounds=_joined_bounds,
     derivative=_moved_derivative,
+    transposed=_split,
     in_logs=lambda logs, *parts: _moved_in_logs("concatenate", logs, parts, None),
     shape=lambda *parts: (sum(math.prod(part.shape) for part in parts),),
     public=False,
 )
+
+
+def kept(reduced: Node) -> Node:
+    """The result of a reduction, in a shape that broadcasts against its terms."""
+    return rearranged(reduced, lambda index: index[..., None]) if reduced.shape else reduced
 
 
 def _define_reduction(name: str, bounds: Callable[[Interval], Interval], **facts: Any) -> None:
@@ -176,7 +194,9 @@ _define_reduction(
     "sum",
     _sum_bounds,
     value=_total,
+    unrolled=lambda record, a: record("add").reduce(a, -1, initial=0.0),
     derivative=lambda node, change: total(change, node.args[0].shape),
+    transposed=lambda node, adjoint: [kept(adjoint)],
     in_logs=_sum_in_logs,
     stable=lambda logs, node: logs.through_logs(node) if logs.everything_in_logs else None,
 )
@@ -193,19 +213,21 @@ def _logsumexp_bounds(a: Interval) -> Interval:
     return interval.add(Interval(lo, hi), interval.outward(rest_lo, rest_hi, LIBRARY_ULPS, error))
 
 
+def _softmax(logsumexp: Node) -> Node:
+    return apply("minimum", apply("exp", logsumexp.args[0] - kept(logsumexp)), 1)
+
+
 def _logsumexp_derivative(node: Node, change: Node) -> Node:
-    if not change.shape:
-        return change
-    (terms,) = node.args
-    whole = rearranged(node, lambda index: index[..., None]) if node.shape else node
-    return total(apply("minimum", apply("exp", terms - whole), 1) * change, terms.shape)
+    return total(_softmax(node) * change, node.args[0].shape) if change.shape else change
 
 
 _define_reduction(
     "logsumexp",
     _logsumexp_bounds,
     value=lambda a: np.add(*_logsumexp_parts(a)),
+    unrolled=lambda record, a: record("logaddexp").reduce(a, -1),
     derivative=_logsumexp_derivative,
+    transposed=lambda node, adjoint: [_softmax(node) * kept(adjoint)],
 )
 
 
@@ -236,7 +258,9 @@ _define_reduction(
     "prod",
     _prod_bounds,
     value=lambda a: a.prod(axis=-1),
+    unrolled=lambda record, a: record("multiply").reduce(a, -1),
     derivative=lambda node, change: node * total(change / node.args[0], node.args[0].shape),
+    transposed=lambda node, adjoint: [kept(node * adjoint) / node.args[0]],
     in_logs=_prod_in_logs,
     stable=_stable_prod,
     exponential=True,
@@ -263,10 +287,16 @@ def _linear_bounds(a: Interval, matrix: np.ndarray) -> Interval:
 define(  # a constant matrix times a vector
     "linear",
     value=lambda a, matrix: a @ matrix.T,
+    unrolled=lambda record, a, matrix: record("add").reduce(
+        record("multiply")(matrix, a), -1, initial=0.0
+    ),
     bounds=_linear_bounds,
     derivative=lambda node, change: apply(
         "linear", spread(change, node.args[0].shape), detail=node.detail
     ),
+    transposed=lambda node, adjoint: [
+        apply("linear", spread(adjoint, node.shape), detail=node.detail.T)
+    ],
     shape=lambda a, matrix: matrix.shape[:1],
     public=False,
 )

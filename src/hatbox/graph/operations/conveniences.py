@@ -6,18 +6,20 @@ import math
 
 import numpy as np
 
+from ...jit import inner
 from .. import interval
 from ..interval import LIBRARY_ULPS, Array, Monotone
 from ..node import ONE, Node, Signed, apply, define
 from ..passes.logspace import Rewriter
-from .library import patched
+from .library import patched, select
 from .logs import POSITIVE
 
 _ULPS = 4 * LIBRARY_ULPS
 
 
+@inner
 def _xlogx(x: Array) -> Array:
-    return np.where(x == 0, 0.0, x * np.log(x))
+    return select(x == 0, 0.0, x * np.log(x))
 
 
 define(
@@ -56,13 +58,15 @@ define("cosm1", expand=lambda a: -2 * apply("sin", a / 2) ** 2)
 define("exp10", expand=lambda a: 10**a)
 
 
+@inner
 def _large_exprel(x: Array) -> Array:
     root = np.exp(np.minimum(x, 1000) / 2)
     return root / np.minimum(x, 1000) * root
 
 
+@inner
 def _exprel(x: Array) -> Array:
-    return patched(np.where(x == 0, 1.0, np.expm1(x) / x), x > 700, _large_exprel, x)
+    return patched(select(x == 0, 1.0, np.expm1(x) / x), x > 700, _large_exprel, x)
 
 
 def _exprel_in_logs(logs: Rewriter, a: Node) -> Signed:

@@ -6,10 +6,12 @@ import math
 
 import numpy as np
 
+from ...jit import inner
 from .. import interval
 from ..interval import LIBRARY_ULPS, Interval, Monotone
 from ..node import ONE, Node, Signed, apply, define
 from ..passes.logspace import Rewriter
+from .library import cython_special
 
 UNIT = (-1.0, 1.0)
 
@@ -124,6 +126,7 @@ define("arctan2", arity=2, expand=_arctan2)
 define(
     "cbrt",
     value=np.cbrt,
+    scalar=cython_special("cbrt"),  # Numba takes a power, and loses digits
     bounds=Monotone(np.cbrt, ulps=4 * LIBRARY_ULPS),  # the C library's errs by up to 4
     partials=lambda node, a: [1 / (3 * node**2)],
     in_logs=lambda logs, a: Signed(logs.signed(a).sign, logs.signed(a).log / 3),
@@ -142,7 +145,7 @@ def _sinc_bounds(a: Interval) -> Interval:
 
 define(
     "sinc",
-    value=np.sinc,
+    value=inner(lambda a: np.sinc(a)),
     bounds=interval.even(_sinc_bounds),
     partials=lambda node, a: [(apply("cos", PI * a) - node) / a],
 )

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from ...jit import inner
 from .. import interval
 from ..interval import EPSILON, HUGE, LIBRARY_ULPS, MAY_JUMP, TINY, Array, Interval, Monotone
 from ..node import ONE, ZERO, Node, Signed, apply, combine, define
@@ -15,11 +16,14 @@ from .library import (
     ASYMPTOTIC,
     FLUSHED,
     by_last,
+    cython_special,
     monotone_in_each,
     no_bounds,
     patched,
+    polynomial,
     require_constant,
     scipy,
+    select,
     unknown_slope,
 )
 from .logs import POSITIVE, exp_bounds, log_bounds
@@ -30,11 +34,16 @@ _MOST_FACTORS = 16  # of a rising factorial that is written out
 _UNIT = Interval.point(np.float64(1))
 _LOG_PI = interval.outward(np.log(np.pi), np.log(np.pi), LIBRARY_ULPS)
 
+_scipy_gammaln, _scipy_psi, _scipy_betaln = map(cython_special, ("gammaln", "psi", "betaln"))
+_tiny_gammaln = inner(lambda x: -np.log(abs(x)))
+_huge_gammaln = inner(lambda x: x * (np.log(x) - 1))
 
+
+@inner
 def gammaln(x: Array) -> Array:
     """SciPy's, but finite wherever the true value is, and with an overflow that NumPy notes."""
-    values = patched(scipy("gammaln")(x), abs(x) < FLUSHED, lambda x: -np.log(abs(x)), x)
-    return patched(values, x > 1 / FLUSHED, lambda x: x * (np.log(x) - 1), x)
+    values = patched(_scipy_gammaln(x), abs(x) < FLUSHED, _tiny_gammaln, x)
+    return patched(values, x > 1 / FLUSHED, _huge_gammaln, x)
 
 
 _positive_gammaln_bounds = interval.split_at(
@@ -86,9 +95,10 @@ define(
 )
 
 
+@inner
 def _sign(x: Array) -> Array:
     """The sign of gamma, taken from the right at a pole."""
-    return np.where((x < 0) & (np.floor(x) % 2 == 1), -1.0, 1.0)
+    return select((x < 0) & (np.floor(x) % 2 == 1), -1.0, 1.0)
 
 
 def _sign_bounds(a: Interval) -> Interval:
@@ -122,7 +132,7 @@ def _gamma_bounds(a: Interval) -> Interval:
 
 define(
     "gamma",
-    value=scipy("gamma"),
+    value=cython_special("gamma"),
     bounds=_gamma_bounds,
     partials=lambda node, a: [node * apply("psi", a)],
     in_logs=lambda logs, a: Signed(_stable_sign(logs, a), apply("gammaln", logs.stable(a))),
@@ -132,13 +142,15 @@ define("rgamma", expand=lambda a: apply("gamma_sign", a) * apply("exp", -apply("
 define("factorial", expand=lambda a: apply("where", apply("less", a, 0), 0, apply("gamma", a + 1)))
 
 
+@inner
 def _reflected_psi(x: Array) -> Array:
     # SciPy's own reflection loses digits just above a pole.
-    return scipy("psi")(1 - x) - np.pi / np.tan(np.pi * (x - np.rint(x)))
+    return _scipy_psi(1 - x) - np.pi / np.tan(np.pi * (x - np.rint(x)))
 
 
+@inner
 def _psi(x: Array) -> Array:
-    return patched(scipy("psi")(x + 0.0), (x < 0) & (x != np.rint(x)), _reflected_psi, x)
+    return patched(_scipy_psi(x + 0.0), (x < 0) & (x != np.rint(x)), _reflected_psi, x)
 
 
 def _psi_bounds(a: Interval) -> Interval:
@@ -210,24 +222,27 @@ define(
 STIRLING_FROM = 30  # where five terms of the series are exact
 
 
+@inner
 def stirling_series(x: Array) -> Array:
-    return np.polyval([1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12], (1 / x) ** 2) / x
+    return polynomial((1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12), (1 / x) ** 2) / x
 
 
+@inner
 def _far_betaln(small: Array, large: Array) -> Array:
     """By Stirling's series, since the gammaln of two large numbers cancel."""
     log_growth = np.log1p(small / large)
     rise = (large - 0.5) * log_growth + small * (np.log(large) + log_growth - 1)
     rise = rise + (stirling_series(large + small) - stirling_series(large))
-    return np.where(large == np.inf, -np.inf, gammaln(small) - rise)
+    return select(large == np.inf, -np.inf, gammaln(small) - rise)
 
 
+@inner
 def betaln(a: Array, b: Array) -> Array:
     small, large = np.minimum(a, b), np.maximum(a, b)
     values = gammaln(small) + (gammaln(large) - gammaln(small + large))
     values = patched(values, (small > 0) & (large > STIRLING_FROM), _far_betaln, small, large)
-    values = patched(values, small < 0, scipy("betaln"), small, large)
-    return np.where(small == 0, np.inf, values)
+    values = patched(values, small < 0, _scipy_betaln, small, large)
+    return select(small == 0, np.inf, values)
 
 
 def _betaln_at(a: Array, b: Array) -> Interval:

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from ...jit import inner
 from .. import interval
 from ..interval import EPSILON, TINY, Array, Interval, Monotone
 from ..node import MINUS_ONE, ONE, Node, Signed, apply, constant, define
@@ -15,6 +16,7 @@ from .library import (
     ASYMPTOTIC,
     FLUSHED,
     by_last,
+    cython_special,
     monotone_in_each,
     patched,
     require_constant,
@@ -29,6 +31,10 @@ _ROOT_TWO = constant(2) ** 0.5
 _ROOT_PI = PI**0.5
 _DAWSON_PEAK = 0.9241388730045918
 
+_scipy_log_ndtr, _scipy_erfcx = map(cython_special, ("log_ndtr", "erfcx"))
+_far_log_ndtr = inner(lambda x: -(x / 2) * x)
+_far_erfcx = inner(lambda x: math.pi**-0.5 / x)
+
 
 def _bell(a: Node) -> Node:
     return 2 / _ROOT_PI * apply("exp", -(a**2))
@@ -36,13 +42,13 @@ def _bell(a: Node) -> Node:
 
 define(
     "erf",
-    value=scipy("erf"),
+    value=cython_special("erf"),
     bounds=Monotone(scipy("erf"), image=UNIT, ulps=_ULPS),
     partials=lambda node, a: [_bell(a)],
 )
 define(
     "erfc",
-    value=scipy("erfc"),
+    value=cython_special("erfc"),
     bounds=Monotone(scipy("erfc"), False, image=(0.0, 2.0), ulps=_TAIL_ULPS, absolute=FLUSHED),
     partials=lambda node, a: [-_bell(a)],
     in_logs=lambda logs, a: logs.signed(2 * apply("ndtr", -_ROOT_TWO * a)),
@@ -50,7 +56,7 @@ define(
 )
 define(
     "ndtr",
-    value=scipy("ndtr"),
+    value=cython_special("ndtr"),
     bounds=Monotone(scipy("ndtr"), image=(0.0, 1.0), ulps=_TAIL_ULPS, absolute=FLUSHED),
     partials=lambda node, a: [_bell(a / _ROOT_TWO) / (2 * _ROOT_TWO)],
     in_logs=lambda logs, a: Signed(ONE, apply("log_ndtr", logs.stable(a))),
@@ -58,9 +64,10 @@ define(
 )
 
 
+@inner
 def _log_ndtr(x: Array) -> Array:
     # SciPy's overflows a little early, and NumPy does not hear of it.
-    return patched(scipy("log_ndtr")(x), x < -ASYMPTOTIC, lambda x: -(x / 2) * x, x)
+    return patched(_scipy_log_ndtr(x), x < -ASYMPTOTIC, _far_log_ndtr, x)
 
 
 def _log_ndtr_in_logs(logs: Rewriter, a: Node) -> Signed:
@@ -83,8 +90,9 @@ define(
 )
 
 
+@inner
 def _erfcx(x: Array) -> Array:
-    return patched(scipy("erfcx")(x), x > ASYMPTOTIC, lambda x: math.pi**-0.5 / x, x)
+    return patched(_scipy_erfcx(x), x > ASYMPTOTIC, _far_erfcx, x)
 
 
 def _erfcx_in_logs(logs: Rewriter, a: Node) -> Signed:
@@ -105,13 +113,13 @@ define(
 )
 define(
     "ndtri",
-    value=scipy("ndtri"),
+    value=cython_special("ndtri"),
     bounds=Monotone(scipy("ndtri"), domain=(0.0, 1.0), ulps=_ULPS),
     partials=lambda node, a: [_ROOT_TWO * _ROOT_PI * apply("exp", node**2 / 2)],
 )
 define(
     "erfinv",
-    value=scipy("erfinv"),
+    value=cython_special("erfinv"),
     bounds=Monotone(scipy("erfinv"), domain=UNIT, ulps=_ULPS),
     partials=lambda node, a: [1 / _bell(node)],
 )
@@ -124,7 +132,7 @@ _positive_dawson_bounds = interval.split_at(
 )
 define(
     "dawsn",
-    value=scipy("dawsn"),
+    value=cython_special("dawsn"),
     bounds=interval.split_at(
         0.0,
         lambda a: interval.negative(_positive_dawson_bounds(interval.negative(a))),

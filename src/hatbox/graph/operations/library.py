@@ -8,11 +8,12 @@ from __future__ import annotations
 import functools
 import importlib
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from ...jit import inner
 from .. import interval
 from ..interval import EPSILON, Array, Interval
 from ..node import ZERO, Node, apply, define
@@ -26,6 +27,8 @@ NEARLY_FLUSHED = 1e-250
 # Beyond this, the leading term of an expansion is exact to far less than the rounding.
 ASYMPTOTIC = 1e30
 
+CYTHON_SPECIAL: list[Callable[..., Array]] = []  # the tape links these when it is loaded
+
 
 @functools.cache
 def _special() -> Any:
@@ -37,6 +40,35 @@ def scipy(name: str) -> Callable[..., Array]:
     return lambda *args: getattr(_special(), name)(*args)
 
 
+@functools.cache
+def cython_special(name: str) -> Callable[..., Array]:
+    """`scipy(name)`, for a function of floats that the tape can call through SciPy's C API."""
+    function = scipy(name)
+    function.__name__ = name
+    CYTHON_SPECIAL.append(function)
+    return inner(function)
+
+
+@functools.partial(inner, compiled_as=lambda test, yes, no: yes if test else no)
+def select(test: Array, yes: Array, no: Array) -> Array:
+    """`np.where`, which Numba would make an array of even for numbers."""
+    return np.where(test, yes, no)
+
+
+@inner
+def polynomial(coefficients: Sequence[float] | Array, x: Array) -> Array:
+    """`np.polyval`, which Numba lacks."""
+    total = 0.0
+    for coefficient in coefficients:
+        total = total * x + coefficient
+    return total
+
+
+def _patched_number(value: float, where: bool, function: Callable[..., float], *args: Any) -> float:
+    return function(*args) if where else value
+
+
+@functools.partial(inner, compiled_as=_patched_number)
 def patched(values: Array, where: Array, function: Callable[..., Array], *args: Array) -> Array:
     """Replace some values with those of a function, which is called at those places alone."""
     if not np.count_nonzero(where):
@@ -109,7 +141,7 @@ def unknown_slope(node: Node, *args: Node) -> Node:
 
 define(  # a derivative with no formula: the function's plain bounds then stand alone
     "unknown",
-    value=lambda a: a * np.nan,
+    value=inner(lambda a: a * np.nan),
     bounds=no_bounds,
     partials=by_last(unknown_slope),
     public=False,

@@ -7,11 +7,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ...jit import inner
 from .. import interval
 from ..interval import IS_NAN, MAY_BE_NAN, MAY_JUMP, NO_FLAGS, Array, Interval
 from ..node import EXACT_INTEGERS, ONE, ZERO, Node, Signed, apply, define
 from ..passes.logspace import Rewriter
 from ..program import Program
+from .library import select
 
 _LOG_WHOLE = 45.0  # of a number beside which 1 is a ten-thousandth of a rounding
 
@@ -41,7 +43,7 @@ def _define_test(
     define(
         name,
         arity=2,
-        value=lambda a, b: compare(a, b) * 1.0,
+        value=inner(lambda a, b: compare(a, b) * 1.0),
         bounds=bounds,
         derivative=_flat,
         mask=True,
@@ -87,7 +89,7 @@ _define_connective("logical_and", np.minimum)
 _define_connective("logical_or", np.maximum)
 define(
     "logical_not",
-    value=lambda a: 1 - a,
+    value=inner(lambda a: 1 - a),
     bounds=lambda a: Interval(1 - a.hi, 1 - a.lo),
     derivative=_flat,
     expand=lambda a: None if a.op.mask else apply("equal", a, 0),
@@ -128,7 +130,7 @@ def _where_in_logs(logs: Rewriter, test: Node, yes: Node, no: Node) -> Signed:
 define(
     "where",
     arity=3,
-    value=lambda test, yes, no: np.where(test > 0, yes, no),
+    value=inner(lambda test, yes, no: select(test > 0, yes, no)),
     bounds=_where_bounds,
     derivative=lambda node, test, yes, no: apply("where", node.args[0], yes, no),
     expand=_where,
@@ -194,7 +196,7 @@ def _define_staircase(name: str, function: Callable[[Array], Array], **facts: ob
 
 
 _define_staircase("sign", np.sign, step=True)
-_define_staircase("polarity", lambda a: np.where(a < 0, -1.0, 1.0), public=False)
+_define_staircase("polarity", inner(lambda a: select(a < 0, -1.0, 1.0)), public=False)
 
 
 def _rounded_in_logs(name: str, logs: Rewriter, a: Node) -> Signed | None:
@@ -253,7 +255,7 @@ define("isfinite", expand=lambda a: apply("less", apply("absolute", a), np.inf))
 define("isinf", expand=lambda a: apply("equal", apply("absolute", a), np.inf))
 define(
     "isnan",
-    value=lambda a: np.isnan(a) * 1.0,
+    value=inner(lambda a: np.isnan(a) * 1.0),
     bounds=lambda a: _stepped(
         *(a.has(flag) + np.zeros_like(a.lo) for flag in (IS_NAN, MAY_BE_NAN))
     ),

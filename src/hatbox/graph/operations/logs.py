@@ -6,10 +6,12 @@ import math
 
 import numpy as np
 
+from ...jit import inner
 from .. import interval
 from ..interval import HUGE, LIBRARY_ULPS, LOG_ZERO, TINY, Array, Interval, Monotone
 from ..node import LOG_OF_ZERO, ONE, ZERO, Node, Signed, apply, define
 from ..passes.logspace import Rewriter
+from .library import select
 
 POSITIVE = (0.0, math.inf)
 log_bounds = Monotone(np.log, domain=POSITIVE)
@@ -60,9 +62,10 @@ define("log2", expand=lambda a: apply("log", a) / apply("log", 2))
 define("log10", expand=lambda a: apply("log", a) / apply("log", 10))
 
 
+@inner
 def _expit(x: Array) -> Array:
     small = np.exp(-abs(x))
-    return np.where(x < 0, small, 1.0) / (1 + small)
+    return select(x < 0, small, 1.0) / (1 + small)
 
 
 define(
@@ -75,20 +78,23 @@ define(
 )
 
 
+@inner
 def _larger_and_distance(a: Array, b: Array) -> tuple[Array, Array]:
     # fmin turns the NaN between two equal infinities into a distance of 0.
     return np.maximum(a, b), np.fmin(-abs(a - b), 0.0)
 
 
+@inner
 def _logaddexp_parts(a: Array, b: Array) -> tuple[Array, Array]:
     larger, distance = _larger_and_distance(a, b)
     return larger, np.log1p(np.exp(distance))
 
 
+@inner
 def _logsubexp_parts(a: Array, b: Array) -> tuple[Array, Array]:
     larger, distance = _larger_and_distance(a, b)
     near, far = np.log(-np.expm1(distance)), np.log1p(-np.exp(distance))
-    return larger, np.where(distance > -1, near, far)
+    return larger, select(distance > -1, near, far)
 
 
 def _rounded_sum(lower: tuple[Array, Array], upper: tuple[Array, Array]) -> Interval:
@@ -119,7 +125,7 @@ def _mean_of_changes(node: Node, first: Node, second: Node) -> Node:
 define(
     "logaddexp",
     arity=2,
-    value=lambda a, b: np.add(*_logaddexp_parts(a, b)),
+    value=inner(lambda a, b: np.add(*_logaddexp_parts(a, b))),
     bounds=lambda a, b: _rounded_sum(_logaddexp_parts(a.lo, b.lo), _logaddexp_parts(a.hi, b.hi)),
     derivative=_mean_of_changes,
     expand=lambda a, b: b if a is LOG_OF_ZERO else a if b is LOG_OF_ZERO else None,
@@ -127,7 +133,7 @@ define(
 define(  # log |exp(a) - exp(b)|
     "logsubexp",
     arity=2,
-    value=lambda a, b: np.add(*_logsubexp_parts(a, b)),
+    value=inner(lambda a, b: np.add(*_logsubexp_parts(a, b))),
     bounds=_logsubexp_bounds,
     derivative=_mean_of_changes,
     expand=lambda a, b: b if a is LOG_OF_ZERO else a if b is LOG_OF_ZERO else None,
@@ -135,7 +141,7 @@ define(  # log |exp(a) - exp(b)|
 )
 define(
     "log_abs",
-    value=lambda a: np.log(abs(a)),
+    value=inner(lambda a: np.log(abs(a))),
     bounds=interval.even(log_bounds),
     derivative=lambda node, change: change / node.args[0],
     stable=lambda logs, node: logs.signed(node.args[0]).log,
@@ -145,7 +151,7 @@ define(
 define(  # power * log, but 0 where the power is, since 0**0 is 1
     "scaled_log",
     arity=2,
-    value=lambda power, log: np.where((power == 0) & (log == log), 0.0, power * log),
+    value=inner(lambda power, log: select((power == 0) & (log == log), 0.0, power * log)),
     bounds=interval.multiply,
     partials=lambda node, power, log: (log, power),
     expand=lambda power, log: power * log if _needs_no_care(power, log) else None,
@@ -178,7 +184,7 @@ def _log_if_positive_bounds(sign: Interval, log: Interval) -> Interval:
 define(  # the logarithm of sign * exp(log)
     "log_if_positive",
     arity=2,
-    value=lambda sign, log: np.where((sign < 0) & (log > LOG_ZERO), np.nan, log),
+    value=inner(lambda sign, log: select((sign < 0) & (log > LOG_ZERO), np.nan, log)),
     bounds=_log_if_positive_bounds,
     derivative=lambda node, sign, change: change,
     expand=_log_if_positive,

@@ -10,11 +10,12 @@ import math
 
 import numpy as np
 
+from ...jit import inner
 from .. import interval
 from ..interval import EPSILON, HUGE, TINY, Array, Interval, Monotone
 from ..node import apply, define
 from .gamma import STIRLING_FROM, gammaln, stirling_series
-from .library import patched
+from .library import patched, polynomial, select
 from .logs import POSITIVE
 
 _NEAR = 0.2  # in (k - mean) / (k + mean); further out, the plain form loses few digits
@@ -22,14 +23,16 @@ _SERIES = 1 / np.arange(25, 2, -2)  # of (arctanh(v) - v) / v**3, exact to round
 _ULPS = 64
 
 
+@inner
 def _far_remainder(k: Array) -> Array:
     return (np.log(k) + math.log(math.tau)) / 2 + stirling_series(k)
 
 
+@inner
 def _stirling_remainder(k: Array) -> Array:
     """log(k!) - k log(k) + k, which rises from 0 and tends to log(2 pi k) / 2."""
     small = np.minimum(k, STIRLING_FROM)
-    values = gammaln(small + 1) - np.where(k == 0, 0.0, small * np.log(small)) + small
+    values = gammaln(small + 1) - select(k == 0, 0.0, small * np.log(small)) + small
     return patched(values, k > STIRLING_FROM, _far_remainder, k)
 
 
@@ -42,15 +45,16 @@ define(
 )
 
 
+@inner
 def _deviance(k: Array, mean: Array) -> Array:
     """k log(k / mean) + mean - k, which is 0 where they are equal and grows as they part."""
     excess = k - mean
-    v = np.where(k > 1, excess / 2 / (k / 2 + mean / 2), excess / (k + mean))
-    near = excess * v + k * (2 * v * v * v * np.polyval(_SERIES, v * v))
+    v = select(k > 1, excess / 2 / (k / 2 + mean / 2), excess / (k + mean))
+    near = excess * v + k * (2 * v * v * v * polynomial(_SERIES, v * v))
     ratio = k / mean
-    log = np.where((ratio > 1e-300) & (ratio < HUGE), np.log(ratio), np.log(k) - np.log(mean))
-    far = np.where((k == 0) | (mean == np.inf), mean, k * (log - 1) + mean)
-    return np.where((k < 0) | (mean < 0), np.nan, np.where(abs(v) < _NEAR, near, far))
+    log = select((ratio > 1e-300) & (ratio < HUGE), np.log(ratio), np.log(k) - np.log(mean))
+    far = select((k == 0) | (mean == np.inf), mean, k * (log - 1) + mean)
+    return select((k < 0) | (mean < 0), np.nan, select(abs(v) < _NEAR, near, far))
 
 
 def _deviance_bounds(k: Interval, mean: Interval) -> Interval:

@@ -29,15 +29,20 @@ class Derivatives:
         changes = [self._known[arg] for arg in node.args]
         if all(change is ZERO for change in changes):
             return ZERO
-        if node.op.derivative is not None:
-            return node.op.derivative(node, *changes)
-        assert node.op.partials is not None
-        partials = [
-            partial if isinstance(partial, Node) else constant(partial)
-            for partial in node.op.partials(node, *node.args)
-        ]
-        terms = [p * c for p, c in zip(partials, changes, strict=True) if ZERO not in (p, c)]
-        return combine("add", terms or [ZERO])
+        return chain_rule(node, changes)
+
+
+def chain_rule(node: Node, changes: Sequence[Node]) -> Node:
+    """The change of a node, from those of its arguments."""
+    if node.op.derivative is not None:
+        return node.op.derivative(node, *changes)
+    assert node.op.partials is not None
+    partials = [
+        partial if isinstance(partial, Node) else constant(partial)
+        for partial in node.op.partials(node, *node.args)
+    ]
+    terms = [p * c for p, c in zip(partials, changes, strict=True) if ZERO not in (p, c)]
+    return combine("add", terms or [ZERO])
 
 
 def with_centred_sums(root: Node, derivatives: Sequence[Derivatives]) -> Node:
