@@ -6,4 +6,14 @@ from .interval import Interval
 from .node import OPERATIONS, Node, apply, constant, variable
 from .program import Program, RangeErrors
 
-__all__ = ["OPERATIONS", "Evaluator", "Interval", "Node", "Program", "RangeErrors", "apply", "constant", "variable",]
+__all__ = [
+    "OPERATIONS",
+    "Evaluator",
+    "Interval",
+    "Node",
+    "Program",
+    "RangeErrors",
+    "apply",
+    "constant",
+    "variable",
+]

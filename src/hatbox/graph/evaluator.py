@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import jit
 from ..lazy import lazy
 from .node import Node
 from .passes.gradient import gradient
@@ -23,8 +24,8 @@ from .tape import Tape, can_record
 Floats = NDArray[np.float64]
 
 _FEWEST_STEPS = 500  # below this, thousands of calls would not repay loading Numba
-_WIDEST_STEP = 100  # on average; the tape takes as long for so many numbers as NumPy for a call
-_NUMBERS_PER_CALL = 500  # with more of them in an average step, NumPy's SIMD functions win
+_WIDEST_STEP = 100  # numbers, on average; wider graphs gain too little to repay recording them
+_NUMBERS_PER_CALL = 1000  # with more of them in an average step, NumPy's SIMD functions win
 _NUMBERS_IN_CACHE = 1 << 14  # per array; a step of a program touches a dozen of them
 _NUMBERS_KEPT = 1 << 22  # in all; the backward pass holds on to the forward pass's results
 
@@ -33,6 +34,8 @@ class Evaluator:
     """A scalar function of so many variables. Nothing is built until it is needed."""
 
     def __init__(self, root: Node, axes: int):
+        if root.shape or root.axes >> axes:
+            raise ValueError(f"Expected a scalar function of at most {axes} variables.")
         self.root, self.axes = root, axes
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -55,8 +58,8 @@ class Evaluator:
     def with_gradient(self, points: Floats) -> tuple[Floats, Floats]:
         """The values, and the gradient in the shape of the points."""
         both, count = self._both, points.shape[1]
-        program = both.program
-        batch = max(min(_NUMBERS_IN_CACHE // program.width, _NUMBERS_KEPT // (program.cost + 1)), 1)
+        in_cache = _NUMBERS_IN_CACHE // self.program.width
+        batch = max(min(in_cache, _NUMBERS_KEPT // (both.program.cost + 1)), 1)
         if min(count, batch) <= both.most_points:
             results = both(points)
             return results[0], results[1:]
@@ -64,7 +67,7 @@ class Evaluator:
         with np.errstate(all="ignore"):
             for start in range(0, count, batch):
                 part = slice(start, start + batch)
-                values[part], slopes.T[part] = program.values(points[:, part])
+                values[part], slopes.T[part] = both.program.values(points[:, part])
         return values, slopes
 
     @lazy
@@ -86,12 +89,11 @@ class _Taped:
     def __call__(self, points: Floats) -> Floats:
         if len(points) != self._axes:  # compiled code checks no index
             raise ValueError(f"Expected {self._axes} coordinates, but got {len(points)}.")
-        return self._run(np.ascontiguousarray(points, float))
+        return self._run(np.array(points, float, order="C"))  # any other type compiles anew
 
     @lazy
     def _run(self) -> Callable[[Floats], Floats]:
-        from .tape.interpreter import evaluate
-
+        evaluate = jit.load(f"{__package__}.tape.interpreter").evaluate
         return functools.partial(evaluate.compiled, *Tape.of(self.program, self._axes))
 
 

@@ -64,7 +64,7 @@ class Operation:
         In place of `partials`: maps the node and its arguments' derivatives to its own.
     transposed
         For an operation that is not elementwise: maps the node and its adjoint to the adjoint
-        of each argument.
+        of each argument. That of `take` is part of the pass that builds the gradient.
     expand
         Maps the arguments to an equal expression, or to None to keep the primitive.
     in_logs

@@ -6,10 +6,12 @@ Both ways run the same source and give the same bits.
 
 from __future__ import annotations
 
+import importlib
 import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from types import ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,7 +20,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Rough microseconds of interpreting that are left: about half of what loading Numba takes.
 _allowance = 150_000.0
-_inner: dict[Callable[..., Any], Callable[..., Any]] = {}  # each with what is compiled for it
+_inner: dict[Callable[..., Any], Callable[..., Any]] = {}  # what is compiled for each
 _unregistered: list[Callable[..., Any]] = []
 _loading = threading.RLock()
 
@@ -41,13 +43,20 @@ def is_compiling() -> bool:
 
 def inner(function: Function, compiled_as: Callable[..., Any] | None = None) -> Function:
     """Mark a function that kernels call. One that Numba cannot compile needs a stand-in."""
+    if function not in _inner:
+        _unregistered.append(function)
     _inner[function] = compiled_as or function
-    _unregistered.append(function)
     return function
 
 
 def is_inner(function: object) -> bool:
     return function in _inner
+
+
+def load(module: str) -> ModuleType:
+    """Import a module that imports Numba, which a fork must not interrupt."""
+    with _loading:
+        return importlib.import_module(module)
 
 
 class kernel:
@@ -78,7 +87,8 @@ class kernel:
 def _register(function: Callable[..., Any]) -> None:
     from numba.extending import overload
 
-    overload(function, {"error_model": "numpy"}, strict=False)(lambda *_, **__: _inner[function])
+    options = {"error_model": "numpy", "no_cfunc_wrapper": True}  # which only C would call
+    overload(function, options, strict=False)(lambda *_, **__: _inner[function])
 
 
 def _compile(function: Callable[..., Any], args: tuple[Any, ...]) -> Callable[..., Any] | None:

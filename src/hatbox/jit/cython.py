@@ -10,7 +10,7 @@ from llvmlite.binding import add_symbol
 from numba import types
 from numba.extending import get_cython_function_address
 
-_OF_FLOATS = re.compile(r'"double \(((?:double, )+)int __pyx_skip_dispatch\)"')
+_OF_FLOATS = re.compile(r'"double \(((?:double, )+)int \w*skip_dispatch\)"')
 
 
 def cython_function(module: str, name: str) -> Callable[..., float]:

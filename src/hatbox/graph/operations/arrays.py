@@ -44,6 +44,13 @@ def spread(node: Node, shape: Shape) -> Node:
     return node if node.shape == shape else rearranged(node, lambda a: np.broadcast_to(a, shape))
 
 
+def unless_zero(adjoint: Node, term: Node) -> Node:
+    """A multiple of an adjoint, but 0 where that is: what is not chosen may have a NaN slope."""
+    if term in (ZERO, adjoint, -adjoint):
+        return term
+    return apply("where", apply("equal", adjoint, ZERO), ZERO, term)
+
+
 def _flat(array: Array) -> Array:
     return array.reshape(len(array), -1)
 
@@ -136,9 +143,14 @@ define(  # the elements of all the arguments, in one row
 )
 
 
-def kept(reduced: Node) -> Node:
+def _kept(reduced: Node) -> Node:
     """The result of a reduction, in a shape that broadcasts against its terms."""
     return rearranged(reduced, lambda index: index[..., None]) if reduced.shape else reduced
+
+
+def _transposed_by(slopes: Callable[[Node], Node]) -> Callable[[Node, Node], list[Node]]:
+    """The rule of a reduction that has those slopes by its terms."""
+    return lambda node, adjoint: [unless_zero(_kept(adjoint), slopes(node) * _kept(adjoint))]
 
 
 def _define_reduction(name: str, bounds: Callable[[Interval], Interval], **facts: Any) -> None:
@@ -196,7 +208,7 @@ _define_reduction(
     value=_total,
     unrolled=lambda record, a: record("add").reduce(a, -1, initial=0.0),
     derivative=lambda node, change: total(change, node.args[0].shape),
-    transposed=lambda node, adjoint: [kept(adjoint)],
+    transposed=lambda node, adjoint: [_kept(adjoint)],
     in_logs=_sum_in_logs,
     stable=lambda logs, node: logs.through_logs(node) if logs.everything_in_logs else None,
 )
@@ -214,7 +226,7 @@ def _logsumexp_bounds(a: Interval) -> Interval:
 
 
 def _softmax(logsumexp: Node) -> Node:
-    return apply("minimum", apply("exp", logsumexp.args[0] - kept(logsumexp)), 1)
+    return apply("minimum", apply("exp", logsumexp.args[0] - _kept(logsumexp)), 1)
 
 
 def _logsumexp_derivative(node: Node, change: Node) -> Node:
@@ -227,7 +239,7 @@ _define_reduction(
     value=lambda a: np.add(*_logsumexp_parts(a)),
     unrolled=lambda record, a: record("logaddexp").reduce(a, -1),
     derivative=_logsumexp_derivative,
-    transposed=lambda node, adjoint: [_softmax(node) * kept(adjoint)],
+    transposed=_transposed_by(_softmax),
 )
 
 
@@ -260,7 +272,7 @@ _define_reduction(
     value=lambda a: a.prod(axis=-1),
     unrolled=lambda record, a: record("multiply").reduce(a, -1),
     derivative=lambda node, change: node * total(change / node.args[0], node.args[0].shape),
-    transposed=lambda node, adjoint: [kept(node * adjoint) / node.args[0]],
+    transposed=_transposed_by(lambda node: _kept(node) / node.args[0]),
     in_logs=_prod_in_logs,
     stable=_stable_prod,
     exponential=True,
@@ -284,6 +296,12 @@ def _linear_bounds(a: Interval, matrix: np.ndarray) -> Interval:
     return result
 
 
+def _linear_transposed(node: Node, adjoint: Node) -> list[Node]:
+    if np.isfinite(matrix := node.detail.T).all():
+        return [apply("linear", spread(adjoint, node.shape), detail=matrix)]
+    return [apply("sum", unless_zero(adjoint, adjoint * matrix))]  # rows of missing data
+
+
 define(  # a constant matrix times a vector
     "linear",
     value=lambda a, matrix: a @ matrix.T,
@@ -294,9 +312,7 @@ define(  # a constant matrix times a vector
     derivative=lambda node, change: apply(
         "linear", spread(change, node.args[0].shape), detail=node.detail
     ),
-    transposed=lambda node, adjoint: [
-        apply("linear", spread(adjoint, node.shape), detail=node.detail.T)
-    ],
+    transposed=_linear_transposed,
     shape=lambda a, matrix: matrix.shape[:1],
     public=False,
 )

@@ -140,7 +140,7 @@ define(
 
 
 def _define_extreme(name: str, opposite: str, prefers_first: str) -> None:
-    pick = getattr(np, name)
+    pick, beats = getattr(np, name), getattr(np, prefers_first)
 
     def in_logs(logs: Rewriter, a: Node, b: Node) -> Signed | None:
         if not (logs.is_exponential(a) or logs.is_exponential(b)):
@@ -157,6 +157,7 @@ def _define_extreme(name: str, opposite: str, prefers_first: str) -> None:
         name,
         arity=2,
         value=pick,
+        scalar=inner(lambda a, b: a if beats(a, b) or a != a else b),  # between 0 and -0 too
         bounds=lambda a, b: Interval(pick(a.lo, b.lo), pick(a.hi, b.hi)),
         derivative=lambda node, a, b: apply("where", apply(prefers_first, *node.args), a, b),
         in_logs=in_logs,
@@ -195,7 +196,7 @@ def _define_staircase(name: str, function: Callable[[Array], Array], **facts: ob
     )
 
 
-_define_staircase("sign", np.sign, step=True)
+_define_staircase("sign", np.sign, step=True, scalar=inner(lambda a: np.sign(a) + 0.0))
 _define_staircase("polarity", inner(lambda a: select(a < 0, -1.0, 1.0)), public=False)
 
 
@@ -245,6 +246,7 @@ define(  # not floor(a / b): 1 / 0.2 is rounded to 5, but 0.2 goes into 1 only f
     "floor_divide",
     arity=2,
     value=np.floor_divide,
+    scalar=inner(lambda a, b: a // b if b else a / b),  # Numba's ufunc is floor(a / b)
     bounds=_floor_divide_bounds,
     derivative=_flat,
     in_logs=lambda logs, a, b: _rounded_in_logs("floor", logs, a / b),
@@ -288,6 +290,7 @@ define(
     "remainder",
     arity=2,
     value=np.remainder,
+    scalar=inner(lambda a, b: np.copysign(np.remainder(a, b), b)),  # of a zero too
     bounds=_remainder_bounds,
     partials=lambda node, a, b: (1, -apply("floor", a / b)),
     step=True,

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..node import ONE, ZERO, Node, Shape, apply, combine, in_order
-from ..operations.arrays import kept, positions, spread
+from ..operations.arrays import positions, spread, unless_zero
 from .calculus import chain_rule
 
 
@@ -67,8 +67,6 @@ def _pulled_back(node: Node, adjoint: Node, is_masked: bool) -> Iterator[tuple[N
         yield array, _Term(spread(adjoint, node.shape), node.detail, is_masked or skips)
     elif node.op.transposed is not None:
         for arg, value in zip(node.args, node.op.transposed(node, adjoint), strict=True):
-            if is_masked and len(node.shape) < len(arg.shape) and len(node.args) == 1:  # reduced
-                value = _masked(value, kept(adjoint))
             yield arg, _Term(value, None, is_masked)
     else:
         for index, arg in enumerate(node.args):
@@ -78,15 +76,8 @@ def _pulled_back(node: Node, adjoint: Node, is_masked: bool) -> Iterator[tuple[N
                 value = chain_rule(node, changes)
                 chooses = value is not adjoint and value.op.name == "where"
                 if is_masked and not chooses:
-                    value = _masked(value, adjoint)
+                    value = unless_zero(adjoint, value)
                 yield arg, _unbroadcast(_Term(value, None, is_masked or chooses), node, arg)
-
-
-def _masked(value: Node, adjoint: Node) -> Node:
-    """Zero where the adjoint is, since a branch that is not taken may have any slope, even NaN."""
-    if value in (ZERO, adjoint, -adjoint):
-        return value
-    return apply("where", apply("equal", adjoint, ZERO), ZERO, value)
 
 
 def _unbroadcast(term: _Term, node: Node, arg: Node) -> _Term:
@@ -115,7 +106,8 @@ def _scattered(values: Sequence[Node], places: np.ndarray, shape: Shape) -> Node
     for each in np.unique(classes):
         rows = np.flatnonzero(classes == each)[:, None]
         columns = np.arange(max(counts[rows].max(), 1))
-        table = np.where(columns < counts[rows], order.take(starts[rows] + columns, mode="clip"), len(places))
+        table = order.take(starts[rows] + columns, mode="clip")
+        table[columns >= counts[rows]] = len(places)
         sums.append(apply("sum", apply("take", padded, detail=table)))
     rank = np.argsort(np.argsort(classes, kind="stable"))
     return apply("take", apply("concatenate", *sums), detail=rank.reshape(shape))

@@ -10,45 +10,44 @@ import numpy as np
 from ... import jit
 from ...jit.cython import cython_function
 from ..operations.library import CYTHON_SPECIAL
-from .recording import MOST_OPERANDS, OPCODES, SCALAR_FORMS
+from .recording import OPCODES, SCALAR_FORMS
 
 _LANES = 64  # points that share the decoding of an instruction; more would leave the cache
 
 # Numba has no table of functions, so the cases are written out. LLVM makes one jump of them.
 _LOOP = """
 def run(instructions, registers, lanes):
-    lanes = np.uint64({lanes})
+    lanes = np.uint64(lanes)  # an unsigned index needs no test for wrapping around
     for step in range(len(instructions)):
         opcode, out = instructions[step, 0], instructions[step, 1] * lanes
         a, b = instructions[step, 2] * lanes, instructions[step, 3] * lanes
         c = instructions[step, 4] * lanes
-        if opcode < 0:
-            pass
 """
 _CASE = """
-        elif opcode == {opcode}:
+        if opcode == {opcode}:
             for lane in range(lanes):
                 registers[out + lane] = {name}({operands})
+            continue
 """
 _OPERANDS = [f"registers[{start} + lane]" for start in "abc"]
-assert len(_OPERANDS) == MOST_OPERANDS
 
 
-def _interpreter(lanes: str) -> Callable[..., None]:
+def _written_out() -> Callable[..., None]:
     cases = [
         _CASE.format(opcode=opcode, name=op.name, operands=", ".join(_OPERANDS[: op.arity]))
         for op, opcode in OPCODES.items()
     ]
     names: dict[str, Any] = {op.name: form for op, form in SCALAR_FORMS.items()}
     names |= {"np": np, "__name__": __name__}
-    exec(_LOOP.format(lanes=lanes) + "".join(cases), names)
-    return jit.inner(names["run"])
+    exec(_LOOP + "".join(cases), names)
+    return names["run"]
 
 
 for _function in CYTHON_SPECIAL:
     jit.inner(_function, cython_function("scipy.special.cython_special", _function.__name__))
 
-run = _interpreter("lanes")
+# run(instructions, registers, lanes) works in place; register r is at [r * lanes:][:lanes].
+run = jit.inner(_written_out())
 
 
 @jit.kernel

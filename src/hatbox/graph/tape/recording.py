@@ -96,7 +96,7 @@ def _allocated(rows: list[tuple[Any, ...]], outputs: list[Operand], axes: int) -
     """Go backwards, to drop the steps that nothing reads and to reuse registers while in cache."""
     floats = [each for row in (*rows, outputs) for each in row if isinstance(each, float)]
     constants = list(dict.fromkeys(each.hex() for each in floats))  # as text, -0 is not 0
-    live: dict[int | str, int] = {key: at for at, key in enumerate([*range(axes), *constants])}  # type: ignore[misc]
+    live: dict[object, int] = {key: at for at, key in enumerate([*range(axes), *constants])}
     free: list[int] = []
 
     def register(operand: Operand) -> int:
