@@ -90,6 +90,7 @@ class Program:
         self._nodes = in_order(outputs)
         place = {node: index for index, node in enumerate(self._nodes)}
         self._output_places = [place[node] for node in outputs]
+        self._all_vary = all(node.axes for node in outputs)
         self._inputs = [(place[n], n.detail) for n in self._nodes if n.op.name == "variable"]
         # Each step lists the results that it is the last to read, to free them while in cache.
         self._steps: list[tuple[Node, int, list[int], list[int]]] = []
@@ -111,6 +112,8 @@ class Program:
     def values(self, points: Array) -> list[Array]:
         """Each output at points of shape (variables, n), as an array of n rows."""
         results = self._run(value_of, self._constant_values, points)
+        if self._all_vary:
+            return results
         return [
             self._spread(r, n, len(points[0])) for r, n in zip(results, self.outputs, strict=True)
         ]
