@@ -27,7 +27,7 @@ _FEWEST_STEPS = 500  # below this, thousands of calls would not repay loading Nu
 _WIDEST_STEP = 100  # numbers, on average; wider graphs gain too little to repay recording them
 _NUMBERS_PER_CALL = 1000  # with more of them in an average step, NumPy's SIMD functions win
 _NUMBERS_IN_CACHE = 1 << 14  # per array; a step of a program touches a dozen of them
-_NUMBERS_KEPT = 1 << 22  # in all; the backward pass holds on to the forward pass's results
+_NUMBERS_KEPT = 1 << 21  # in all; the backward pass holds on to the forward pass's results
 
 
 class Evaluator:
