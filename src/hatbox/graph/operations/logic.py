@@ -7,11 +7,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ...jit import inner
 from .. import interval
 from ..interval import IS_NAN, MAY_BE_NAN, MAY_JUMP, NO_FLAGS, Array, Interval
 from ..node import EXACT_INTEGERS, ONE, ZERO, Node, Signed, apply, define
 from ..passes.logspace import Rewriter
 from ..program import Program
+from .library import select
 
 _LOG_WHOLE = 45.0  # of a number beside which 1 is a ten-thousandth of a rounding
 
@@ -41,7 +43,7 @@ def _define_test(
     define(
         name,
         arity=2,
-        value=lambda a, b: compare(a, b) * 1.0,
+        value=inner(lambda a, b: compare(a, b) * 1.0),
         bounds=bounds,
         derivative=_flat,
         mask=True,
@@ -87,7 +89,7 @@ _define_connective("logical_and", np.minimum)
 _define_connective("logical_or", np.maximum)
 define(
     "logical_not",
-    value=lambda a: 1 - a,
+    value=inner(lambda a: 1 - a),
     bounds=lambda a: Interval(1 - a.hi, 1 - a.lo),
     derivative=_flat,
     expand=lambda a: None if a.op.mask else apply("equal", a, 0),
@@ -128,7 +130,7 @@ def _where_in_logs(logs: Rewriter, test: Node, yes: Node, no: Node) -> Signed:
 define(
     "where",
     arity=3,
-    value=lambda test, yes, no: np.where(test > 0, yes, no),
+    value=inner(lambda test, yes, no: select(test > 0, yes, no)),
     bounds=_where_bounds,
     derivative=lambda node, test, yes, no: apply("where", node.args[0], yes, no),
     expand=_where,
@@ -138,7 +140,7 @@ define(
 
 
 def _define_extreme(name: str, opposite: str, prefers_first: str) -> None:
-    pick = getattr(np, name)
+    pick, beats = getattr(np, name), getattr(np, prefers_first)
 
     def in_logs(logs: Rewriter, a: Node, b: Node) -> Signed | None:
         if not (logs.is_exponential(a) or logs.is_exponential(b)):
@@ -155,6 +157,7 @@ def _define_extreme(name: str, opposite: str, prefers_first: str) -> None:
         name,
         arity=2,
         value=pick,
+        scalar=inner(lambda a, b: a if beats(a, b) or a != a else b),  # between 0 and -0 too
         bounds=lambda a, b: Interval(pick(a.lo, b.lo), pick(a.hi, b.hi)),
         derivative=lambda node, a, b: apply("where", apply(prefers_first, *node.args), a, b),
         in_logs=in_logs,
@@ -193,8 +196,8 @@ def _define_staircase(name: str, function: Callable[[Array], Array], **facts: ob
     )
 
 
-_define_staircase("sign", np.sign, step=True)
-_define_staircase("polarity", lambda a: np.where(a < 0, -1.0, 1.0), public=False)
+_define_staircase("sign", np.sign, step=True, scalar=inner(lambda a: np.sign(a) + 0.0))
+_define_staircase("polarity", inner(lambda a: select(a < 0, -1.0, 1.0)), public=False)
 
 
 def _rounded_in_logs(name: str, logs: Rewriter, a: Node) -> Signed | None:
@@ -243,6 +246,7 @@ define(  # not floor(a / b): 1 / 0.2 is rounded to 5, but 0.2 goes into 1 only f
     "floor_divide",
     arity=2,
     value=np.floor_divide,
+    scalar=inner(lambda a, b: a // b if b else a / b),  # Numba's ufunc is floor(a / b)
     bounds=_floor_divide_bounds,
     derivative=_flat,
     in_logs=lambda logs, a, b: _rounded_in_logs("floor", logs, a / b),
@@ -253,7 +257,7 @@ define("isfinite", expand=lambda a: apply("less", apply("absolute", a), np.inf))
 define("isinf", expand=lambda a: apply("equal", apply("absolute", a), np.inf))
 define(
     "isnan",
-    value=lambda a: np.isnan(a) * 1.0,
+    value=inner(lambda a: np.isnan(a) * 1.0),
     bounds=lambda a: _stepped(
         *(a.has(flag) + np.zeros_like(a.lo) for flag in (IS_NAN, MAY_BE_NAN))
     ),
@@ -286,6 +290,7 @@ define(
     "remainder",
     arity=2,
     value=np.remainder,
+    scalar=inner(lambda a, b: np.copysign(np.remainder(a, b), b)),  # of a zero too
     bounds=_remainder_bounds,
     partials=lambda node, a, b: (1, -apply("floor", a / b)),
     step=True,
