@@ -8,7 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from .operations import is_traced, joined, lent, lift, plain, varies
+from .operations import (
+    as_array,
+    is_traced,
+    joined,
+    kept_writable,
+    lent,
+    lent_arguments,
+    lift,
+    plain,
+    varies,
+)
 from .run import current_run, stop
 from .scalars import asking_the_specimen
 from .symbol import COMPLEX, FLOAT, INTEGER, Form
@@ -18,9 +28,9 @@ from .traced import Traced
 # Converting
 
 
-@stands_in("numpy.asarray", gives=None)
+@stands_in("numpy.asarray", "numpy.asanyarray", gives=None)
 def _asarray(a: Any, dtype: Any = None) -> Traced:
-    array = lift(a).as_array()
+    array = as_array(a)
     if dtype is None and array._type == FLOAT and _may_be_integers(a):
         current_run.get().made_unsure_array = True
     return array if dtype is None or np.dtype(dtype) == array._type else array.astype(dtype)
@@ -31,11 +41,6 @@ def _may_be_integers(a: Any) -> bool:
     if isinstance(a, list | tuple):
         return all(map(_may_be_integers, a))
     return lift(a).form is Form.UNSURE or lift(a)._type != FLOAT
-
-
-@stands_in("numpy.asanyarray", gives=None)
-def _asanyarray(a: Any, dtype: Any = None) -> Traced:
-    return _asarray(a, dtype)
 
 
 @stands_in("numpy.ascontiguousarray", gives=None)
@@ -65,11 +70,6 @@ stands_in("numpy.size")(lambda a: lift(a).size)
 # Making
 
 
-def _writable(array: np.ndarray) -> Any:
-    """An array that traced values can be assigned to."""
-    return lift(array) if type(array) is np.ndarray and array.dtype in (FLOAT, COMPLEX) else array
-
-
 def _define_maker(name: str, make: Callable[..., np.ndarray]) -> None:
     """The real function binds the arguments. Only the type and the shape of the first count."""
 
@@ -77,8 +77,8 @@ def _define_maker(name: str, make: Callable[..., np.ndarray]) -> None:
     def maker(*args: Any, **options: Any) -> Any:
         if name.endswith("_like") and args and is_traced(args[0]):
             args = _asarray(args[0]).whole().specimen(), *args[1:]
-        use = f"passes its argument to numpy.{name}"
-        return _writable(make(*lent(args, use), **{k: lent(v, use) for k, v in options.items()}))
+        args, options = lent_arguments(args, options, f"passes its argument to numpy.{name}")
+        return kept_writable(make(*args, **options))
 
     stands_in(f"numpy.{name}", gives=None, always=True)(maker)
 
@@ -90,14 +90,14 @@ for _name in "zeros", "ones", "empty", "zeros_like", "ones_like", "empty_like", 
 @stands_in("numpy.full", gives=None, always=True)
 def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
     if not is_traced(fill_value):
-        return _writable(np.full(shape, fill_value, dtype))
+        return kept_writable(np.full(shape, fill_value, dtype))
     return _filled(np.zeros(shape, lift(fill_value)._type if dtype is None else dtype), fill_value)
 
 
 @stands_in("numpy.full_like", gives=None, always=True)
 def _full_like(a: Any, fill_value: Any, dtype: Any = None) -> Any:
     if not is_traced([a, fill_value]):
-        return _writable(np.full_like(a, fill_value, dtype))
+        return kept_writable(np.full_like(a, fill_value, dtype))
     return _filled(np.zeros_like(_asarray(a).whole().specimen(), dtype), fill_value)
 
 
@@ -115,8 +115,7 @@ def _define_rearrangement(name: str, move: Callable[..., Any], by_layout: bool =
 
     @functools.wraps(move)
     def rearrange(array: Any, /, *args: Any, **options: Any) -> Traced:
-        use = "uses its argument as an index or a count"
-        args, options = lent(args, use), {key: lent(value, use) for key, value in options.items()}
+        args, options = lent_arguments(args, options, "uses its argument as an index or a count")
         array = lift(array)
         array = array.as_array() if array.form is Form.PYTHON else array
         return array.rearranged(lambda places: move(places, *args, **options), by_layout)
@@ -124,9 +123,8 @@ def _define_rearrangement(name: str, move: Callable[..., Any], by_layout: bool =
     stands_in(f"numpy.{name}", gives=None)(rearrange)
 
 
-for (
-    _name
-) in "diagonal expand_dims flip moveaxis repeat roll squeeze swapaxes tile transpose".split():  # noqa: SIM905
+_MOVES = "diagonal expand_dims flip moveaxis repeat roll squeeze swapaxes tile transpose"
+for _name in _MOVES.split():
     _define_rearrangement(_name, getattr(np, _name))
 _define_rearrangement("broadcast_to", lambda array, shape: np.broadcast_to(array, shape))
 _define_rearrangement("ravel", lambda a: np.ravel(a), by_layout=True)
@@ -135,7 +133,7 @@ _define_rearrangement("take", lambda a, indices, axis=None: np.take(a, indices, 
 
 
 def _at_least(widen: Callable[[Any], Any], array: Any) -> Any:
-    return lift(array).as_array().rearranged(widen) if is_traced(array) else widen(array)
+    return as_array(array).rearranged(widen) if is_traced(array) else widen(array)
 
 
 def _define_widening(widen: Callable[[Any], Any]) -> None:
@@ -151,7 +149,7 @@ _define_widening(np.atleast_2d)
 
 @stands_in("numpy.broadcast_arrays", gives=None)
 def _broadcast_arrays(*args: Any) -> tuple[Any, ...]:
-    arrays = [lift(array).as_array() if is_traced(array) else plain(array) for array in args]
+    arrays = [as_array(array) if is_traced(array) else plain(array) for array in args]
     shape = np.broadcast_shapes(*(array.shape for array in arrays))
     return tuple(a if a.shape == shape else np.broadcast_to(a, shape) for a in arrays)
 
@@ -185,8 +183,7 @@ def _append(arr: Any, values: Any, axis: Any = None) -> Traced:
 @stands_in("numpy.diag", gives=None, always=True)
 def _diag(v: Any, k: int = 0) -> Any:
     if not varies(v):
-        made = np.diag(lent(v, ""), k)
-        return _writable(made) if made.base is None else made
+        return kept_writable(np.diag(lent(v, ""), k))
     if lift(v).ndim != 1:
         return np.diagonal(lift(v), k)
     zero = np.zeros((), lift(v)._type)
@@ -197,7 +194,7 @@ def _diag(v: Any, k: int = 0) -> Any:
 def _diff(a: Any, n: int = 1, axis: int = -1) -> Traced:
     if n < 1:
         stop("it takes no differences")
-    array: Any = lift(a).as_array()
+    array: Any = as_array(a)
     array = np.moveaxis(array, axis, -1)
     for _ in range(n):
         array = array[..., 1:] - array[..., :-1]

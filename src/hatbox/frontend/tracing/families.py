@@ -22,6 +22,7 @@ from .counts import is_huge, log1p_power, log_power
 from .operations import elementwise, is_traced
 from .run import current_run, stop
 from .scipy_hooks import choose
+from .table import is_altered
 
 LOG_2, LOG_PI, LOG_ROOT_2PI = math.log(2), math.log(math.pi), math.log(2 * math.pi) / 2
 
@@ -292,8 +293,8 @@ DISCRETE: dict[str, Callable[..., Any]] = {
 
 
 def formula_of(family: Any) -> Callable[..., Any] | None:
-    """The entry for one of SciPy's own families. A subclass may mean something else."""
-    if not type(family).__module__.startswith("scipy.stats"):
+    """The entry for one of SciPy's own families. A subclass or an override may mean another."""
+    if is_altered(family) or not type(family).__module__.startswith("scipy.stats"):
         return None
     name = type(family).__name__.removesuffix("_gen")
     return CONTINUOUS.get(name) or DISCRETE.get(name)

@@ -10,7 +10,8 @@ import scipy
 
 from ...graph.interval import EPSILON
 from ...graph.operations.piecewise import Spline
-from .polynomials import as_floats, on_spline
+from .operations import as_floats
+from .polynomials import on_spline
 from .run import current_run, stop
 from .symbol import Form
 from .table import is_altered, stands_in

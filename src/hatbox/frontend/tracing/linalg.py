@@ -11,7 +11,15 @@ from typing import Any
 import numpy as np
 
 from ...graph import apply
-from .operations import common_type, lift, over, plain, varies
+from .operations import (
+    as_array,
+    as_floats,
+    common_type,
+    lift,
+    over,
+    plain,
+    varies,
+)
 from .run import current_run, stop
 from .symbol import BOOL, FLOAT, Form
 from .table import stands_in
@@ -22,7 +30,7 @@ _MOST_ROWS = 6
 
 
 def _operands(*given: Any) -> list[Traced]:
-    values = [lift(each).as_array().whole() for each in given]
+    values = [as_array(each).whole() for each in given]
     if common_type(*values) == BOOL:
         stop("it multiplies matrices of bools")
     return values
@@ -75,12 +83,12 @@ def _vdot(a: Any, b: Any, /) -> Traced:
 
 @stands_in("numpy.outer")
 def _outer(a: Any, b: Any) -> Any:
-    return lift(a).as_array().reshape(-1, 1) * lift(b).as_array().flatten()
+    return as_array(a).reshape(-1, 1) * as_array(b).flatten()
 
 
 @stands_in("numpy.trace")
 def _trace(a: Any, offset: int = 0) -> Any:
-    return np.sum(np.diagonal(lift(a).as_array(), offset), -1)
+    return np.sum(np.diagonal(as_array(a), offset), -1)
 
 
 @stands_in("numpy.einsum")
@@ -109,7 +117,7 @@ def _einsum(*operands: Any, optimize: Any = False) -> Traced:
 
 def _rows(matrix: Any) -> list[list[Any]]:
     current_run.get().notes.regroups = True
-    matrix = lift(matrix).as_array()
+    matrix = as_array(matrix)
     if matrix.ndim != 2 or not matrix.shape[0] == matrix.shape[1] <= _MOST_ROWS:
         stop(f"only one square matrix of up to {_MOST_ROWS} rows is inverted or factored")
     return [list(row) for row in (matrix if matrix.imaginary else matrix.astype(FLOAT))]
@@ -166,15 +174,15 @@ def _solve(a: Any, b: Any) -> Any:
     if current_run.get().stretches(lift(b).node).infinite:
         stop("it solves a system that is not finite")
     if not varies(a):
-        return matmul(np.linalg.inv(plain(a) * np.float64(1)), lift(b).as_array())
+        return matmul(np.linalg.inv(plain(a) * np.float64(1)), as_array(b))
     adjugate, determinant = _adjugate_and_determinant(a)
-    return matmul(adjugate, lift(b).as_array()) / determinant
+    return matmul(adjugate, as_array(b)) / determinant
 
 
 @stands_in("numpy.linalg.cholesky")
 def _cholesky(a: Any, /, *, upper: bool = False) -> Traced:
     """Only one triangle is read. Where the matrix is not positive, entries are NaN."""
-    rows = _rows(lift(a).as_array().astype(FLOAT).T if upper else lift(a).astype(FLOAT))
+    rows = _rows(as_floats(a).T if upper else as_floats(a))
     factor: list[list[Any]] = [[np.float64(0)] * len(rows) for _ in rows]
     for i, row in enumerate(rows):
         for j in range(i + 1):

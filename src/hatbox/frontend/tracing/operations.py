@@ -20,7 +20,7 @@ from .symbol import BOOL, COMPLEX, FLOAT, INTEGER, Form, assembled, modelled
 from .table import StandIn, package_of
 from .traced import Traced
 
-_PYTHON_TYPES = {float: FLOAT, int: INTEGER, bool: BOOL, complex: COMPLEX}
+_PYTHON_TYPES = {float, int, bool, complex}
 _WEAK_TYPES = {FLOAT: float, INTEGER: int, COMPLEX: complex}
 _NUMPY_TYPES = {np.ndarray, *(np.dtype(code).type for code in "?bBhHiIlLqQefdFD")}
 
@@ -65,6 +65,14 @@ def lent(value: Any, use: str) -> Any:
     return value
 
 
+def lent_arguments(args: tuple, options: dict[str, Any], use: str) -> tuple[tuple, dict[str, Any]]:
+    return lent(args, use), {name: lent(value, use) for name, value in options.items()}
+
+
+def _holds_more_than_numbers(value: Any) -> bool:
+    return isinstance(value, list | tuple) and not set(map(type, value)) <= _PYTHON_TYPES
+
+
 def lift(value: Any) -> Traced:
     """A number, an array, or nested lists of them, as one traced value."""
     kind = type(value)
@@ -76,7 +84,7 @@ def lift(value: Any) -> Traced:
         return Traced(integer(value), None, INTEGER, Form.PYTHON)
     if kind is Fraction:
         return Traced(integer(value.numerator) / integer(value.denominator), form=Form.UNSURE)
-    if isinstance(value, list | tuple) and not set(map(type, value)) <= _PYTHON_TYPES.keys():
+    if _holds_more_than_numbers(value):
         return joined(value, np.stack)
     array = plain(value)
     if array.dtype.kind in "iu" and abs(array.astype(float)).max(initial=0) >= EXACT_INTEGERS:
@@ -91,12 +99,20 @@ def lift(value: Any) -> Traced:
     return result
 
 
+def as_array(value: Any) -> Traced:
+    return lift(value).as_array()
+
+
+def as_floats(value: Any) -> Traced:
+    return as_array(value).astype(FLOAT)
+
+
 def plain(value: Any) -> np.ndarray:
     """Real numbers as an array. A subclass, a unit or a mask may change what arithmetic means."""
     kind = type(value)
     if kind is Traced:
         return np.asarray(value.known("passes its argument where only fixed numbers are traced"))
-    if isinstance(value, list | tuple) and not set(map(type, value)) <= _PYTHON_TYPES.keys():
+    if _holds_more_than_numbers(value):
         value = [plain(item) for item in value]
     elif not (kind in _NUMPY_TYPES or kind in _PYTHON_TYPES or kind in (list, tuple, range)):
         pandas: Any = sys.modules.get("pandas")
@@ -108,6 +124,12 @@ def plain(value: Any) -> np.ndarray:
     if array.dtype.kind not in "biufc":
         stop(f"it computes with an array of {array.dtype}")
     return array
+
+
+def plain_floats(value: Any) -> np.ndarray:
+    if np.iscomplexobj(array := plain(value)):
+        stop("it interpolates complex numbers")
+    return array.astype(float)
 
 
 def joined(parts: Sequence[Any], assemble: Callable[[list[np.ndarray]], Any]) -> Traced:
@@ -250,7 +272,7 @@ def _is_nan_at_an_infinity(ufunc: np.ufunc, values: list[Traced]) -> bool:
 def operate(python: Callable[..., Any], ufunc: np.ufunc, *operands: Any) -> Any:
     """An operator, which is Python's own on Python's numbers, and otherwise NumPy's."""
     if not varies(operands):
-        return _kept_writable(python(*lent(operands, "")))
+        return kept_writable(python(*lent(operands, "")))
     if ufunc is np.matmul:
         return ufunc(*operands)
     values = [lift(operand) for operand in operands]
@@ -321,9 +343,8 @@ def dispatch(
         varies(given) or stand_in.always or stand_in.gives is None or "out" in options
     ):
         name = getattr(owner[0] if owner else real, "__name__", getattr(real, "__qualname__", real))
-        use = f"calls {name}, which has no interval rule"
-        named = {key: lent(value, use) for key, value in options.items()}
-        return _kept_writable(real(*lent(args, use), **named))
+        args, options = lent_arguments(args, options, f"calls {name}, which has no interval rule")
+        return kept_writable(real(*args, **options))
     if stand_in.gives is not None and not stand_in.always:
         current_run.get().step()
     try:
@@ -337,7 +358,7 @@ def dispatch(
     return result.item() if stand_in.gives is Form.PYTHON else result.copied(stand_in.gives)
 
 
-def _kept_writable(result: Any) -> Any:
-    """A new array that was made from traced constants may be assigned to, as they may."""
+def kept_writable(result: Any) -> Any:
+    """A new array as one that traced values can be assigned to. Anything else stays as it is."""
     is_new = type(result) is np.ndarray and result.base is None and result.flags.writeable
     return lift(result) if is_new and result.dtype in (FLOAT, COMPLEX) else result

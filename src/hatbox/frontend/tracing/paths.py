@@ -14,7 +14,7 @@ from ...errors import HatboxError
 from ...graph import Node, apply, constant
 from ...graph.passes.logspace import Rewriter
 from .handlers import instruction, names_numpys_bools, tests_identity
-from .operations import lift
+from .operations import as_array, lift
 from .run import Axes, Box, Notes, Run, Stop, current_run, is_users, located
 from .substitute import Substitution
 
@@ -89,7 +89,7 @@ def _result(call: Callable[[Substitution], Any], run: Run) -> Node:
     try:
         with np.errstate(all="ignore"):
             returned = call(Substitution())
-            value = lift(math.nan if returned is None else returned).as_array()
+            value = as_array(math.nan if returned is None else returned)
             has_singletons = run.made_python_bool or any(map(names_numpys_bools, run.codes))
             if has_singletons and any(map(tests_identity, run.codes)):
                 run.doubt("is", "it may test a bool with `is`, which no symbol can answer")

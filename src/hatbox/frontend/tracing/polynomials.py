@@ -11,22 +11,16 @@ from ...graph import Node, apply
 from ...graph.interval import EPSILON
 from ...graph.operations.piecewise import Spline
 from ...graph.operations.series import series
-from .operations import lift, over, plain
+from .operations import (
+    as_array,
+    as_floats,
+    over,
+    plain_floats,
+)
 from .run import current_run, stop
-from .symbol import FLOAT
 from .table import stands_in
 from .traced import Traced
 from .ufuncs import choose
-
-
-def as_floats(x: Any) -> Traced:
-    return lift(x).as_array().astype(FLOAT)
-
-
-def real_table(values: Any) -> np.ndarray:
-    if np.iscomplexobj(values := plain(values)):
-        stop("it interpolates complex numbers")
-    return values.astype(float)
 
 
 def _through(x: Any, function: Callable[[Node], Node]) -> Traced:
@@ -55,14 +49,14 @@ def linear_spline(knots: Any, heights: Any, before: float, after: float) -> Spli
 def _interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Any:
-    x, xp, fp = as_floats(x), real_table(xp), real_table(fp)
+    x, xp, fp = as_floats(x), plain_floats(xp), plain_floats(fp)
     if period is not None:
-        period, left, right = abs(real_table(period)), None, None
+        period, left, right = abs(plain_floats(period)), None, None
         order = np.argsort(xp % period)
         xp, fp = (xp % period)[order], fp[order]
         x, xp, fp = x % period, [xp[-1] - period, *xp, xp[0] + period], [fp[-1], *fp, fp[0]]
     sides = [
-        end if given is None else float(real_table(given))
+        end if given is None else float(plain_floats(given))
         for given, end in ((left, fp[0]), (right, fp[-1]))
     ]
     result = on_spline(x, linear_spline(xp, fp, *(s if np.isfinite(s) else 0.0 for s in sides)))
@@ -73,7 +67,7 @@ def _interp(
 
 def horner(coefficients: Any, x: Any) -> Any:
     """A polynomial whose coefficients start with the highest power."""
-    coefficients, x = lift(coefficients).as_array(), lift(x).as_array()
+    coefficients, x = as_array(coefficients), as_array(x)
     if coefficients.ndim != 1:
         stop("it evaluates several polynomials at once")
     total = coefficients[0]
@@ -90,8 +84,10 @@ stands_in("numpy:poly1d.__call__")(lambda self, val: horner(self.coeffs, val))
 
 def _in_basis(basis: str, coefficients: Any, x: Any) -> Any:
     if basis == "Polynomial":
-        return horner(lift(coefficients).as_array()[::-1], x)
-    if (coefficients := real_table(coefficients)).ndim != 1 or not np.isfinite(coefficients).all():
+        return horner(as_array(coefficients)[::-1], x)
+    if (coefficients := plain_floats(coefficients)).ndim != 1 or not np.isfinite(
+        coefficients
+    ).all():
         stop("it evaluates a series whose coefficients are not one row of numbers")
     return _through(x, lambda node: series(basis, coefficients, node))
 
@@ -100,7 +96,7 @@ def _define_basis(basis: str, function: str) -> None:
     @stands_in(f"numpy:{basis}.__call__")
     def call(self: Any, arg: Any) -> Any:
         offset, scale = self.mapparms()
-        return _in_basis(basis, self.coef, offset + scale * lift(arg).as_array())
+        return _in_basis(basis, self.coef, offset + scale * as_array(arg))
 
     stands_in(f"numpy.polynomial.{function}")(lambda x, c: _in_basis(basis, c, x))
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...graph import Node, apply
 from ...graph.operations.arrays import rearranged
-from .operations import lift
+from .operations import as_array, as_floats, lift
 from .run import current_run, stop
 from .symbol import BOOL, FLOAT, INTEGER
 from .table import stands_in
@@ -22,16 +22,16 @@ from .ufuncs import choose, nan_to_num
 Axes = Any  # None, an axis or a tuple of them, as the user's call gave it
 
 
-def _as_array(x: Any) -> Traced:
+def _without_gaps(x: Any) -> Traced:
     x = lift(x)
     if x.labels is not None and current_run.get().may_be_nan(x.node):
         stop("it reduces a pandas column that may hold NaN, which pandas skips")
     return x.as_array()
 
 
-def reduced(x: Any, axis: Axes, keepdims: bool, reduce: Callable[[Node], Node], unit: float) -> Any:
+def _along(x: Any, axis: Axes, keepdims: bool, reduce: Callable[[Node], Node], unit: float) -> Any:
     """Reduce some axes with a function of the last one. `unit` is its result for no elements."""
-    x = _as_array(x)
+    x = _without_gaps(x)
     if (mask := x.selection) is not None:
         if keepdims or (axis is not None and mask.shape != x.node.shape):
             x.whole()
@@ -69,7 +69,7 @@ _REDUCTIONS: dict[np.ufunc, tuple[Callable[[Node], Node], float]] = {
 
 
 @stands_in("numpy:ufunc.reduce")
-def _reduce(
+def reduce_by(
     ufunc: np.ufunc, array: Any, /, axis: Axes = 0, dtype: Any = None, *, keepdims: bool = False
 ) -> Traced:
     x = lift(array)
@@ -85,21 +85,21 @@ def _reduce(
         x = x.astype(FLOAT)
     elif x._type == BOOL and ufunc in (np.add, np.multiply):
         x = x.astype(INTEGER)
-    return reduced(x, axis, keepdims, *_REDUCTIONS[ufunc])
+    return _along(x, axis, keepdims, *_REDUCTIONS[ufunc])
 
 
 def _define_accumulation(name: str, ufunc: np.ufunc) -> None:
     @stands_in(f"numpy.{name}")
     def accumulate(a: Any, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-        return _reduce(ufunc, a, axis, dtype, keepdims=keepdims)
+        return reduce_by(ufunc, a, axis, dtype, keepdims=keepdims)
 
 
 def _define_choice(name: str, ufunc: np.ufunc) -> None:
     @stands_in(f"numpy.{name}")
     def pick(a: Any, axis: Axes = None, *, keepdims: bool = False) -> Traced:
         if ufunc in (np.logical_and, np.logical_or):
-            a = _as_array(a)  # before NaN becomes true
-        return _reduce(ufunc, a, axis, keepdims=keepdims)
+            a = _without_gaps(a)  # before NaN becomes true
+        return reduce_by(ufunc, a, axis, keepdims=keepdims)
 
 
 _define_accumulation("sum", np.add)
@@ -112,7 +112,7 @@ _define_choice("any", np.logical_or)
 
 
 def total(a: Any, axis: Axes = None, keepdims: bool = False) -> Traced:
-    return _reduce(np.add, a, axis, keepdims=keepdims)
+    return reduce_by(np.add, a, axis, keepdims=keepdims)
 
 
 @stands_in("numpy.nansum")
@@ -122,7 +122,7 @@ def _nansum(a: Any, axis: Axes = None, *, keepdims: bool = False) -> Traced:
 
 @stands_in("numpy.count_nonzero")
 def _count_nonzero(a: Any, axis: Axes = None) -> Traced:
-    return total(lift(a).as_array().astype(BOOL), axis)
+    return total(as_array(a).astype(BOOL), axis)
 
 
 @stands_in("numpy.mean")
@@ -133,7 +133,7 @@ def _mean(a: Any, axis: Axes = None, *, keepdims: bool = False) -> Traced:
 
 @stands_in("numpy.var")
 def _var(a: Any, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Traced:
-    a = _as_array(a)
+    a = _without_gaps(a)
     sums = total(abs(a - _mean(a, axis, keepdims=True)) ** 2, axis, keepdims)
     return sums / max(a.size // sums.size - ddof, 0)
 
@@ -145,7 +145,7 @@ def _std(a: Any, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) 
 
 @stands_in("numpy.cumsum")
 def _cumsum(a: Any, axis: Axes = None) -> Traced:
-    a = _as_array(a)
+    a = _without_gaps(a)
     if a.ndim > 1 and axis is not None:
         stop("cumsum along one of several axes has no interval rule")
     a = a.flatten().astype(INTEGER if a._type == BOOL else a._type)
@@ -157,10 +157,10 @@ def _cumsum(a: Any, axis: Axes = None) -> Traced:
 
 @stands_in("numpy.average")
 def _average(a: Any, axis: Axes = None, weights: Any = None) -> Any:
-    a = lift(a).as_array()
+    a = as_array(a)
     if weights is None:
         return _mean(a, axis)
-    weights = lift(weights).as_array().astype(FLOAT)
+    weights = as_floats(weights)
     if weights.shape != a.shape:
         if weights.ndim != 1 or np.ndim(axis) or axis is None or len(weights) != a.shape[axis]:
             stop("it averages with weights of another shape")
@@ -170,22 +170,22 @@ def _average(a: Any, axis: Axes = None, weights: Any = None) -> Any:
 
 @stands_in("numpy.trapezoid", "scipy.integrate.trapezoid")
 def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Traced:
-    y = lift(y).as_array().rearranged(lambda places: np.moveaxis(places, axis, -1))
+    y = as_array(y).rearranged(lambda places: np.moveaxis(places, axis, -1))
     if np.ndim(dx) or (x is not None and lift(x).ndim != 1):
         stop("it integrates over points that are not one row")
-    steps = dx if x is None else np.diff(lift(x).as_array())
+    steps = dx if x is None else np.diff(as_array(x))
     return total(steps * (y[..., 1:] + y[..., :-1]), -1) / 2
 
 
 @stands_in("numpy.linalg.norm")
 def _norm(x: Any, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> Any:
-    x = lift(x).as_array()
+    x = as_array(x)
     x = x if x.imaginary is not None else x.astype(FLOAT)
     of_vectors = (x.ndim if axis is None else np.size(axis)) == 1
     if ord is not None and (ord != "fro", ord != 0) != (of_vectors, True):
         stop(f"this norm of order {ord!r} has no interval rule")
     if ord in (math.inf, -math.inf):
-        return _reduce(np.maximum if ord > 0 else np.minimum, abs(x), axis, keepdims=keepdims)
+        return reduce_by(np.maximum if ord > 0 else np.minimum, abs(x), axis, keepdims=keepdims)
     power = 2 if ord in (None, "fro") else ord
     terms = x**2 if power == 2 and x.imaginary is None else abs(x) ** power
     return total(terms, axis, keepdims) ** (1 / power)

@@ -10,7 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from .operations import elementwise, is_traced, lift, varies
+from .operations import (
+    as_array,
+    elementwise,
+    is_traced,
+    lift,
+    varies,
+)
 from .run import current_run, stop
 from .symbol import BOOL, COMPLEX, FLOAT, INTEGER, Form
 from .table import stands_in
@@ -19,7 +25,7 @@ from .traced import Traced
 
 def number(x: Any) -> Traced:
     """The one value in `x`, as Python's functions take it."""
-    x = lift(x).as_array()
+    x = as_array(x)
     if x.size != 1:
         raise TypeError("only an array of one element is a number")
     return lift(x.item())

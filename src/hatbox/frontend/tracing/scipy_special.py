@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ...graph import apply
-from .operations import elementwise, is_traced, lift, plain
-from .polynomials import as_floats, horner
-from .reductions import Axes, reduced
+from .operations import as_floats, elementwise, is_traced, lift, plain
+from .polynomials import horner
+from .reductions import Axes, reduce_by
 from .run import current_run, stop
 from .scalars import counted
 from .symbol import Form
@@ -37,13 +36,13 @@ def _assoc_laguerre(x: Any, n: Any, k: Any = 0.0) -> Traced:
 
 def _ways(n: Any, k: Any, log_ways: Any) -> Traced:
     """A count of the ways to pick k of n things. As an exponential it is plainly not negative."""
-    return elementwise("where", (lift(k) >= 0) & (lift(k) <= n), np.exp(log_ways), 0)
+    return elementwise("where", (k >= 0) & (k <= n), np.exp(log_ways), 0)
 
 
 def _log_comb(n: Any, k: Any) -> Any:
     # The limits change nothing where there are any ways, and keep the poles out of other cells.
-    rest, k = np.maximum(lift(n) - k, 0), np.maximum(lift(k), 0)
-    return -np.log1p(np.maximum(lift(n), 0)) - elementwise("betaln", rest + 1, k + 1)
+    rest, k = np.maximum(n - k, 0), np.maximum(k, 0)
+    return -np.log1p(np.maximum(n, 0)) - elementwise("betaln", rest + 1, k + 1)
 
 
 @stands_in("scipy.special.comb", gives=None)
@@ -76,10 +75,10 @@ def _logsumexp(
     if not a.node.shape:
         a = a.reshape(1)
     if b is None and not return_sign:
-        return reduced(a, axis, keepdims, lambda terms: apply("logsumexp", terms), -math.inf)
+        return reduce_by(np.logaddexp, a, axis, keepdims=keepdims)
     if not (return_sign or is_traced(b)) and np.all(np.asarray(b) > 0):
-        return _logsumexp(lift(a) + np.log(b), axis, keepdims=keepdims)
-    total = np.sum(np.exp(lift(a)) * (1 if b is None else b), axis, keepdims=keepdims)
+        return _logsumexp(a + np.log(b), axis, keepdims=keepdims)
+    total = np.sum(np.exp(a) * (1 if b is None else b), axis, keepdims=keepdims)
     return (np.log(abs(total)), np.sign(total)) if return_sign else np.log(total)
 
 

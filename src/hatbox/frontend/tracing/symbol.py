@@ -182,13 +182,14 @@ class Symbol:
         if base is self:
             self.node, self.imaginary = values.node, values.imaginary
         else:
-            index = positions(base.node.shape)
             if not self._places.flags.writeable:
                 stop("it writes to a view that is read-only")
-            index.flat[self._places] = index.size + positions(self.node.shape)
-            base.node = _gathered([base.node, values.node], index)
-            if base.imaginary is not None:
-                base.imaginary = _gathered([base.imaginary, values.pair[1]], index)
+
+            def assign(places: list[np.ndarray]) -> np.ndarray:
+                places[0].flat[self._places] = places[1]
+                return places[0]
+
+            base.node, base.imaginary = assembled([base, values], base._type, assign)
         for view in views:
             seen = base._taken(view._places)
             view.node, view.imaginary = seen.node, seen.imaginary

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ...graph.operations.arrays import rearranged, spread
+from ...graph.operations.arrays import spread
 from ...graph.operations.logic import truth
 from . import operations, table
 from .handlers import instruction
@@ -91,9 +91,6 @@ class Traced(Symbol):
         return "<traced value>"
 
     def __repr__(self) -> str:
-        return format(self)
-
-    def __str__(self) -> str:
         return format(self)
 
     def __copy__(self, memo: Any = None) -> Traced:
@@ -232,7 +229,7 @@ class Traced(Symbol):
     def __setitem__(self, key: Any, value: Any) -> None:
         if self.form is not Form.ARRAY or self.labels is not None:
             stop("it assigns to the elements of what is no NumPy array")
-        value = operations.lift(value).as_array()
+        value = operations.as_array(value)
         if value.varies and self._type.kind in "bi" and value._type != self._type:
             stop(f"it stores a {value._type} in an array of {self._type}")
         value = value.astype(self._type)
@@ -241,8 +238,7 @@ class Traced(Symbol):
                 stop("it assigns an array to the elements that a mask picked")
             value.selection = None
             chosen = operations.elementwise("where", mask, value, self)
-            shape = self.node.shape
-            self.overwrite(chosen.mapped(lambda n: rearranged(n, lambda i: i.reshape(shape))))
+            self.overwrite(chosen.reshape(self.node.shape))
             return
         key = operations.lent(key, "uses its argument as an index")
 

@@ -9,7 +9,17 @@ from typing import Any
 import numpy as np
 
 from .linalg import matmul
-from .operations import by_ufunc, common_type, elementwise, lift, plain, store, varies
+from .operations import (
+    as_array,
+    as_floats,
+    by_ufunc,
+    common_type,
+    elementwise,
+    lift,
+    plain,
+    store,
+    varies,
+)
 from .run import current_run, stop
 from .symbol import BOOL, FLOAT, Form
 from .table import stands_in
@@ -33,7 +43,7 @@ stands_in("numpy:ufunc.at", gives=None)(lambda ufunc, /: stop("ufunc.at has no i
 
 @stands_in("numpy:ufunc.outer")
 def _outer(ufunc: np.ufunc, A: Any, B: Any, /) -> Traced:
-    A, B = lift(A).as_array(), lift(B).as_array()
+    A, B = as_array(A), as_array(B)
     return by_ufunc(ufunc, A.reshape(A.shape + (1,) * B.ndim), B)
 
 
@@ -49,7 +59,7 @@ def _where(condition: Any, x: Any = None, y: Any = None, /) -> Any:
         return choose(*(lift(each).copied() for each in (condition, x, y))).as_array()
     if lift(condition).ndim != 1:
         stop("it asks for the indices of a mask that is not a row")
-    return (Indices(lift(condition).as_array().astype(BOOL)),)
+    return (Indices(as_array(condition).astype(BOOL)),)
 
 
 @stands_in("numpy.select", gives=Form.ARRAY)
@@ -62,7 +72,7 @@ def _select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0
 
 @stands_in("numpy.piecewise", gives=Form.ARRAY)
 def _piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: Any) -> Traced:
-    x = lift(x).as_array()
+    x = as_array(x)
     tests = [lift(each) for each in (condlist if type(condlist) in (list, tuple) else [condlist])]
     if x._type != FLOAT or any(test.shape != x.shape for test in tests):
         stop("it calls piecewise on integers, or with conditions of another shape")
@@ -70,7 +80,7 @@ def _piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **kw:
         tests.append(np.logical_not(np.any(lift(tests), 0)))
     result = lift(np.zeros(x.shape))
     for test, piece in zip(tests, funclist, strict=True):
-        mask = lift(test).as_array().astype(BOOL)
+        mask = as_array(test).astype(BOOL)
         if callable(piece):  # which is given the picked elements alone
             piece = piece(x.flatten() if x.size == 1 else x[mask], *args, **kw)
         result[mask] = piece
@@ -90,7 +100,7 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
 @stands_in("numpy.nan_to_num")
 def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Traced:
     """An infinity stands for the largest float, as it does after any overflow."""
-    x = lift(x).as_array()
+    x = as_array(x)
     extent = current_run.get().range(x.node)
     for given, ends, infinity in (posinf, extent.hi, math.inf), (neginf, extent.lo, -math.inf):
         if given not in (None, infinity) and np.any(ends == infinity):
@@ -100,7 +110,7 @@ def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 
 @stands_in("numpy.isclose")
 def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Traced:
-    a, b = lift(a).as_array().astype(FLOAT), lift(b).as_array().astype(FLOAT)
+    a, b = as_floats(a), as_floats(b)
     return (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b) | (a == b)
 
 
@@ -146,7 +156,7 @@ def vectorized(
             stop("it calls np.vectorize with a signature")
         if signature is not None or not keys:
             return real(*args, **named)
-        arrays = [lift(given[key]).as_array() for key in keys]
+        arrays = [as_array(given[key]) for key in keys]
         shape = np.broadcast_shapes(*(array.shape for array in arrays))
         # NumPy makes Python's numbers of an array's elements, and may or may not of its scalars.
         scalars = {key: given[key] for key in keys if type(given[key]) is Traced}

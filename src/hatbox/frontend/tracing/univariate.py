@@ -5,41 +5,29 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import scipy
 
 from .families import formula_of
-from .operations import is_traced, lift, over
-from .polynomials import as_floats, real_table
+from .operations import as_floats, is_traced, lift, over, plain_floats
 from .run import current_run, stop
 from .scipy_hooks import is_integer, through
-from .table import is_altered
 
 # SciPy's hypergeometric pmf takes a millisecond a point at this many balls, and grows with them.
 _SLOW_URN = 1e7
 _WITH_LOG_GAMMAS = {
     *("beta", "betabinom", "betanbinom", "betaprime", "binom", "chi", "chi2", "dgamma", "erlang"),
-    *(
-        "f",
-        "gamma",
-        "gengamma",
-        "hypergeom",
-        "invgamma",
-        "loggamma",
-        "nakagami",
-        "nbinom",
-        "ncx2",
-        "poisson",
-    ),
+    *("f", "gamma", "gengamma", "hypergeom", "invgamma", "loggamma", "nakagami", "nbinom"),
+    *("ncx2", "poisson"),
 }
 
 
 def as_operand(value: Any) -> Any:
     """A traced value, or else plain floats, so that constants are folded before the graph."""
-    return as_floats(value) if is_traced(value) else real_table(value)[()]
+    return as_floats(value) if is_traced(value) else plain_floats(value)[()]
 
 
 def masked(tests: Sequence[Any], value: Any, otherwise: float) -> Any:
@@ -79,7 +67,7 @@ def evaluate(method: str, family: Any, x: Any, /, *args: Any, **options: Any) ->
         inside = _inside(family, z, shapes)
         value = _density(method, family, z, shapes, scale)
         value = masked(inside, value, -math.inf if method.startswith("log") else 0.0)
-        if not inside and _formula(family):
+        if not inside and formula_of(family):
             valid.pop()  # the logarithm of a bad scale is NaN already
     value = as_floats(masked(valid, value, math.nan))
     return over([value, *map(lift, (z, *shapes))], value.node)
@@ -96,10 +84,6 @@ def _note_size(method: str, family: Any, shapes: list[Any]) -> None:
     notes.largest_shape = max(notes.largest_shape, float(largest))
 
 
-def _formula(family: Any) -> Callable[..., Any] | None:
-    return None if is_altered(family) else formula_of(family)
-
-
 def _inside(family: Any, z: Any, shapes: list[Any]) -> list[Any]:
     low, high = through(family._get_support, *shapes)
     if isinstance(family, scipy.stats.rv_discrete):
@@ -114,7 +98,7 @@ def _inside(family: Any, z: Any, shapes: list[Any]) -> list[Any]:
 
 def _density(method: str, family: Any, z: Any, shapes: list[Any], scale: Any) -> Any:
     in_logs = method.startswith("log")
-    if (formula := _formula(family)) is not None:
+    if (formula := formula_of(family)) is not None:
         log = formula(z, *shapes) - np.log(scale)
         return log if in_logs else np.exp(lift(log))
     if np.any(np.asarray(getattr(family, "xk", 0)) % 1):
