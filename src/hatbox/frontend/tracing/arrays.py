@@ -22,7 +22,7 @@ from .operations import (
 from .run import current_run, stop
 from .scalars import asking_the_specimen
 from .symbol import COMPLEX, FLOAT, INTEGER, Form
-from .table import stands_in
+from .table import stands_in, stands_in_each
 from .traced import Traced
 
 # Converting
@@ -45,7 +45,7 @@ def _may_be_integers(a: Any) -> bool:
 
 @stands_in("numpy.ascontiguousarray", gives=None)
 def _ascontiguousarray(a: Any, dtype: Any = None) -> Traced:
-    array = _at_least(np.atleast_1d, _asarray(a, dtype))
+    array = _asarray(a, dtype).rearranged(np.atleast_1d)
     return array.copied().perhaps_a_view_of(array)
 
 
@@ -132,19 +132,11 @@ _define_rearrangement("reshape", lambda a, /, shape: np.reshape(a, shape), by_la
 _define_rearrangement("take", lambda a, indices, axis=None: np.take(a, indices, axis))
 
 
-def _at_least(widen: Callable[[Any], Any], array: Any) -> Any:
-    return as_array(array).rearranged(widen) if is_traced(array) else widen(array)
-
-
-def _define_widening(widen: Callable[[Any], Any]) -> None:
-    @stands_in(f"numpy.{widen.__name__}", gives=None)
-    def at_least(*arys: Any) -> Any:
-        arrays = tuple(_at_least(widen, array) for array in arys)
-        return arrays if len(arrays) > 1 else arrays[0]
-
-
-_define_widening(np.atleast_1d)
-_define_widening(np.atleast_2d)
+@stands_in_each("numpy.{}", "atleast_1d", "atleast_2d", gives=None)
+def _at_least(name: str, /, *arys: Any) -> Any:
+    widen = getattr(np, name)
+    arrays = tuple(as_array(a).rearranged(widen) if is_traced(a) else widen(a) for a in arys)
+    return arrays if len(arrays) > 1 else arrays[0]
 
 
 @stands_in("numpy.broadcast_arrays", gives=None)
@@ -157,12 +149,9 @@ def _broadcast_arrays(*args: Any) -> tuple[Any, ...]:
 # Joining
 
 
-def _define_stacking(join: Callable[[Any], Any]) -> None:
-    stands_in(f"numpy.{join.__name__}")(lambda tup: joined(list(tup), join))
-
-
-for _join in np.column_stack, np.dstack, np.hstack, np.vstack:
-    _define_stacking(_join)
+@stands_in_each("numpy.{}", "column_stack", "dstack", "hstack", "vstack")
+def _stack_along(name: str, /, tup: Any) -> Traced:
+    return joined(list(tup), getattr(np, name))
 
 
 @stands_in("numpy.concatenate")

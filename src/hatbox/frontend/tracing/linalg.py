@@ -11,15 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...graph import apply
-from .operations import (
-    as_array,
-    as_floats,
-    common_type,
-    lift,
-    over,
-    plain,
-    varies,
-)
+from .operations import as_array, as_floats, common_type, lift, over, plain, varies
 from .run import current_run, stop
 from .symbol import BOOL, FLOAT, Form
 from .table import stands_in

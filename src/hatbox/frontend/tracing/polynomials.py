@@ -11,12 +11,7 @@ from ...graph import Node, apply
 from ...graph.interval import EPSILON
 from ...graph.operations.piecewise import Spline
 from ...graph.operations.series import series
-from .operations import (
-    as_array,
-    as_floats,
-    over,
-    plain_floats,
-)
+from .operations import as_array, as_floats, over, plain_floats
 from .run import current_run, stop
 from .table import stands_in
 from .traced import Traced

@@ -15,7 +15,7 @@ from ...graph.operations.arrays import rearranged
 from .operations import as_array, as_floats, lift
 from .run import current_run, stop
 from .symbol import BOOL, FLOAT, INTEGER
-from .table import stands_in
+from .table import stands_in, stands_in_each
 from .traced import Traced
 from .ufuncs import choose, nan_to_num
 
@@ -88,27 +88,22 @@ def reduce_by(
     return _along(x, axis, keepdims, *_REDUCTIONS[ufunc])
 
 
-def _define_accumulation(name: str, ufunc: np.ufunc) -> None:
-    @stands_in(f"numpy.{name}")
-    def accumulate(a: Any, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-        return reduce_by(ufunc, a, axis, dtype, keepdims=keepdims)
+@stands_in_each("numpy.{}", "sum", "prod")
+def _accumulate(
+    name: str, /, a: Any, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False
+) -> Traced:
+    return reduce_by(np.add if name == "sum" else np.multiply, a, axis, dtype, keepdims=keepdims)
 
 
-def _define_choice(name: str, ufunc: np.ufunc) -> None:
-    @stands_in(f"numpy.{name}")
-    def pick(a: Any, axis: Axes = None, *, keepdims: bool = False) -> Traced:
-        if ufunc in (np.logical_and, np.logical_or):
-            a = _without_gaps(a)  # before NaN becomes true
-        return reduce_by(ufunc, a, axis, keepdims=keepdims)
+@stands_in_each("numpy.{}", "max", "amax", "min", "amin")
+def _extreme(name: str, /, a: Any, axis: Axes = None, *, keepdims: bool = False) -> Traced:
+    return reduce_by(np.maximum if "max" in name else np.minimum, a, axis, keepdims=keepdims)
 
 
-_define_accumulation("sum", np.add)
-_define_accumulation("prod", np.multiply)
-for _name in "max", "amax":
-    _define_choice(_name, np.maximum)
-    _define_choice(_name.replace("max", "min"), np.minimum)
-_define_choice("all", np.logical_and)
-_define_choice("any", np.logical_or)
+@stands_in_each("numpy.{}", "all", "any")
+def _holds(name: str, /, a: Any, axis: Axes = None, *, keepdims: bool = False) -> Traced:
+    a = _without_gaps(a)  # before NaN becomes true
+    return reduce_by(np.logical_and if name == "all" else np.logical_or, a, axis, keepdims=keepdims)
 
 
 def total(a: Any, axis: Axes = None, keepdims: bool = False) -> Traced:

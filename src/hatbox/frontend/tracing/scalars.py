@@ -10,17 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from .operations import (
-    as_array,
-    elementwise,
-    is_traced,
-    lift,
-    varies,
-)
+from .operations import as_array, elementwise, is_traced, lift, varies
 from .run import current_run, stop
 from .symbol import BOOL, COMPLEX, FLOAT, INTEGER, Form
-from .table import stands_in
+from .table import stands_in, stands_in_each
 from .traced import Traced
+
+_TO_FLOATS = (
+    "acos acosh asin asinh atan atanh cbrt cos cosh degrees erf erfc exp exp2 expm1 fabs gamma "
+    "lgamma log10 log1p log2 radians sin sinh sqrt tan tanh"
+)
+_RESULT_TYPES = dict.fromkeys(("ceil", "floor", "trunc"), INTEGER)
+_RESULT_TYPES |= dict.fromkeys(("isfinite", "isinf", "isnan"), BOOL)
+_RENAMED = {
+    **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2")},
+    "pow": "power",
+    "lgamma": "gammaln",
+}
 
 
 def number(x: Any) -> Traced:
@@ -35,31 +41,14 @@ def real_number(x: Any) -> Traced:
     return number(x).astype(FLOAT)
 
 
-def _define_math(name: str, operation: str, dtype: np.dtype) -> None:
-    def unary(x: Any, /) -> Traced:
-        return elementwise(operation, real_number(x), dtype=dtype)
-
-    def binary(x: Any, y: Any, /) -> Traced:
-        return elementwise(operation, real_number(x), real_number(y))
-
-    is_binary = name in ("atan2", "copysign", "fmod", "pow")
-    stands_in(f"math.{name}", gives=Form.PYTHON)(binary if is_binary else unary)
+@stands_in_each("math.{}", *_TO_FLOATS.split(), *_RESULT_TYPES, gives=Form.PYTHON)
+def _unary(name: str, x: Any, /) -> Traced:
+    return elementwise(_RENAMED.get(name, name), real_number(x), dtype=_RESULT_TYPES.get(name))
 
 
-_RENAMED = {
-    **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2")},
-    "pow": "power",
-    "lgamma": "gammaln",
-}
-_MATH = {
-    FLOAT: "acos acosh asin asinh atan atan2 atanh cbrt copysign cos cosh degrees erf erfc exp "
-    "exp2 expm1 fabs fmod gamma lgamma log10 log1p log2 pow radians sin sinh sqrt tan tanh",
-    INTEGER: "ceil floor trunc",
-    BOOL: "isfinite isinf isnan",
-}
-for _dtype, _names in _MATH.items():
-    for _name in _names.split():
-        _define_math(_name, _RENAMED.get(_name, _name), _dtype)
+@stands_in_each("math.{}", "atan2", "copysign", "fmod", "pow", gives=Form.PYTHON)
+def _binary(name: str, x: Any, y: Any, /) -> Traced:
+    return elementwise(_RENAMED.get(name, name), real_number(x), real_number(y))
 
 
 @stands_in("math.log", gives=Form.PYTHON)
@@ -95,46 +84,40 @@ def _as_complex(real: Any, imag: Any = 0) -> Traced:
     return value + number(imag) * 1j if is_traced(imag) or imag else value
 
 
-def _define_cmath(name: str) -> None:
-    stands_in(f"cmath.{name}", gives=Form.PYTHON)(lambda z, /: elementwise(name, _as_complex(z)))
+@stands_in_each("cmath.{}", "exp", "sqrt", "log", "sin", "cos", gives=Form.PYTHON)
+def _of_complex(name: str, z: Any, /) -> Traced:
+    return elementwise(name, _as_complex(z))
 
 
-for _name in "exp", "sqrt", "log", "sin", "cos":
-    _define_cmath(_name)
 stands_in("cmath.phase", gives=Form.PYTHON)(lambda z, /: np.angle(_as_complex(z)))
 stands_in("builtins.complex", gives=Form.PYTHON)(_as_complex)
 stands_in("builtins.float", gives=Form.PYTHON)(lambda x, /: real_number(x))
 stands_in("builtins.int", gives=Form.PYTHON)(lambda x, /: number(x).astype(INTEGER))
 
 
-def _define_extreme(name: str, operation: str) -> None:
-    def either(first: Any, second: Any) -> Traced:
-        """Python keeps the first unless the second beats it, which a NaN never does."""
-        first, second = lift(first), lift(second)
-        if (first._type == BOOL) != (second._type == BOOL):
-            stop(f"it takes the {name} of a bool and a number, which may be either")
-        best = elementwise(operation, first, second)
-        if current_run.get().may_be_nan(second.node):
-            best = elementwise("where", np.isnan(second), first, best)
-        if (first._type, first.form) != (second._type, second.form):
-            return Traced(best.node, None, np.result_type(first._type, second._type), Form.UNSURE)
-        return Traced(best.node, None, first._type, first.form)
+@stands_in_each("builtins.{}", "max", "min", gives=None, always=True)
+def _extreme(name: str, /, *args: Any, **options: Any) -> Any:
+    values = list(args[0]) if len(args) == 1 else list(args)
+    if options or not varies(values) or not all(map(_is_scalar, values)):
+        return getattr(builtins, name)(values, **options)
+    return functools.reduce(functools.partial(_either, name), values)
 
-    def extreme(*args: Any, **options: Any) -> Any:
-        values = list(args[0]) if len(args) == 1 else list(args)
-        if options or not varies(values) or not all(map(_is_scalar, values)):
-            return getattr(builtins, name)(values, **options)
-        return functools.reduce(either, values)
 
-    stands_in(f"builtins.{name}", gives=None, always=True)(extreme)
+def _either(name: str, first: Any, second: Any) -> Traced:
+    """Python keeps the first unless the second beats it, which a NaN never does."""
+    first, second = lift(first), lift(second)
+    if (first._type == BOOL) != (second._type == BOOL):
+        stop(f"it takes the {name} of a bool and a number, which may be either")
+    best = elementwise("maximum" if name == "max" else "minimum", first, second)
+    if current_run.get().may_be_nan(second.node):
+        best = elementwise("where", np.isnan(second), first, best)
+    if (first._type, first.form) != (second._type, second.form):
+        return Traced(best.node, None, np.result_type(first._type, second._type), Form.UNSURE)
+    return Traced(best.node, None, first._type, first.form)
 
 
 def _is_scalar(value: Any) -> bool:
     return not isinstance(value, list | tuple) and lift(value).form is not Form.ARRAY
-
-
-_define_extreme("max", "maximum")
-_define_extreme("min", "minimum")
 
 
 @stands_in("builtins.sum", gives=None)

@@ -14,19 +14,33 @@ import numpy as np
 from . import multivariate, random_variables, univariate
 from .run import stop
 from .substitute import Substitution
-from .table import stands_in
+from .table import stands_in, stands_in_each
 
-_PLAIN_METHODS = "pdf", "pmf", "cdf", "sf"
-_METHODS = (*_PLAIN_METHODS, *(f"log{name}" for name in _PLAIN_METHODS))
+_PDFS, _PMFS, _TAILS = ("pdf", "logpdf"), ("pmf", "logpmf"), ("cdf", "logcdf", "sf", "logsf")
+_METHODS = *_PDFS, *_PMFS, *_TAILS
 _NEW_STYLE_METHODS = {name.replace("sf", "ccdf"): name for name in _METHODS}
 
 
-def _frozen_method(method: str) -> Callable[..., Any]:
-    def at(frozen: Any, x: Any) -> Any:
-        # By way of a proxy, because a user's subclass may override the public method.
-        return getattr(Substitution()(frozen.dist), method)(x, *frozen.args, **frozen.kwds)
+@stands_in_each("scipy:rv_continuous.{}", *_PDFS, *_TAILS, follows_hooks=True)
+def _continuous(method: str, /, family: Any, x: Any, *args: Any, **kwds: Any) -> Any:
+    return univariate.evaluate(method, family, x, *args, **kwds)
 
-    return (lambda frozen, k: at(frozen, k)) if method.endswith("pmf") else at
+
+@stands_in_each("scipy:rv_discrete.{}", *_PMFS, *_TAILS, follows_hooks=True)
+def _discrete(method: str, /, family: Any, k: Any, *args: Any, **kwds: Any) -> Any:
+    return univariate.evaluate(method, family, k, *args, **kwds)
+
+
+@stands_in_each("scipy:rv_continuous_frozen.{}", *_PDFS, *_TAILS)
+@stands_in_each("scipy:rv_discrete_frozen.{}", *_TAILS)
+def _frozen_at(method: str, frozen: Any, /, x: Any) -> Any:
+    # By way of a proxy, because a user's subclass may override the public method.
+    return getattr(Substitution()(frozen.dist), method)(x, *frozen.args, **frozen.kwds)
+
+
+@stands_in_each("scipy:rv_discrete_frozen.{}", *_PMFS)
+def _frozen_pmf(method: str, frozen: Any, /, k: Any) -> Any:
+    return _frozen_at(method, frozen, k)
 
 
 class _Frozen:
@@ -41,27 +55,13 @@ class _Frozen:
         method = _NEW_STYLE_METHODS.get(name, name)
         if method not in _METHODS:
             stop(f"it asks for the {name} of a distribution whose parameters vary")
-        return functools.partial(_frozen_method(method), self)
+        return functools.partial(_frozen_pmf if method in _PMFS else _frozen_at, method, self)
 
 
-def _define_classic(method: str) -> None:
-    def continuous(family: Any, x: Any, *args: Any, **kwds: Any) -> Any:
-        return univariate.evaluate(method, family, x, *args, **kwds)
-
-    def discrete(family: Any, k: Any, *args: Any, **kwds: Any) -> Any:
-        return univariate.evaluate(method, family, k, *args, **kwds)
-
-    for unfrozen, lacks in (continuous, "pmf"), (discrete, "pdf"):
-        if not method.endswith(lacks):
-            family = f"scipy:rv_{unfrozen.__name__}"
-            stands_in(f"{family}.{method}", follows_hooks=True)(unfrozen)
-            stands_in(f"{family}_frozen.{method}")(_frozen_method(method))
-
-
-def _define_new_style(name: str, classic_name: str) -> None:
-    @stands_in(f"scipy:UnivariateDistribution.{name}", f"scipy:Mixture.{name}")
-    def evaluate(variable: Any, x: Any, /) -> Any:
-        return random_variables.evaluate(classic_name, variable, x)
+@stands_in_each("scipy:UnivariateDistribution.{}", *_NEW_STYLE_METHODS)
+@stands_in_each("scipy:Mixture.{}", *_NEW_STYLE_METHODS)
+def _new_style(name: str, variable: Any, x: Any, /) -> Any:
+    return random_variables.evaluate(_NEW_STYLE_METHODS[name], variable, x)
 
 
 def _define_new_class(name: str, as_classic: Callable[..., tuple[Any, ...]]) -> None:
@@ -72,9 +72,6 @@ def _define_new_class(name: str, as_classic: Callable[..., tuple[Any, ...]]) -> 
     stands_in(f"scipy.stats.{name}")(make)
 
 
-for _name, _classic_name in _NEW_STYLE_METHODS.items():
-    _define_classic(_classic_name)
-    _define_new_style(_name, _classic_name)
 for _name, _as_classic in random_variables.CLASSIC.items():
     if _name != "StandardNormal":  # which SciPy does not export
         _define_new_class(_name, _as_classic)

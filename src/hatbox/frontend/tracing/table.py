@@ -68,6 +68,17 @@ def stands_in(*names: str, **facts: Any) -> Callable[[Function], Function]:
     return enter
 
 
+def stands_in_each(pattern: str, *names: str, **facts: Any) -> Callable[[Function], Function]:
+    """Enter a function once for each name that fills the pattern. It gets that name first."""
+
+    def enter(function: Function) -> Function:
+        for name in names:
+            stands_in(pattern.format(name), **facts)(functools.partial(function, name))
+        return function
+
+    return enter
+
+
 def package_of(thing: Any) -> str:
     return str(getattr(thing, "__module__", None) or "").partition(".")[0]
 
