@@ -289,7 +289,7 @@ def test_scipy_is_not_imported_before_it_is_needed():
     program = (
         "import sys; from hatbox.frontend.distributions import as_distribution;"
         "assert as_distribution(len) is None and 'scipy' not in sys.modules;"
-        "from hatbox.frontend.tracing import interpolants, scipy_stats;"
+        "from hatbox.frontend.tracing import multivariate, random_variables, scipy_stats;"
         "assert not {'scipy.stats', 'scipy.interpolate'} & sys.modules.keys()"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -1,8 +1,10 @@
-"""The log-densities of SciPy's multivariate distributions and of its kernel estimate."""
+"""Stand-ins for SciPy's multivariate distributions and its kernel estimate, as log-densities."""
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,8 @@ from ...graph import apply
 from .families import student
 from .operations import is_traced, lift
 from .run import stop
-from .univariate import as_operand, masked
+from .scipy_stats import Frozen, as_operand, masked
+from .table import stands_in
 
 _SIMPLEX_TOLERANCE = 1e-9  # SciPy's own, on the sum of a point's coordinates
 
@@ -105,3 +108,31 @@ def kernel_estimate(estimate: Any, x: Any) -> Any:
         along: Any = sum(w * offset for w, offset in zip(weights, offsets, strict=True) if w)
         terms = terms - (along[:, None] - coordinates) ** 2
     return lift(terms).mapped(lambda node: apply("logsumexp", node))
+
+
+def _define_density(owner: str, log_density: Callable[..., Any]) -> None:
+    @functools.wraps(log_density)
+    def density(*args: Any, **options: Any) -> Any:
+        return np.exp(log_density(*args, **options))
+
+    stands_in(f"scipy:{owner}.logpdf")(log_density)
+    stands_in(f"scipy:{owner}.pdf")(density)
+
+
+def _define_multivariate(name: str, log_density: Callable[..., Any], *attributes: str) -> None:
+    """The attributes of the frozen class hold the parameters, in the order of the function's."""
+    _define_density(f"{name}_gen", log_density)
+    _define_density(
+        f"{name}_frozen",
+        lambda self, x: log_density(self, x, *(getattr(self, a) for a in attributes)),
+    )
+    stands_in(f"scipy:{name}_gen.__call__")(Frozen)
+
+
+_define_multivariate("multivariate_normal", normal, "mean", "cov")
+_define_multivariate("multivariate_t", student_t, "loc", "shape", "df")
+_define_multivariate("dirichlet", dirichlet, "alpha")
+_define_density("gaussian_kde", kernel_estimate)
+stands_in("scipy:gaussian_kde.evaluate", "scipy:gaussian_kde.__call__")(
+    lambda estimate, points: np.exp(kernel_estimate(estimate, points))
+)

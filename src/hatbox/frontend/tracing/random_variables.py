@@ -1,4 +1,4 @@
-"""SciPy's new-style distributions, such as `stats.Normal`, and what is built from them."""
+"""Stand-ins for SciPy's new-style distributions, such as `Normal`, and what is built from them."""
 
 from __future__ import annotations
 
@@ -11,15 +11,15 @@ import numpy as np
 import scipy
 from scipy import special
 
-from . import univariate
+from . import scipy_stats
 from .operations import lift
 from .run import stop
 from .scipy_hooks import choose, through
-from .table import is_altered, package_of
-from .univariate import is_defined, masked, within
+from .scipy_stats import CLASSIC_NAMES, Frozen, as_operand, is_defined, masked, within
+from .table import is_altered, package_of, stands_in, stands_in_each
 
 # For each class: the classic family, and its arguments.
-CLASSIC: dict[str, Callable[..., tuple[Any, ...]]] = {
+_CLASSIC: dict[str, Callable[..., tuple[Any, ...]]] = {
     "Normal": lambda *, mu=0.0, sigma=1.0: (scipy.stats.norm, mu, sigma),
     "StandardNormal": lambda: (scipy.stats.norm,),
     "Uniform": lambda *, a, b: (scipy.stats.uniform, a, b - a),
@@ -28,9 +28,27 @@ CLASSIC: dict[str, Callable[..., tuple[Any, ...]]] = {
 }
 
 
+def _define_class(name: str, as_classic: Callable[..., tuple[Any, ...]]) -> None:
+    @stands_in(f"scipy.stats.{name}")
+    @functools.wraps(as_classic)
+    def make(**parameters: Any) -> Frozen:
+        return Frozen(*as_classic(**parameters))
+
+
+for _name, _translate in _CLASSIC.items():
+    if _name != "StandardNormal":  # which SciPy does not export
+        _define_class(_name, _translate)
+
+
+@stands_in_each("scipy:UnivariateDistribution.{}", *CLASSIC_NAMES)
+@stands_in_each("scipy:Mixture.{}", *CLASSIC_NAMES)
+def _method(name: str, variable: Any, x: Any, /) -> Any:
+    return evaluate(CLASSIC_NAMES[name], variable, x)
+
+
 def evaluate(method: str, variable: Any, x: Any) -> Any:
     """A method, by its classic name, at a traced point."""
-    x = univariate.as_operand(x)
+    x = as_operand(x)
     if is_altered(variable):
         stop(f"{variable!r:.60} has methods of its own")
     kind = type(variable).__name__ if package_of(type(variable)) == "scipy" else ""
@@ -38,7 +56,7 @@ def evaluate(method: str, variable: Any, x: Any) -> Any:
         family, *args = classic
         if not hasattr(family, method):
             stop(f"it asks {family.name} for its {method}")
-        return univariate.evaluate(method, family, x, *args)
+        return scipy_stats.evaluate(method, family, x, *args)
     if not method.startswith("log"):
         return np.exp(evaluate(f"log{method}", variable, x))
     if kind in _ANY_METHOD:
@@ -52,8 +70,8 @@ def evaluate(method: str, variable: Any, x: Any) -> Any:
 
 
 def _as_classic(kind: str, variable: Any) -> tuple[Any, ...] | None:
-    if kind in CLASSIC:
-        return CLASSIC[kind](**variable._original_parameters)
+    if kind in _CLASSIC:
+        return _CLASSIC[kind](**variable._original_parameters)
     # `make_distribution` lends the new class the bound methods of the classic family.
     for hook in vars(type(variable)).values() if kind == "CustomDistribution" else ():
         family: Any = getattr(hook, "__self__", None)

@@ -43,7 +43,7 @@ STAND_INS: dict[str, list[StandIn]] = {}
 
 # Loaded when a function first refers to that library, which is then imported already.
 _MODULES = {
-    "scipy": ("scipy_special", "scipy_stats", "interpolants"),
+    "scipy": ("scipy_special", "scipy_stats", "random_variables", "multivariate"),
     "numpy": (),
     "math": ("scipy_special",),
 }
