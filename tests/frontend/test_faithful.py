@@ -44,6 +44,12 @@ def through_a_row(x):
     return row.sum()
 
 
+def through_a_complex_view(x):
+    amplitudes = np.ones(3, complex)
+    amplitudes[1:][0] = 10j * window(x)
+    return abs(amplitudes.sum())
+
+
 def through_a_flat_view(x):
     table = np.ones((2, 2))
     table.ravel()[1] += 10 * window(x)
@@ -163,6 +169,7 @@ def covariance(x):
 PROVEN = {
     "view": through_a_view,
     "row": through_a_row,
+    "complex view": through_a_complex_view,
     "helper": added_by_a_helper,
     "rebinding": rebinds_real_numbers,
     "handler that raises": handler_that_raises,
