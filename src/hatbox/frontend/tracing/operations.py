@@ -128,7 +128,7 @@ def plain(value: Any) -> np.ndarray:
 
 def plain_floats(value: Any) -> np.ndarray:
     if np.iscomplexobj(array := plain(value)):
-        stop("it interpolates complex numbers")
+        stop("it uses complex numbers in a table or as a parameter")
     return array.astype(float)
 
 
