@@ -43,7 +43,7 @@ STAND_INS: dict[str, list[StandIn]] = {}
 
 # Loaded when a function first refers to that library, which is then imported already.
 _MODULES = {
-    "scipy": ("scipy_special", "scipy_stats", "interpolants"),
+    "scipy": ("scipy_special", "scipy_stats", "random_variables", "multivariate"),
     "numpy": (),
     "math": ("scipy_special",),
 }
@@ -63,6 +63,17 @@ def stands_in(*names: str, **facts: Any) -> Callable[[Function], Function]:
         for name in names:
             entries = STAND_INS.setdefault(name.rpartition(".")[2], [])
             entries.append(StandIn(name, function, **facts))
+        return function
+
+    return enter
+
+
+def stands_in_each(pattern: str, *names: str, **facts: Any) -> Callable[[Function], Function]:
+    """Enter a function once for each name that fills the pattern. It gets that name first."""
+
+    def enter(function: Function) -> Function:
+        for name in names:
+            stands_in(pattern.format(name), **facts)(functools.partial(function, name))
         return function
 
     return enter
