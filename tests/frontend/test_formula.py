@@ -1,7 +1,11 @@
 """Formulas mean what their writers meant, or are refused with a useful message."""
 
+import doctest
+import math
+import operator
 import random
 import time
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -9,7 +13,8 @@ from numpy import cos, exp, log, pi, sin, sqrt
 from scipy import special
 
 from hatbox.errors import HatboxError
-from hatbox.frontend.formula import MAX_LENGTH, MAX_NESTING, parse
+from hatbox.frontend import formula
+from hatbox.frontend.formula import MAX_LENGTH, MAX_NESTING, parse, parse_call, parse_number
 from hatbox.graph import OPERATIONS, Program
 
 x = np.array([0.3, 0.9, 1.7, 2.5])
@@ -202,14 +207,131 @@ def test_random_trees_keep_their_value_in_any_spelling():
         np.testing.assert_allclose(evaluate(text), value, rtol=1e-9, atol=1e-9, err_msg=text)
 
 
-def test_junk_is_parsed_or_refused():
+@pytest.mark.parametrize(
+    "read", [parse, lambda text: parse(text, ["x"]), parse_number, lambda t: parse_call(f"f({t})")]
+)
+def test_junk_is_parsed_or_refused(read):
     rng = random.Random(0)
     pieces = [*"xxxye120.,+-*/^()()[]||!<=& _²⁻⁽ˣ₁√π½Γσ٣①\n\0\ud800'", "sin", "max", "np.", "and"]
     messages = []
     for _ in range(5000):
         try:
-            parse("".join(rng.choices(pieces, k=rng.randrange(9))), rng.choice([None, ["x"]]))
+            read("".join(rng.choices(pieces, k=rng.randrange(9))))
         except HatboxError as error:
             messages.append(str(error))
     assert 0 < len(messages) < 5000
     assert all(b"formula" in message.encode() for message in messages)
+
+
+NUMBERS = {
+    "1e6": 10**6,
+    " +1_000 ": 1000,
+    "1e23": 10**23,
+    "0e999999999": 0,
+    "2^63-1": 2**63 - 1,
+    "-2**63": -(2**63),
+    "2^62+2096": 2**62 + 2096,
+    "9007199254740993": 2**53 + 1,
+    "9.007199254740993e15": 2**53 + 1,
+    "0.3/0.1": 3,
+    "3*⅓": 1,
+    "20!": math.factorial(20),
+    "sqrt(4) + log(8)/log(2)": 5,
+    "10^400/10^399": 10,
+    "9007199254740993.5": 9007199254740994.0,
+    "1.0000000000000000001": 1.0,
+    "0.1*2^60": 0.1 * 2**60,
+    "2^60 pi": 2**60 * pi,
+    "5e-324": 5e-324,
+    "1/3": 1 / 3,
+    "-pi": -pi,
+    "2π": 2 * pi,
+    "-3pi/2": -3 * pi / 2,
+    "2*e/3": 2 * math.e / 3,
+    "sqrt(2)": math.sqrt(2),
+    "betainc(2, 1, 0.5)": 0.25,
+    "inf": math.inf,
+    "−∞": -math.inf,
+    "-Infinity": -math.inf,
+}
+
+
+@pytest.mark.parametrize(("text", "value"), NUMBERS.items())
+def test_a_number_is_an_int_only_if_it_is_exactly_whole(text, value):
+    assert repr(parse_number(text)) == repr(value)
+
+
+def random_rational(rng, depth):
+    """Return a formula of decimals, and its true value."""
+    if depth == 0:
+        digits = str(rng.randrange(1, 10 ** rng.randint(1, 22)))
+        text = rng.choice([digits, f"{digits[0]}.{digits[1:]}e{rng.randint(-3, 22)}", "0.1", "2"])
+        return text, Fraction(text)
+    (a, left), (b, right) = (random_rational(rng, rng.randrange(depth)) for _ in range(2))
+    operations = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+    if (symbol := rng.choice("+-*/^")) == "^" or not right:
+        return f"({a})^2", left**2
+    return f"({a}){symbol}({b})", operations[symbol](left, right)
+
+
+def test_arithmetic_on_decimals_is_exact_or_rounded_once():
+    rng = random.Random(0)
+    for _ in range(1000):
+        text, true = random_rational(rng, rng.randrange(4))
+        expected = int(true) if true.denominator == 1 else float(true)
+        assert repr(parse_number(text)) == repr(expected), text
+        assert parse_call(f"f({text}, k={text})") == ("f", [("", expected), ("k", expected)])
+
+
+def test_a_float_reads_back_as_itself():
+    for value in np.frombuffer(np.random.default_rng(0).bytes(8000)).tolist():
+        assert not math.isfinite(value) or float(parse_number(repr(value))) == value
+
+
+@pytest.mark.parametrize(
+    ("text", "call"),
+    [
+        ("laplace", ("laplace", [])),
+        ("chi2 ( )", ("chi2", [])),
+        ("gamma(gamma(3), e = e)", ("gamma", [("", 2), ("e", math.e)])),
+        ("scipy.stats.norm(0,max(1,2))", ("scipy.stats.norm", [("", 0), ("", 2)])),
+    ],
+)
+def test_any_word_may_be_a_called_name_or_a_keyword(text, call):
+    assert parse_call(text) == call
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "clue"),
+    [
+        *((parse_number, text, "undefined") for text in ("0/0", "inf-inf", "sqrt(-1)", "1/0")),
+        *((parse_number, text, "range of floats") for text in ("9^9^9", "10^400", "1e999999999")),
+        (parse_number, "(9^9)!", "range of floats"),
+        (parse_number, "betaln(-1, -1)", "undefined"),
+        pytest.param(
+            parse_number, "*".join(f"3^{99_999 + i}" for i in range(100)), "range", id="powers"
+        ),
+        pytest.param(parse_number, "0." + "1" * 5000, "limit", id="digits"),
+        (parse_number, "nan", "unknown name 'nan'"),
+        (parse_number, "2x", "unknown name 'x'"),
+        (parse_number, "y = 1", "unknown name 'y'"),
+        (parse_number, "1,000", "ambiguous"),
+        (parse_number, "", "ends too early"),
+        (parse_call, "3(1)", "character 1. Put a name"),
+        (parse_call, "norm 0 1", "character 6.*brackets"),
+        (parse_call, "norm(0; 1)", "character 7.*commas"),
+        (parse_call, "norm(0, 1", "ends too early"),
+        (parse_call, "norm(0, 1/0)", "undefined.*character 9"),
+        (parse_call, "norm(0)(1)", "character 8"),
+        (parse_call, "q = norm(0)", "unexpected '='"),
+    ],
+)
+def test_a_bad_number_or_call_is_refused_quickly(read, text, clue):
+    start = time.process_time()
+    with pytest.raises(HatboxError, match=clue):
+        read(text)
+    assert time.process_time() - start < 2
+
+
+def test_the_examples_in_docstrings():
+    assert doctest.testmod(formula) == (0, 2)

@@ -1,70 +1,54 @@
 """Read command-line arguments as people type them."""
 
-import math
 import re
-from contextlib import suppress
-from decimal import Decimal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
+from typing import Any
 
 import click
+
+from hatbox import HatboxError
+
+from ..frontend.formula import parse_number
 
 _MAX_COUNT = 2**63 - 1
 # A long option, known or mistyped, or -n with its value attached.
 _OPTION = re.compile(r"--[a-z][a-z-]+(=.*)?|--k=.*|-n\d[\d._]*(e\d+)?")
-_MULTIPLE = re.compile(
-    r"(?P<sign>[-+]?)(?=\w)((?P<times>\d++\.?\d*+)\*?)?(?P<constant>pi|π|e)?(/(?P<over>[1-9]\d*))?"
-)
-_CONSTANTS = {"pi": math.pi, "π": math.pi, "e": math.e, None: 1.0}
-_POWER = re.compile(
-    r"(?P<sign>[-+]?)(?P<base>\d{1,19})(\^|\*\*)(?P<exponent>\d{1,3})(?P<plus>[-+]\d{1,19})?"
-)
 
 
-class Count(click.ParamType):
+@contextmanager
+def explaining(advice: str) -> Iterator[None]:
+    """Make the parser's refusal, which has the cause and the place, one of the option at hand."""
+    try:
+        yield
+    except HatboxError as error:
+        raise click.BadParameter(f"{advice}\n{error}") from None
+
+
+def number(text: str) -> int | float:
+    """A formula without variables. It is an int if it is exactly whole."""
+    with explaining(f"{text!r:.80} is not a number. Write it like -3, 1e6, inf, pi/2 or 2^63-1."):
+        return parse_number(text)
+
+
+def count(text: str) -> int:
     """A whole number, which may be written as 1e6."""
-
-    name = "count"
-
-    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        with suppress(ValueError):
-            number = read_number(value)
-            if 0 <= number <= _MAX_COUNT and number == int(number):
-                return int(number)
-        self.fail(f"{value!r} is not a whole number from 0 to 9e18. Write 1000 or 1e6.", param, ctx)
+    advice = f"{text!r:.80} is not a whole number from 0 to 9e18. Write 1000 or 1e6."
+    with explaining(advice):
+        value = parse_number(text)
+    if not (isinstance(value, int) and 0 <= value <= _MAX_COUNT):
+        raise click.BadParameter(advice)
+    return value
 
 
-class Number(click.ParamType):
-    """A number as `read_number` takes it."""
-
-    name = "number"
-
-    def convert(
-        self, value: str, param: click.Parameter | None, ctx: click.Context | None
-    ) -> Decimal:
-        try:
-            return read_number(value)
-        except ValueError as error:
-            self.fail(str(error), param, ctx)
-
-
-def read_number(written: str) -> Decimal:
-    """A decimal, an infinity, a fraction, a multiple of pi or e, or a power such as 2^63-1.
-
-    A `Decimal` keeps the digits of whole numbers that a float would round.
-    """
-    text = written.strip().replace("−", "-").replace("–", "-").replace("∞", "inf")
-    with suppress(ArithmeticError):
-        if match := _POWER.fullmatch(text):
-            power = int(match["base"]) ** int(match["exponent"])
-            return Decimal((-power if match["sign"] == "-" else power) + int(match["plus"] or 0))
-        if (match := _MULTIPLE.fullmatch(text)) and (match["constant"] or match["over"]):
-            times = float(match["sign"] + (match["times"] or "1"))
-            return Decimal(times * _CONSTANTS[match["constant"]] / float(match["over"] or 1))
-        if not (number := Decimal(text)).is_nan():
-            return number
-    raise ValueError(
-        f"{written!r:.80} is not a number. Write it like -3, 1e6, inf, pi/2 or 2^63-1."
-    )
+def only_given(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user gave, so that the library's defaults hold for the rest."""
+    return {
+        name: value
+        for name, value in options.items()
+        if value is not False and value not in (None, ())
+    }
 
 
 class FormulaCommand(click.Command):

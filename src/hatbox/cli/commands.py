@@ -4,7 +4,6 @@ import json
 import os
 import sys
 from contextlib import suppress
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,8 @@ import click
 from hatbox import Sampler
 
 from ..files import replacing
-from .arguments import Count, FormulaCommand, Number
-from .density import Built, Request, density_options
+from .arguments import FormulaCommand, count, number, only_given
+from .density import Built, build, density_options
 from .endings import clean_exit, in_option_terms, writing
 from .formats import Batches, write_csv, write_lines, write_npy
 
@@ -41,7 +40,7 @@ def main() -> None:
 
 
 @main.command(cls=FormulaCommand)
-@click.option("-n", "size", type=Count(), help="Draws to make.  [default: 1e6]")
+@click.option("-n", "size", type=count, help="Draws to make.  [default: 1e6]")
 @_seed_option
 @click.option("-o", "--output", type=_FILE, help="Write FILE.npy or FILE.csv instead of printing.")
 @click.option(
@@ -62,14 +61,12 @@ def sample(
     hatbox sample "x^2 exp(-x)" --domain 0 inf -n 1e6 -o draws.npy
     hatbox sample "3^k / k!" --discrete --domain 0 inf -n 10
     """
-    request = Request(**density)
     if output:
-        _check_output(output, request.table)
+        _check_output(output, density["table"])
     with clean_exit():
-        built = request.build()
+        built = build(**density)
         if plot:
-            with writing(plot):
-                built.sampler.plot(path=plot, rng=seed, title=built.title)
+            built.sampler.plot(path=plot, rng=seed, title=built.title)
         if output or size is not None or not plot:
             _write_draws(built, _DEFAULT_SIZE if size is None else size, seed, output)
         _say_if_checked(built.sampler)
@@ -121,7 +118,7 @@ def inspect(as_json: bool, **density: Any) -> None:
     hatbox inspect "x^2 exp(-x)" --domain 0 inf
     """
     with clean_exit():
-        report = Request(**density).build().sampler.report
+        report = build(**density).sampler.report
         click.echo(json.dumps(report.as_dict(), indent=2) if as_json else str(report))
 
 
@@ -133,16 +130,16 @@ def inspect(as_json: bool, **density: Any) -> None:
     required=True,
     help="Write FILE.gif, FILE.mp4 or numbered FILE.png.",
 )
-@click.option("-n", "darts", type=Count(), help="Darts to throw.  [default: 300]")
-@click.option("--frames", type=Count(), help="Frames to share the darts.  [default: one each]")
-@click.option("--fps", type=Number(), help="Frames a second.  [default: 15]")
+@click.option("-n", "darts", type=count, help="Darts to throw.  [default: 300]")
+@click.option("--frames", type=count, help="Frames to share the darts.  [default: one each]")
+@click.option("--fps", type=number, help="Frames a second.  [default: 15]")
 @_seed_option
 @density_options
 def animate(
     output: Path,
     darts: int | None,
     frames: int | None,
-    fps: Decimal | None,
+    fps: float | None,
     seed: int | None,
     **density: Any,
 ) -> None:
@@ -151,9 +148,8 @@ def animate(
     \b
     hatbox animate "1 + cos(x)" --domain -pi pi --proposal uniform -o darts.gif
     """
-    options = {"n": darts, "frames": frames, "fps": None if fps is None else float(fps)}
-    given = {name: value for name, value in options.items() if value is not None}
-    with clean_exit(), writing(output):
-        built = Request(**density).build()
+    given = only_given({"n": darts, "frames": frames, "fps": fps})
+    with clean_exit():
+        built = build(**density)
         built.sampler.animate(output, rng=seed, title=built.title, **given)
         _say_if_checked(built.sampler)

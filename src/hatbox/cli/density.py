@@ -1,8 +1,7 @@
 """The options that describe a density, and the sampler that they ask for."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from decimal import Decimal
+import math
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,19 +9,18 @@ import click
 
 import hatbox as hb
 
-from .arguments import Number
-from .proposals import ProposalName
+from .arguments import number, only_given
+from .proposals import distribution
 from .table import read_table
 
 _INTERPOLATIONS = "linear", "step", "log-log", "log-linear", "linear-log"
 _DECIMAL_MARKS = {"point": ".", "comma": ","}
-_FORMULA_ONLY = "domain", "log", "proposal", "k", "max_proposals", "tightness"
-_TABLE_ONLY = "columns", "interpolation", "decimal"
+_TABLE_ONLY = {"columns", "interpolation", "decimal"}
 _OPTIONS = [
     click.argument("formula", required=False),
     click.option(
         "--domain",
-        type=Number(),
+        type=number,
         nargs=2,
         multiple=True,
         metavar="A B",
@@ -53,25 +51,25 @@ _OPTIONS = [
     ),
     click.option(
         "--proposal",
-        type=ProposalName(),
+        type=distribution,
         help="Your own proposal: uniform, or one of scipy.stats such as 't(3, scale=2)'.",
     ),
     click.option(
         "--k",
-        type=Number(),
+        type=number,
         help="The factor for which k * proposal >= density.  [default: the smallest]",
     ),
     click.option(
-        "--max-proposals", type=Number(), help="Refuse a run expected to take more proposals."
+        "--max-proposals", type=number, help="Refuse a run expected to take more proposals."
     ),
     click.option(
-        "--tightness", type=Number(), help="The share of the hat for the squeeze to fill, as 0.99."
+        "--tightness", type=number, help="The share of the hat for the squeeze to fill, as 0.99."
     ),
 ]
 
 
 def density_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the fields of `Request` as options."""
+    """Give a command the options that `build` takes."""
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
@@ -85,77 +83,61 @@ class Built(NamedTuple):
     names: Sequence[str]
 
 
-@dataclass(frozen=True)
-class Request:
-    """The density as the user described it."""
-
-    formula: str | None
-    domain: Sequence[tuple[Decimal, Decimal]]
-    log: bool
-    discrete: bool
-    table: str | None
-    columns: tuple[str, str] | None
-    interpolation: str | None
-    decimal: str | None
-    proposal: Any
-    k: Decimal | None
-    max_proposals: Decimal | None
-    tightness: Decimal | None
-
-    def build(self) -> Built:
-        if self.formula is not None and self.table is None:
-            self._refuse(_TABLE_ONLY, "a formula")
-            return self._from_formula(self.formula)
-        if self.table is not None and self.formula is None:
-            self._refuse(_FORMULA_ONLY, "--table")
-            return self._from_table(self.table)
-        raise click.UsageError('Give either a formula, such as "exp(-x^2)", or --table FILE.')
-
-    def _refuse(self, options: Sequence[str], source: str) -> None:
-        for name in options:
-            if (value := getattr(self, name)) is not False and value not in (None, ()):
-                option = "--" + name.replace("_", "-")
-                raise click.UsageError(f"{option} does not apply to {source}. Leave it out.")
-
-    def _from_formula(self, formula: str) -> Built:
-        if Path(formula).suffix.lower() in (".csv", ".tsv", ".txt", ".dat"):
-            raise click.UsageError(f"{formula!r} looks like a file. Put --table before it.")
-        kind = ("log" if self.log else "") + ("pmf" if self.discrete else "pdf")
-        as_end = _as_integer_end if self.discrete else float
-        ranges = [(as_end(low), as_end(high)) for low, high in self.domain]
-        numbers = {"k": self.k, "max_proposals": self.max_proposals, "tightness": self.tightness}
-        options: dict[str, Any] = {
-            kind: formula,
-            "domain": ranges[0] if len(ranges) == 1 else ranges or None,
-            "proposal": self.proposal,
-            **{name: float(value) for name, value in numbers.items() if value is not None},
-        }
-        sampler = hb.Sampler(**options)
-        return Built(sampler, f"exp({formula})" if self.log else formula, sampler.names)
-
-    def _from_table(self, path: str) -> Built:
-        if self.discrete:
-            self._refuse(["interpolation"], "--discrete")
-        mark = _DECIMAL_MARKS.get(self.decimal or "")
-        table = read_table(path, self.columns, discrete=self.discrete, decimal=mark)
-        for note in table.notes:
-            click.echo(f"Note: {note}", err=True)
-        with table.naming_lines():
-            if self.discrete:
-                sampler = hb.Sampler.from_weights(table.y, values=table.x)
-            else:
-                interpolation = self.interpolation or "linear"
-                sampler = hb.Sampler.from_table(table.x, table.y, interpolation=interpolation)
-        title = "standard input" if path == "-" else Path(path).name
-        return Built(sampler, title, [table.name] if table.name else sampler.names)
+def build(formula: str | None, table: str | None, discrete: bool, **options: Any) -> Built:
+    """The sampler of the density as the user described it."""
+    given = only_given(options)
+    if formula is not None and table is None:
+        _refuse(given.keys() & _TABLE_ONLY, "a formula")
+        return _from_formula(formula, discrete, **given)
+    if table is not None and formula is None:
+        _refuse(given.keys() - _TABLE_ONLY, "--table")
+        return _from_table(table, discrete, **given)
+    raise click.UsageError('Give either a formula, such as "exp(-x^2)", or --table FILE.')
 
 
-def _as_integer_end(end: Decimal) -> int | float:
-    if end.is_infinite():
-        return float(end)
-    if not (-(2**63) <= end < 2**63 and end == int(end)):
+def _refuse(names: Iterable[str], source: str) -> None:
+    if name := min(names, default="").replace("_", "-"):
+        raise click.UsageError(f"--{name} does not apply to {source}. Leave it out.")
+
+
+def _from_formula(
+    formula: str,
+    discrete: bool,
+    log: bool = False,
+    domain: Sequence[tuple[float, float]] = (),
+    **options: Any,
+) -> Built:
+    if Path(formula).suffix.lower() in (".csv", ".tsv", ".txt", ".dat"):
+        raise click.UsageError(f"{formula!r} looks like a file. Put --table before it.")
+    options[("log" if log else "") + ("pmf" if discrete else "pdf")] = formula
+    as_end = _as_integer_end if discrete else float
+    ranges = [(as_end(low), as_end(high)) for low, high in domain]
+    sampler = hb.Sampler(domain=ranges[0] if len(ranges) == 1 else ranges or None, **options)
+    return Built(sampler, f"exp({formula})" if log else formula, sampler.names)
+
+
+def _from_table(
+    path: str, discrete: bool, columns: Sequence[str] = (), decimal: str = "", **options: Any
+) -> Built:
+    if discrete:
+        _refuse(options, "--discrete")
+    table = read_table(path, columns, discrete=discrete, decimal=_DECIMAL_MARKS.get(decimal))
+    for note in table.notes:
+        click.echo(f"Note: {note}", err=True)
+    with table.naming_lines():
+        if discrete:
+            sampler = hb.Sampler.from_weights(table.y, values=table.x)
+        else:
+            sampler = hb.Sampler.from_table(table.x, table.y, **options)
+    title = "standard input" if path == "-" else Path(path).name
+    return Built(sampler, title, [table.name] if table.name else sampler.names)
+
+
+def _as_integer_end(end: float) -> float:
+    if not (math.isinf(end) or (isinstance(end, int) and -(2**63) <= end < 2**63)):
         raise click.BadParameter(
-            f"With --discrete, an end is inf or an integer from -2^63 to 2^63-1, not {end:.25g}.",
+            "With --discrete, an end is inf or exactly an integer from -2^63 to 2^63-1. Mend the "
+            f"one near {end:g}.",
             param_hint="'--domain'",
         )
-    return int(end)
+    return end

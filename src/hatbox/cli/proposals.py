@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from .arguments import read_number
+from ..frontend.formula import parse_call
+from .arguments import explaining
 
-_CALL = re.compile(r"(?:(?:scipy\.)?stats\.)?(?P<name>\w+)\s*(?:\((?P<arguments>[^()]*)\))?")
 # Textbook names whose spelling would not lead to SciPy's.
 _SCIPY_NAMES = {
     "gauss": "norm",
@@ -22,29 +22,17 @@ _SCIPY_NAMES = {
 }
 
 
-class ProposalName(click.ParamType):
+def distribution(text: str) -> Any:
     """The word "uniform", or a distribution of scipy.stats with its parameters."""
-
-    name = "distribution"
-
-    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        try:
-            return _read_proposal(value.strip())
-        except ValueError as error:
-            self.fail(str(error), param, ctx)
-
-
-def _read_proposal(text: str) -> Any:
-    if text == "uniform":
-        return text
-    call = _CALL.fullmatch(text)
-    if call is None:
-        raise ValueError(
-            f"{text!r:.80} is not a name with plain numbers in brackets. Write it like uniform, "
-            "laplace, 'norm(0, 2)' or 't(3, scale=2)'."
-        )
-    family = _family(call["name"])
-    return family(**_parameters(family, call["arguments"] or ""))
+    if text.strip() == "uniform":
+        return "uniform"
+    with explaining(
+        f"{text!r:.80} is not a name with plain numbers in brackets. Write it like uniform, "
+        "laplace, 'norm(0, 2)' or 't(3, scale=2)'."
+    ):
+        name, arguments = parse_call(text)
+    family = _family(re.sub(r"^(scipy\.)?stats\.", "", name))
+    return family(**_parameters(family, arguments))
 
 
 def _family(name: str) -> Any:
@@ -53,32 +41,34 @@ def _family(name: str) -> Any:
     kinds = stats.rv_continuous, stats.rv_discrete
     families = {key: thing for key, thing in vars(stats).items() if isinstance(thing, kinds)}
     if name == "poisson_binom":
-        raise ValueError("poisson_binom takes a list, which only Python can give. Try binom.")
+        raise click.BadParameter(
+            "poisson_binom takes a list, which only Python can give. Try binom."
+        )
     if name in families:
         return families[name]
     close = difflib.get_close_matches(_SCIPY_NAMES.get(name.lower(), name.lower()), families, 1)
     remedy = f"Did you mean {close[0]}?" if close else "Try norm, t, laplace, cauchy or poisson."
-    raise ValueError(f"scipy.stats has no distribution {name!r:.80} of one variable. {remedy}")
+    raise click.BadParameter(
+        f"scipy.stats has no distribution {name!r:.80} of one variable. {remedy}"
+    )
 
 
-def _parameters(family: Any, text: str) -> dict[str, float]:
+def _parameters(family: Any, arguments: list[tuple[str, int | float]]) -> dict[str, float]:
     shapes = (family.shapes or "").replace(",", " ").split()
     names = [*shapes, "loc"] if hasattr(family, "pmf") else [*shapes, "loc", "scale"]
     usage = f"Write {family.name}({', '.join(names)}), with numbers for the names."
     parameters: dict[str, float] = {}
-    for position, argument in enumerate(text.split(",") if text.strip() else []):
+    for position, (keyword, value) in enumerate(arguments):
         if position >= len(names):
-            raise ValueError(f"There are too many parameters. {usage}")
-        keyword, _, number = argument.rpartition("=")
-        name = keyword.strip() or names[position]
+            raise click.BadParameter(f"There are too many parameters. {usage}")
+        name = keyword or names[position]
         if name not in names or name in parameters:
             fault = "is given twice" if name in parameters else "is unknown"
-            raise ValueError(f"The parameter {name!r:.80} {fault}. {usage}")
-        value = float(read_number(number))
+            raise click.BadParameter(f"The parameter {name!r:.80} {fault}. {usage}")
         if name not in shapes and math.isinf(value):
-            raise ValueError(f"The parameter {name!r} is infinite. {usage}")
+            raise click.BadParameter(f"The parameter {name!r} is infinite. {usage}")
         # Some discrete families draw only if their counts are ints.
-        parameters[name] = int(value) if value.is_integer() and abs(value) < 2**53 else value
+        parameters[name] = int(value) if value % 1 == 0 and abs(value) < 2**53 else float(value)
     if missing := [name for name in shapes if name not in parameters]:
-        raise ValueError(f"The parameter {missing[0]!r} is missing. {usage}")
+        raise click.BadParameter(f"The parameter {missing[0]!r} is missing. {usage}")
     return parameters

@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ..errors import HatboxError
 from ..graph import OPERATIONS
@@ -17,7 +17,8 @@ _ALIASES = {
     "asin": "arcsin", "acos": "arccos", "atan": "arctan", "atan2": "arctan2",
     "asinh": "arcsinh", "acosh": "arccosh", "atanh": "arctanh",
 }  # fmt: skip
-CONSTANTS = {"e": math.e, "pi": math.pi, "inf": math.inf, "∞": math.inf}
+_INFINITIES = "inf", "Inf", "INF", "infinity", "Infinity", "∞"
+CONSTANTS = {"e": math.e, "pi": math.pi} | dict.fromkeys(_INFINITIES, math.inf)
 _GREEK = {
     letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
     for letter in "αβγδεζηθικλμνξοπρστυφχψω"
@@ -41,10 +42,13 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _VARIABLE = re.compile(rf"([A-Za-zΑ-ω]|{'|'.join(_GREEK.values())})([0-9]*|_\w+)")
+_ASSIGNMENT = re.compile(r"\s*+=(?!=)")
+
+Form = Literal["formula", "number", "call"]
 
 
 class Token(NamedTuple):
-    kind: str  # "number", "constant", "variable", "function", "end", or the symbol itself
+    kind: str  # "number", "constant", "variable", "function", "label", "end", or the symbol itself
     text: str
     start: int
     end: int
@@ -75,14 +79,20 @@ def spelling(name: str) -> str:
 
 
 class Lexer:
-    """Cuts the text into tokens and decides what each name is."""
+    """Cuts the text into tokens and decides what each name is.
 
-    def __init__(self, text: str, names: Sequence[str] | None, also: Sequence[str]) -> None:
-        self.text = text
+    Only a formula may have a heading. In a call, the called name and the keywords are labels,
+    which may be any word.
+    """
+
+    def __init__(
+        self, text: str, form: Form, names: Sequence[str] | None = (), also: Sequence[str] = ()
+    ) -> None:
+        self.text, self.form = text, form
         self.plain = "".join(map(_plain, text))
         public = {name: name for name, operation in OPERATIONS.items() if operation.public}
         self.functions = public | {old: new for old, new in _ALIASES.items() if new in public}
-        heading = _HEADING.match(self.plain)
+        heading = _HEADING.match(self.plain) if form == "formula" else None
         start = heading.end() if heading and heading["name"] not in self.functions else 0
         self.matches = list(_TOKEN.finditer(self.plain, start))
         self.names = names
@@ -101,6 +111,8 @@ class Lexer:
         for match in self.matches:
             if match["superscript"]:
                 tokens += self._superscript(*match.span())
+            elif match["word"] and self._is_label(*match.span()):
+                tokens.append(Token("label", match[0], *match.span()))
             elif match["word"] and match["word"] not in ("and", "or"):
                 first, *rest = self._word(match["word"], *match.span("word"))
                 tokens += [first._replace(start=match.start()), *rest]
@@ -108,6 +120,11 @@ class Lexer:
                 kind = "number" if match["number"] else match[0]
                 tokens.append(Token(kind, match[0], *match.span()))
         return [*tokens, Token("end", "", len(self.text), len(self.text))]
+
+    def _is_label(self, start: int, end: int) -> bool:
+        return self.form == "call" and (
+            "(" not in self.plain[:start] or bool(_ASSIGNMENT.match(self.plain, end))
+        )
 
     def _superscript(self, start: int, end: int) -> Iterator[Token]:
         lowered = "".join(map(_plain, unicodedata.normalize("NFKC", self.plain[start:end])))
@@ -142,9 +159,9 @@ class Lexer:
         known = [*self.functions, *CONSTANTS, *(self.names or ())]
         close = difflib.get_close_matches(word[:30].lower(), known, n=1)
         remedy = f"The closest known name is {close[0]!r}" if close else "Check its spelling"
-        if self.names is not None:
+        if self.names is not None and self.form == "formula":
             remedy += f"; the variables are: {', '.join(self.names) or 'none'}"
-        elif not close:
+        elif self.names is None and not close:
             remedy += "; a variable is one letter, such as x, and a product is written a*x"
         raise refusal(self.text, start, f"has the unknown name {word[:30]!r}", remedy)
 

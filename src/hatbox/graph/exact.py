@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from .program import bounds_of
 Rational = int | Fraction
 
 _MOST_BITS = 200_000  # of a power or a factorial: a few milliseconds
+_MOST_KEPT_BITS = 4096  # in `exact_value`, where a chain of products would grow without end
 _MOST_DIGITS = 15  # of a decimal that a float gives back as it was typed
 _HIGHEST_ROOT = 64
 _BESIDE_A_TIE = 1e-13
@@ -39,7 +40,7 @@ class _Inexact(Exception):
     """The result is not of a kind that is held exactly, or is too long."""
 
 
-def _simplest(value: Fraction) -> Rational:
+def _simplest(value: Rational) -> Rational:
     return value.numerator if value.denominator == 1 else value
 
 
@@ -124,7 +125,7 @@ def _gamma(x: Any) -> int:
 
 
 def _beta(a: Rational, b: Rational) -> Rational:
-    if a % 1 or b % 1 or not 0 < min(a, b) * math.log2(a + b) < _MOST_BITS:
+    if a % 1 or b % 1 or min(a, b) <= 0 or min(a, b) * math.log2(a + b) >= _MOST_BITS:
         raise _Inexact
     return _ratio(1, (a + b - 1) * math.comb(int(a + b - 2), int(a - 1)))
 
@@ -223,14 +224,37 @@ def _nearest_float(value: Any) -> float:
         return math.nan
 
 
-def _each(rule: Callable[..., Any], *args: NDArray[Any]) -> NDArray[Any]:
-    def attempt(*values: Any) -> Any:
-        try:
-            return None if None in values else rule(*values)
-        except (_Inexact, ZeroDivisionError):
-            return None
+def _attempt(rule: Callable[..., Any], *values: Any) -> Any:
+    try:
+        return None if None in values else rule(*values)
+    except (_Inexact, ArithmeticError):
+        return None
 
-    return np.fromiter(map(attempt, *args), object, len(args[0]))
+
+def _each(rule: Callable[..., Any], *args: NDArray[Any]) -> NDArray[Any]:
+    return np.fromiter(map(functools.partial(_attempt, rule), *args), object, len(args[0]))
+
+
+def _is_long(value: Any) -> bool:
+    rational = value.of if type(value) is Log else value
+    return max(rational.as_integer_ratio(), key=abs).bit_length() > _MOST_KEPT_BITS
+
+
+def exact_value(root: Node, variables: Mapping[Node, Rational | None]) -> Rational | None:
+    """A scalar as an integer or a fraction, or None if exact arithmetic does not give it.
+
+    A constant is the float that it holds. A variable that maps to None is irrational.
+    """
+    exact: dict[Node, Any] = dict(variables)
+    for node in in_order([root]):
+        name, args = node.op.name, [exact.get(arg) for arg in node.args]
+        if node.number is not None and math.isfinite(node.number):
+            exact[node] = Fraction(node.number)
+        elif name == "where":
+            exact[node] = args[1] if args[0] == 1 else args[2] if args[0] == 0 else None
+        elif name in _RULES and (value := _attempt(_RULES[name], *args)) is not None:
+            exact[node] = None if _is_long(value) else value
+    return _attempt(lambda value: _simplest(_rational(value)), exact.get(root))
 
 
 def _tightened(bounds: Interval, exact: NDArray[Any]) -> Interval:

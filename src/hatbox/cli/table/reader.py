@@ -91,8 +91,10 @@ def read_table(
             x = as_numbers(first, mark, is_stated=bool(decimal))
         y = as_numbers(second, mark, is_stated=bool(decimal))
         _refuse_total(last_row, first.lines[-1], y)
+    except LineError as error:
+        raise _placed(error, path, error.index) from None
     except HatboxError as error:
-        raise _placed(error, path, error.index if isinstance(error, LineError) else None) from None
+        raise _placed(error, path, None) from None
     return Table(path, x, y, header.names[header.chosen[0]], first.lines, notes)
 
 
