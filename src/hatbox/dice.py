@@ -10,6 +10,7 @@ import weakref
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple, NoReturn, overload
 
@@ -86,7 +87,7 @@ class Dice:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Copies that shared the pool would repeat each other's rolls.
-        return _rebuild, (self._source, self._sides, self._start)
+        return partial(Dice, start=self._start), (self._source, self._sides)
 
     @overload
     def roll(
@@ -123,6 +124,15 @@ class Dice:
             If an argument is bad, or the source is out of range, stuck or rejected without end.
             An exception from the source passes through, and the rolls that the call had
             finished are the next rolls of that die.
+
+        Examples
+        --------
+        >>> import random
+        >>> coin = Dice(lambda: random.random() < 0.5, sides=2)
+        >>> coin.roll(weights=[0, 3, 1]) in (2, 3)
+        True
+        >>> coin.roll(6, size=4).shape
+        (4,)
         """
         die = _as_die(sides, weights)
         out = None if size is None else _new_rolls(die, size)
@@ -301,10 +311,6 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_renew_all)
 
 
-def _rebuild(source: Callable[[], Any], sides: int, start: int) -> Dice:
-    return Dice(source, sides, start=start)
-
-
 def _show(value: Any) -> str:
     try:
         return f"{value!r:.80}"
@@ -314,7 +320,7 @@ def _show(value: Any) -> str:
 
 def _whole_number(value: Any) -> int | None:
     """The integer that `value` is, unless it is a float so large that it may have been rounded."""
-    if isinstance(value, int | np.integer):
+    if isinstance(value, int | np.integer):  # not `is_number`, which would double a roll's cost
         return None if isinstance(value, bool | np.timedelta64) else int(value)
     if isinstance(value, float | np.floating):
         is_exact = abs(float(value)) < 2 ** (np.finfo(type(value)).nmant + 1)

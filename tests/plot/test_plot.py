@@ -1,5 +1,6 @@
 """Pictures show the right numbers in a readable range, and animations make sound files."""
 
+import doctest
 import functools
 import io
 import os
@@ -18,7 +19,7 @@ from PIL import Image, ImageSequence
 from scipy import stats
 
 import hatbox as hb
-from hatbox.plot import animation
+from hatbox.plot import animation, movies, pictures
 from hatbox.plot.style import BLUE, PALE_SKY
 from hatbox.plot.view import PlainNumbers
 
@@ -181,6 +182,13 @@ def test_the_users_text_is_never_mathtext(kind):
 def test_each_label_has_its_own_bar():
     heights = [bar.get_height() for bar in picture("labels").containers[0]]
     assert heights == pytest.approx([0.25, 0, 0.75], abs=0.02)
+
+
+@pytest.mark.parametrize("module", [animation, movies, pictures])
+def test_the_examples_in_docstrings_run_and_write_nothing(module, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    results = doctest.testmod(module)
+    assert (results.failed, results.attempted > 0, os.listdir()) == (0, True, [])
 
 
 def test_ticks_are_written_in_full():

@@ -21,9 +21,10 @@ from .darts import Darts, tally
 from .kinds import bin_count
 from .lettering import Lettering
 from .movies import Movie, Pixels, write_gif, write_mp4, write_pngs
-from .options import as_limits, as_path, refusing_unwritable
+from .options import FileName, Limits, as_limits, as_path, refusing_unwritable
 from .scene import Scene, bin_heights
-from .style import BLUE, PALE_SKY, VERMILION, add_legend, head
+from .style import BLUE, PALE_SKY, VERMILION, head
+from .subject import Subject
 from .view import Stretch
 
 if TYPE_CHECKING:
@@ -36,14 +37,14 @@ _FASTEST_GIF = 50  # browsers play a faster one slowly
 
 def animate(
     sampler: Sampler,
-    path: Any = None,
+    path: FileName | None = None,
     *,
-    n: int = 300,
+    n: float = 300,
     fps: float = 15,
-    frames: int | None = None,
+    frames: float | None = None,
     rng: Any = None,
     title: str | None = None,
-    xlim: Any = None,
+    xlim: Limits | None = None,
     progress: bool | None = None,
 ) -> Movie | Path | list[Path]:
     """Throw darts one by one, and build the histogram of those that are accepted.
@@ -52,6 +53,8 @@ def animate(
 
     Parameters
     ----------
+    sampler
+        What to draw, which must have one axis. `Sampler.animate` passes itself.
     path
         Ends in .gif, .mp4 (which needs ffmpeg) or .png. The name darts.png gives darts-0001.png
         and so on. None gives an object that plays in a notebook.
@@ -68,7 +71,14 @@ def animate(
 
     Returns
     -------
-    The path, the list of PNG paths, or the object for a notebook.
+    Path, list of Path, or Movie
+        The GIF or MP4, the PNG frames, or the object for a notebook.
+
+    Examples
+    --------
+    >>> from hatbox import Sampler
+    >>> animate(Sampler("exp(-x^2)"), n=3, rng=0).gif[:6]
+    b'GIF89a'
     """
     if len(sampler.names) > 1:
         raise HatboxError(
@@ -128,25 +138,19 @@ class Stage:
         figure = Figure((SIZE[0] / _DPI, SIZE[1] / _DPI), _DPI, layout="constrained")
         self._canvas = FigureCanvasAgg(figure)
         above, below = figure.subplots(2, height_ratios=[3, 2])
-        bins = bin_count(4 * n)
-        self._scene = scene = Scene(sampler, limits, bins, whole_hat=True)
-        scene.set_stage(above, "height")
+        self._scene = scene = Scene(Subject(sampler), limits, bin_count(4 * n), whole_hat=True)
+        self._darts = darts = Darts(above, scene, n, rng)
         above.set_xlabel("")
         above.tick_params(labelbottom=False)
-        self._darts = darts = Darts(above, scene, n, rng)
-        scene.draw_density(above, as_steps=True)
-        scene.draw_hat(above)
-        add_legend(above)
         self._tally = head(above, title, tally(n, n))
 
         scene.set_stage(below)
         self._draws = darts.thrown.x[darts.accepted]
-        density = scene.draw_density(below)
+        self._curve = scene.draw_density(below)
         if not scene.is_log:
             tallest = bin_heights(scene.view, scene.edges, self._draws).max()
-            peak = min(np.nanmax(np.r_[0, density.get_ydata()]), scene.top)
+            peak = min(np.nanmax(np.r_[0, self._curve.get_ydata()]), scene.top)
             below.set_ylim(0, 1.08 * max(tallest, peak) or 1)
-        self._curve = density
         self._bars = PolyCollection([], facecolor=PALE_SKY, linewidth=0, antialiased=False)
         self._newest = PolyCollection([], facecolor=BLUE, linewidth=0, antialiased=False)
         for bars in self._bars, self._newest:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .framing import frame, quantiles_of
 from .kinds import bin_count, cost
 from .scene import bin_edges, bin_heights
-from .style import BLUE, PALE_SKY, SKY, VERBATIM, open_frame, wrapped
+from .style import BLUE, PALE_SKY, SKY, VERBATIM, inches, open_frame, wrapped
 from .view import Stretch
 
 _SHADES = LinearSegmentedColormap.from_list("hatbox", ["white", SKY, BLUE, "#002138"])
@@ -56,7 +56,6 @@ def corner(
             ax.pcolormesh(
                 edges[column], edges[row], counts, cmap=_SHADES, norm=norm, rasterized=True
             )
-    figure = grid[0, 0].figure
-    inches, size = figure.bbox.width / figure.dpi, mpl.rcParams["font.size"]
+    figure, size = grid[0, 0].figure, 1.2 * mpl.rcParams["font.size"]
     heading = cost(sampler, n) if title is None else f"{title}\n{cost(sampler, n)}"
-    figure.suptitle(wrapped(heading, 0.9 * inches, 1.2 * size), size=1.2 * size, **VERBATIM)
+    figure.suptitle(wrapped(heading, 0.9 * inches(figure), size), size=size, **VERBATIM)

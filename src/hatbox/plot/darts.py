@@ -1,4 +1,4 @@
-"""Darts on a scene."""
+"""The picture of darts under the hat, which the still and the animation share."""
 
 from __future__ import annotations
 
@@ -9,13 +9,14 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .scene import Scene
-from .style import ACCEPTED, REJECTED, counted, ink, percent
+from .style import ACCEPTED, REJECTED, add_legend, counted, ink, percent
 
 
 class Darts:
-    """Proposals in the coordinates of a scene, with the artists that show some of them."""
+    """Draws the density and the hat, and throws proposals, of which `show` marks some."""
 
     def __init__(self, ax: Axes, scene: Scene, n: int, rng: Any):
+        scene.set_stage(ax, "height")
         self.thrown = scene.sampler.proposals(n, rng=rng)
         self.x, self.y = scene.positions(self.thrown.x), scene.heights(self.thrown.log_height)
         self.accepted = self.thrown.accepted
@@ -29,6 +30,9 @@ class Darts:
         (guides,) = ax.plot([], [], color=ink(), linestyle=":", linewidth=1.3, zorder=4)
         (ring,) = ax.plot([], [], "o", color=ink(), fillstyle="none", ms=12, mew=1.5, zorder=4)
         self.tracers = guides, ring
+        scene.draw_density(ax, as_steps=True)
+        scene.draw_hat(ax)
+        add_legend(ax)
 
     def show(self, start: int, stop: int) -> None:
         """Mark the darts from `start` to `stop`, and trace the last of them to both axes."""

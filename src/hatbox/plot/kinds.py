@@ -14,15 +14,15 @@ from ..errors import HatboxError
 from .darts import Darts, tally
 from .scene import Scene, bin_heights
 from .style import ACCEPTED, PALE_SKY, SKY, VERBATIM, add_legend, counted, ink, open_frame, percent
-from .subject import outruns_floats, unlabelled, view_of, write_labels
-from .view import Stretch
+from .subject import Subject
+from .view import Stretch, View
 
 _MOST_QQ_POINTS = 1000
 
 
-def histogram(ax: Axes, sampler: Any, n: int, rng: Any, limits: Stretch | None) -> list[str]:
-    draws = unlabelled(sampler).sample(n, rng=rng)
-    scene = Scene(sampler, limits, bin_count(n), whole_hat=False)
+def histogram(ax: Axes, subject: Subject, n: int, rng: Any, limits: Stretch | None) -> list[str]:
+    draws = subject.sampler.sample(n, rng=rng)
+    scene = Scene(subject, limits, bin_count(n), whole_hat=False)
     view, edges = scene.view, scene.edges
     heights = bin_heights(view, edges, draws)
     shown = view.holds(edges[:-1] / 2 + edges[1:] / 2)
@@ -41,24 +41,19 @@ def histogram(ax: Axes, sampler: Any, n: int, rng: Any, limits: Stretch | None) 
     if not scene.is_log and 1.2 * heights.max() > scene.top and not scene.is_clipped:
         ax.set_ylim(0, 1.2 * heights.max())
     add_legend(ax)
-    return [cost(sampler, n), *_unseen(view.holds(view.coordinates(draws)), "draws"), *scene.notes]
+    return [*_about_draws(subject, view, draws), *scene.notes]
 
 
-def darts(ax: Axes, sampler: Any, n: int, rng: Any, limits: Stretch | None) -> list[str]:
-    scene = Scene(sampler, limits, bin_count(n), whole_hat=True)
-    scene.set_stage(ax, "height")
-    thrown = Darts(ax, scene, n, rng)
+def darts(ax: Axes, subject: Subject, n: int, rng: Any, limits: Stretch | None) -> list[str]:
+    thrown = Darts(ax, Scene(subject, limits, bin_count(n), whole_hat=True), n, rng)
     thrown.show(0, n)
-    scene.draw_density(ax, as_steps=True)
-    scene.draw_hat(ax)
-    add_legend(ax)
     last = f"the last{' (ringed)' * bool(thrown.in_view[-1])} is {thrown.verdict(-1)}"
     return [tally(n, int(thrown.accepted.sum())), last, *_unseen(thrown.in_view, "darts")]
 
 
-def qq(ax: Axes, sampler: Any, n: int, rng: Any, limits: Stretch | None) -> list[str]:
-    given, sampler = sampler, unlabelled(sampler)
-    if outruns_floats(sampler):
+def qq(ax: Axes, subject: Subject, n: int, rng: Any, limits: Stretch | None) -> list[str]:
+    sampler = subject.sampler
+    if subject.outruns_floats:
         raise HatboxError(
             "A Q-Q plot needs exact quantiles, and floats cannot tell these integers above 2**53 "
             "apart. Draw the histogram, or shift the domain towards zero."
@@ -69,7 +64,7 @@ def qq(ax: Axes, sampler: Any, n: int, rng: Any, limits: Stretch | None) -> list
         # The tails are what the plot is for, so they keep every point.
         outer = np.geomspace(1, n / 2, _MOST_QQ_POINTS // 4).astype(int)
         ranks = np.unique(np.r_[outer, ranks[:: 2 * n // _MOST_QQ_POINTS], n + 1 - outer])
-    view = view_of(sampler, limits, whole=True)
+    view = subject.view(limits, whole=True)
     # The r-th smallest of n uniform draws follows a beta law.
     low, exact, high = (
         view.coordinates(sampler.ppf(betaincinv(ranks, n + 1 - ranks, level)))
@@ -80,11 +75,11 @@ def qq(ax: Axes, sampler: Any, n: int, rng: Any, limits: Stretch | None) -> list
         ends = np.r_[view.limits, seen[[0, -1]], exact[[0, -1]]]
         ends = ends[ends > 0] if view.scale == "log" else ends
         view = dataclasses.replace(view, stretches=((ends.min(), ends.max()),))
-    name = sampler.names[0]
+    of = f" of {view.label(sampler.names[0])}" if subject.labels is None else ""
     view.apply(ax, "x", None)
     view.apply(ax, "y", None)
-    write_labels(ax, given, view, "xy")
-    ax.set_xlabel(f"exact quantile{f' of {view.label(name)}' * (given is sampler)}", **VERBATIM)
+    subject.write_labels(ax, view, "xy")
+    ax.set_xlabel(f"exact quantile{of}", **VERBATIM)
     ax.set_ylabel("sorted draws")
     ax.plot(exact, seen, markersize=4, label="draws", zorder=2.5, **ACCEPTED)
     ax.plot(view.limits, view.limits, color=ink(), linewidth=1, label="perfect agreement")
@@ -95,7 +90,7 @@ def qq(ax: Axes, sampler: Any, n: int, rng: Any, limits: Stretch | None) -> list
         ax.fill_between(exact, low, high, linewidth=0, **band)
     open_frame(ax)
     add_legend(ax, "upper left")
-    return [cost(sampler, n), *_unseen(view.holds(view.coordinates(draws)), "draws")]
+    return _about_draws(subject, view, draws)
 
 
 def bin_count(n: int) -> int:
@@ -103,12 +98,17 @@ def bin_count(n: int) -> int:
 
 
 def cost(sampler: Any, n: int) -> str:
-    report = unlabelled(sampler).report
+    report = sampler.report
     proposals = max(round(float(f"{n * report.proposals_per_draw:.4g}")), n)
     return (
         f"{counted(n, 'draw')} from about {counted(proposals, 'proposal')}: "
         f"{percent(report.acceptance)} accepted"
     )
+
+
+def _about_draws(subject: Subject, view: View, draws: NDArray[Any]) -> list[str]:
+    in_view = view.holds(view.coordinates(draws))
+    return [cost(subject.sampler, len(draws)), *_unseen(in_view, "draws")]
 
 
 def _unseen(in_view: NDArray[np.bool_], things: str) -> list[str]:

@@ -101,22 +101,17 @@ def write_pngs(path: Path, frames: Iterable[Pixels], count: int) -> list[Path]:
     return paths
 
 
-def find_ffmpeg() -> str:
-    program = shutil.which("ffmpeg")
-    if program is None:
+def write_mp4(
+    stream: BinaryIO, frames: Iterable[Pixels], size: tuple[int, int], fps: float
+) -> None:
+    if (ffmpeg := shutil.which("ffmpeg")) is None:
         raise HatboxError(
             "An MP4 needs the program ffmpeg, which is not on the PATH. Install it, or end the "
             "name with .gif, which needs nothing."
         )
-    return program
-
-
-def write_mp4(
-    stream: BinaryIO, frames: Iterable[Pixels], size: tuple[int, int], fps: float
-) -> None:
     source = f"-f rawvideo -pix_fmt rgba -s {size[0]}x{size[1]} -r {fps} -i -"
     encoding = "-pix_fmt yuv420p -preset veryfast -movflags +faststart"
-    command = [find_ffmpeg(), "-v", "error", *source.split(), *encoding.split()]
+    command = [ffmpeg, "-v", "error", *source.split(), *encoding.split()]
     # ffmpeg goes back to write the index, so it needs a file of its own.
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
         movie = Path(folder, "movie.mp4")
@@ -136,7 +131,19 @@ def write_mp4(
 
 @dataclass(frozen=True, repr=False)
 class Movie:
-    """An animation that plays in a notebook. `gif` holds its bytes."""
+    """An animation that plays in a notebook, as `animate` returns it when given no path.
+
+    Parameters
+    ----------
+    gif
+        The bytes of a GIF file, which the attribute of that name holds.
+
+    Examples
+    --------
+    >>> from hatbox import Sampler
+    >>> Sampler("exp(-x^2)").animate(n=3, rng=0).gif[:6]
+    b'GIF89a'
+    """
 
     gif: bytes
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from ..arguments import as_count
 from ..errors import HatboxError
@@ -15,10 +17,9 @@ from ..files import replacing
 from ..units import unitless
 from . import kinds
 from .corner import corner
-from .options import as_limits, as_path, refusing_unwritable
+from .options import FileName, Limits, as_path, as_ranges, refusing_unwritable
 from .style import head
-from .subject import unlabelled
-from .view import Stretch
+from .subject import Subject
 
 if TYPE_CHECKING:
     from ..sampler import Sampler
@@ -34,17 +35,19 @@ def plot(
     sampler: Sampler,
     kind: str | None = None,
     *,
-    n: int | None = None,
+    n: float | None = None,
     rng: Any = None,
-    ax: Any = None,
+    ax: Axes | Sequence[Sequence[Axes]] | NDArray[Any] | None = None,
     title: str | None = None,
-    xlim: Any = None,
-    path: Any = None,
-) -> Any:
+    xlim: Limits | Sequence[Limits | None] | None = None,
+    path: FileName | None = None,
+) -> Axes | NDArray[np.object_]:
     """Draw a picture of a sampler.
 
     Parameters
     ----------
+    sampler
+        What to draw. `Sampler.plot` passes itself.
     kind
         "histogram" (the default), "darts" or "qq". Several axes give a "corner" plot.
     n
@@ -63,12 +66,20 @@ def plot(
 
     Returns
     -------
-    The Axes, or their array for a corner plot.
+    Axes or ndarray
+        The Axes, or their d by d array for a corner plot.
+
+    Examples
+    --------
+    >>> from hatbox import Sampler
+    >>> from matplotlib.figure import Figure
+    >>> plot(Sampler("exp(-t^2)"), "darts", n=100, ax=Figure().subplots()).get_xlabel()
+    't'
     """
     axes = len(sampler.names)
     kind = _as_kind(kind, axes)
-    count = _default_count(unlabelled(sampler), kind) if n is None else as_count(n, "n", least=1)
-    limits = [as_limits(xlim)] if axes == 1 else _as_ranges(xlim, axes)
+    count = _default_count(sampler, kind) if n is None else as_count(n, "n", least=1)
+    limits = as_ranges(xlim, axes)
     grid = None if ax is None else _as_grid(ax, axes)
     with ExitStack() as stack:
         if path is not None:
@@ -78,16 +89,16 @@ def plot(
         with ExitStack() as on_failure, np.errstate(all="ignore"):
             if grid is None:
                 grid = _new_grid(axes, path is None, on_failure)
-            if kind == "corner":
+            if axes > 1:
                 corner(grid, sampler, count, rng, limits, title)
             else:
-                first, *rest = _KINDS[kind](grid[0, 0], sampler, count, rng, limits[0])
+                first, *rest = _KINDS[kind](grid[0, 0], Subject(sampler), count, rng, limits[0])
                 head(grid[0, 0], title, f"{first}\n{'; '.join(rest)}")
             on_failure.pop_all()
         if path is not None:
             figure = grid[0, 0].get_figure(root=True)
             figure.savefig(stream, format=path.suffix[1:].lower(), dpi=_SAVED_DPI)
-    return grid if kind == "corner" else grid[0, 0]
+    return grid if axes > 1 else grid[0, 0]
 
 
 def _as_kind(kind: Any, axes: int) -> str:
@@ -110,19 +121,6 @@ def _default_count(sampler: Sampler, kind: str) -> int:
     return int(min(_DEFAULT_COUNTS[kind], np.inf if kind == "darts" else affordable))
 
 
-def _as_ranges(xlim: Any, axes: int) -> list[Stretch | None]:
-    if xlim is None:
-        return [None] * axes
-    xlim = unitless(xlim, "`xlim`")
-    is_list = isinstance(xlim, list | tuple | np.ndarray) and np.iterable(xlim)
-    if not is_list or len(xlim) != axes or any(map(np.isscalar, xlim)):
-        raise HatboxError(
-            f"`xlim` must hold a range such as (-5, 5), or None, for each of the {axes} axes, not "
-            f"{xlim!r:.80}."
-        )
-    return [as_limits(ends) for ends in xlim]
-
-
 def _as_grid(ax: Any, axes: int) -> Any:
     grid = np.array(unitless(ax, "`ax`"), object, ndmin=2)
     if grid.shape != (axes, axes) or not all(isinstance(each, Axes) for each in grid.flat):
@@ -133,12 +131,12 @@ def _as_grid(ax: Any, axes: int) -> Any:
 
 def _new_grid(axes: int, with_pyplot: bool, on_failure: ExitStack) -> Any:
     side = max(6, 1.4 * axes)
-    look: dict[str, Any] = {"figsize": (7, 4.4) if axes == 1 else (side, side)}
+    size = (7, 4.4) if axes == 1 else (side, side)
     if with_pyplot:
         from matplotlib import pyplot
 
-        figure = pyplot.figure(layout="constrained", **look)
+        figure = pyplot.figure(figsize=size, layout="constrained")
         on_failure.callback(pyplot.close, figure)
     else:
-        figure = Figure(layout="constrained", **look)
+        figure = Figure(size, layout="constrained")
     return figure.subplots(axes, axes, squeeze=False)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from .framing import LEVELS, widened
 from .style import VERMILION, ink, open_frame
-from .subject import outruns_floats, quantile_function, unlabelled, view_of, write_labels
+from .subject import Subject
 from .view import Floats, PlainNumbers, Stretch, View
 
 _CURVE_POINTS = 1200
@@ -55,16 +55,17 @@ class Scene:
         Whether the density leaves the picture at the top.
     """
 
-    def __init__(self, sampler: Any, limits: Stretch | None, bins: int, whole_hat: bool):
-        self._given, sampler = sampler, unlabelled(sampler)
-        self.sampler, self.view = sampler, view_of(sampler, limits)
+    def __init__(self, subject: Subject, limits: Stretch | None, bins: int, whole_hat: bool):
+        self._subject, sampler = subject, subject.sampler
+        self.sampler, self.view = sampler, subject.view(limits)
         self.has_proposal = sampler.report.k is not None
         if self.has_proposal and limits is None:
             pilot = sampler.proposals(_PILOT, rng=0).x
             self.view = widened(self.view, pilot, math.inf if whole_hat else 2)
         view = self.view
-        marks = view.coordinates(quantile_function(sampler)(LEVELS))
+        marks = view.coordinates(subject.quantiles(LEVELS))
         self._marks = marks[view.holds(marks)]
+        self._typical = self._density_at(view.values(self._marks))
         self._grid = self._curve_grid()
         self._density = self._on_grid(self._density_at)
         self._hat = self._on_grid(lambda x: self.heights(sampler.log_bounds(x)[1]))
@@ -118,7 +119,7 @@ class Scene:
         places = self.view.place(self._marks)
         lengths = (self.view.at(places + 1e-4) - self.view.at(places - 1e-4)) / 2e-4
         # Forty times the height that the mass would have if it were spread across the picture.
-        tall = self._density_at(self.view.values(self._marks)) * lengths > 40
+        tall = self._typical * lengths > 40
         dense = tall[1:] & tall[:-1] & (np.diff(places) < 0.01)
         is_alone = dense.mean() > 0.9 if len(dense) else True
         if dense.sum() < 0.08 * len(LEVELS) or (is_alone and self.has_proposal):
@@ -144,8 +145,7 @@ class Scene:
         return max(peaks) > 20 * min(peaks)
 
     def _log_range(self) -> Stretch:
-        typical = self._density_at(self.view.values(self._marks))
-        typical = np.sort(typical[(typical > 0) & (typical < np.inf)])
+        typical = np.sort(self._typical[(self._typical > 0) & (self._typical < np.inf)])
         if not len(typical):
             return 0.1, 1
         highest = _highest(self._hat[np.isin(self._grid, self._marks)])
@@ -168,7 +168,7 @@ class Scene:
         return 0, _HEADROOM * top or 1
 
     def _tallest_bar(self) -> float:
-        if outruns_floats(self.sampler):
+        if self._subject.outruns_floats:
             return 0.0
         # The cdf at a bar's edge is that of the integer to its left.
         below = self.sampler.cdf(self.view.values(self.edges - 0.5 * self.view.discrete))
@@ -181,7 +181,7 @@ class Scene:
     def set_stage(self, ax: Axes, quantity: str | None = None) -> None:
         """Set up both axes."""
         self.view.apply(ax, "x", self.sampler.names[0])
-        write_labels(ax, self._given, self.view)
+        self._subject.write_labels(ax, self.view)
         if self.is_log:
             ax.set_yscale("log")
         else:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.text import Text
 
 # From the palette of Okabe and Ito, which stays distinct in every common colour blindness.
@@ -35,27 +36,31 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def wrapped(text: object, inches: float, points: float) -> str:
-    """Text broken to fit. Matplotlib's own wrapping would read a pair of $ as mathematics."""
-    width = max(int(inches * 72 / (0.5 * points)), 20)
+def inches(box: Axes | Figure | SubFigure) -> float:
+    """How wide it is."""
+    return box.bbox.width / box.figure.dpi
+
+
+def wrapped(text: object, room: float, points: float) -> str:
+    """Text broken to fit `room` inches. Matplotlib's wrapping reads a pair of $ as mathematics."""
+    width = max(int(room * 72 / (0.5 * points)), 20)
     return "\n".join(textwrap.fill(line, width) for line in str(text).splitlines())
 
 
 def head(ax: Axes, title: object, caption: str) -> Text:
     """Write the user's title, and our caption under it. Return the caption."""
-    inches, points = ax.bbox.width / ax.figure.dpi, mpl.rcParams["font.size"]
-    caption = wrapped(caption, inches, points)
+    room, points = inches(ax), mpl.rcParams["font.size"]
+    caption = wrapped(caption, room, points)
     if title is not None:
         pad = 10 + 1.25 * points * len(caption.splitlines())
-        ax.set_title(wrapped(title, inches, 1.3 * points), pad=pad, size=1.3 * points, **VERBATIM)
+        ax.set_title(wrapped(title, room, 1.3 * points), pad=pad, size=1.3 * points, **VERBATIM)
     above: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
     return ax.annotate(caption, (0.5, 1), (0, 5), ha="center", va="bottom", **above, **VERBATIM)
 
 
 def add_legend(ax: Axes, place: Literal["upper center", "upper left"] = "upper center") -> None:
     """A legend in one row, or two if the Axes are narrow."""
-    is_wide = ax.bbox.width / ax.figure.dpi > 4.5
-    columns = 1 if place != "upper center" else 4 if is_wide else 2
+    columns = 1 if place != "upper center" else 4 if inches(ax) > 4.5 else 2
     ax.legend(loc=place, ncols=columns, edgecolor="none", columnspacing=1.2, handletextpad=0.5)
 
 

@@ -3,62 +3,68 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from ..errors import Blurred
 from .framing import LEVELS, Quantiles, frame, quantiles_of
-from .style import VERBATIM
+from .style import VERBATIM, inches
 from .view import Stretch, View
+
+if TYPE_CHECKING:
+    from ..sampler import Sampler
 
 _MOST_LABELS = 30
 _LONGEST_LABEL = 24
 _PILOT = 20_000
+_SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 
 
-def unlabelled(sampler: Any) -> Any:
-    """The sampler itself, or that of its indices if it draws labels."""
-    return getattr(sampler, "indices", sampler)
+class Subject:
+    """A sampler of numbers. Labels are drawn as their indices, and written on the axis.
+
+    Attributes
+    ----------
+    outruns_floats
+        Whether the law is on integers so large and so close that `ppf`, in floats, blurs them.
+    """
+
+    def __init__(self, given: Any):
+        self.labels = given.labels
+        self.sampler: Sampler = given if self.labels is None else given.indices
+        self.outruns_floats = given.discrete and _is_blurred(self.sampler)
+        self.quantiles: Quantiles = self.sampler.ppf
+        if self.outruns_floats:
+            self.quantiles = quantiles_of(self.sampler.sample(_PILOT, rng=0))
+
+    def view(self, limits: Stretch | None, whole: bool = False) -> View:
+        return frame(self.quantiles, self.sampler.support(), self.sampler.discrete, limits, whole)
+
+    def write_labels(self, ax: Axes, view: View, sides: str = "x") -> None:
+        """Put the labels, if there are any, in place of their indices."""
+        if (labels := self.labels) is None:
+            return
+        marks = np.asarray(ax.get_xticks())
+        if view.shows_each_integer:
+            marks = np.concatenate([np.arange(low + 0.5, high) for low, high in view.stretches])
+            marks = marks[:: math.ceil(len(marks) / _MOST_LABELS)]
+        marks = marks[view.holds(marks) & (marks >= 0) & (marks < len(labels)) & (marks % 1 == 0)]
+        texts = [_shortened(labels[int(mark)]) for mark in marks]
+        is_crowded = (max(map(len, texts), default=0) + 1) * len(texts) > 11 * inches(ax)
+        ax.set_xticks(marks, texts, **(_SLANTED if is_crowded else {}), **VERBATIM)
+        ax.set_xlabel("")
+        if "y" in sides:
+            ax.set_yticks(marks, texts, **VERBATIM)
 
 
-def outruns_floats(sampler: Any) -> bool:
-    """Whether a law is on integers so large and so close that `ppf`, in floats, blurs them."""
-    if not sampler.discrete:
-        return False
+def _is_blurred(sampler: Sampler) -> bool:
     try:
         low, high = sampler.ppf(LEVELS[[0, -1]])
     except Blurred:
         return True
     return abs(low) >= 2**53 and high - low < len(LEVELS) * np.spacing(abs(low))
-
-
-def quantile_function(sampler: Any) -> Quantiles:
-    return quantiles_of(sampler.sample(_PILOT, rng=0)) if outruns_floats(sampler) else sampler.ppf
-
-
-def view_of(sampler: Any, limits: Stretch | None, whole: bool = False) -> View:
-    return frame(quantile_function(sampler), sampler.support(), sampler.discrete, limits, whole)
-
-
-def write_labels(ax: Axes, sampler: Any, view: View, sides: str = "x") -> None:
-    """Put the sampler's labels, if it has any, in place of their indices."""
-    labels = getattr(sampler, "labels", None)
-    if labels is None:
-        return
-    marks = np.asarray(ax.get_xticks())
-    if view.shows_each_integer:
-        marks = np.concatenate([np.arange(low + 0.5, high) for low, high in view.stretches])
-        marks = marks[:: math.ceil(len(marks) / _MOST_LABELS)]
-    marks = marks[view.holds(marks) & (marks >= 0) & (marks < len(labels)) & (marks % 1 == 0)]
-    texts = [_shortened(labels[int(mark)]) for mark in marks]
-    letters, inches = max(map(len, texts), default=0) + 1, ax.bbox.width / ax.figure.dpi
-    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(marks, texts, **(slant if letters * len(texts) > 11 * inches else {}), **VERBATIM)
-    ax.set_xlabel("")
-    if "y" in sides:
-        ax.set_yticks(marks, texts, **VERBATIM)
 
 
 def _shortened(label: object) -> str:
