@@ -242,6 +242,7 @@ NUMBERS = {
     "1.0000000000000000001": 1.0,
     "0.1*2^60": 0.1 * 2**60,
     "2^60 pi": 2**60 * pi,
+    "1.000_1": 1.0001,
     "5e-324": 5e-324,
     "1/3": 1 / 3,
     "-pi": -pi,
@@ -307,6 +308,7 @@ def test_any_word_may_be_a_called_name_or_a_keyword(text, call):
         *((parse_number, text, "undefined") for text in ("0/0", "inf-inf", "sqrt(-1)", "1/0")),
         *((parse_number, text, "range of floats") for text in ("9^9^9", "10^400", "1e999999999")),
         (parse_number, "(9^9)!", "range of floats"),
+        (parse_number, "poch(1e300, 25.1)", "range of floats"),
         (parse_number, "betaln(-1, -1)", "undefined"),
         pytest.param(
             parse_number, "*".join(f"3^{99_999 + i}" for i in range(100)), "range", id="powers"

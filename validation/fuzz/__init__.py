@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-TARGETS = "formula", "table"
+TARGETS = "formula", "number", "table"
 
 
 def run(seconds: float) -> bool:

@@ -1,6 +1,7 @@
 """What is fuzzed. The first byte of an input picks the options, and the rest is the text."""
 
 import io
+import re
 import sys
 from collections.abc import Callable
 from random import Random
@@ -10,7 +11,7 @@ import numpy as np
 
 import hatbox as hb
 from hatbox.cli.table import read_table
-from hatbox.frontend.formula import parse
+from hatbox.frontend.formula import parse, parse_call, parse_number
 from hatbox.graph import OPERATIONS
 
 _FUNCTIONS = [(name, each.arity) for name, each in OPERATIONS.items() if each.public]
@@ -31,10 +32,10 @@ _INTERPOLATIONS = "linear", "step", "log-log", "log-linear"
 
 
 class Target(NamedTuple):
-    """`read` takes an input, and returns a way to build its sampler."""
+    """`read` takes an input, and returns a way to build its sampler, if it describes one."""
 
     example: Callable[[Random], str]
-    read: Callable[[int, bytes], Callable[[], hb.Sampler]]
+    read: Callable[[int, bytes], Callable[[], hb.Sampler] | None]
 
 
 def random_formula(random: Random, depth: int = 4) -> str:
@@ -59,6 +60,20 @@ def read_formula(options: int, data: bytes) -> Callable[[], hb.Sampler]:
     kind, ends = _KINDS[options & 3], _DOMAINS[options >> 2 & 3]
     domain = [ends] * len(names) if ends and len(names) > 1 else ends
     return lambda: hb.Sampler(**{kind: text}, domain=domain, max_proposals=1e6)
+
+
+def random_number(random: Random) -> str:
+    return re.sub(
+        r"\b[xy]\b", lambda _: random.choice(["3", "(-2)", "0.1"]), random_formula(random)
+    )
+
+
+def read_number(options: int, data: bytes) -> None:
+    text = data.decode(errors="ignore" if options & 32 else "surrogateescape")
+    if options & 1:
+        parse_call(f"t({text})" if options & 2 else text)
+    else:
+        parse_number(text)
 
 
 def random_table(random: Random) -> str:
@@ -90,5 +105,6 @@ def read_piped_table(options: int, data: bytes) -> Callable[[], hb.Sampler]:
 
 TARGETS = {
     "formula": Target(random_formula, read_formula),
+    "number": Target(random_number, read_number),
     "table": Target(random_table, read_piped_table),
 }

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from ..errors import HatboxError
 from ..graph import OPERATIONS, Node, apply, constant, variable
 from ..graph.exact import exact_value
-from ..graph.node import EXACT_INTEGERS, integer, replaced
+from ..graph.node import EXACT_INTEGERS, integer
 from .lexer import CONSTANTS, Form, Lexer, Token, refusal, spelling
 
 MAX_LENGTH = 20_000
@@ -361,7 +361,8 @@ class _Parser:
         token = self.ahead
         if token.kind == ",":
             self.check_comma(token.start)
-            remedy = "Give the range as the domain, or as a factor like (x>0)"
+            if self.variables:
+                remedy = "Give the range as the domain, or as a factor like (x>0)"
         problem = "ends too early" if token.kind == "end" else f"has an unexpected {token.text!r}"
         return refusal(self.text, token.start, problem, remedy)
 
@@ -370,7 +371,8 @@ class _NumberParser(_Parser):
     """Reads formulas without variables, and gives their values.
 
     The graph folds constants as the floats that they are, which would make 0.1 * 2^60 whole. So a
-    literal that no float equals, such as 0.1 or pi, stays a variable until the end.
+    literal that no float equals, such as 0.1 or pi, is a variable here. What exact arithmetic
+    cannot give is read again, as in any formula.
     """
 
     range_remedy = "Keep its size between 1e-308 and 1e308, or write 0 or inf"
@@ -379,7 +381,6 @@ class _NumberParser(_Parser):
         _check_length(text, MAX_NUMBER_LENGTH, "Write fewer digits or terms")
         super().__init__(text, Lexer(text, form).tokens(), ())
         self.exact: dict[Node, Fraction | None] = {}
-        self.rounded: dict[Node, Node] = {}
 
     def literal(self, token: Token, value: float) -> Node:
         if value in (0, math.inf):
@@ -393,7 +394,7 @@ class _NumberParser(_Parser):
         if exact == value:
             return constant(value)
         node = variable(len(self.exact))
-        self.exact[node], self.rounded[node] = exact, constant(value)
+        self.exact[node] = exact
         return node
 
     def number(self) -> int | float:
@@ -401,7 +402,7 @@ class _NumberParser(_Parser):
         node, tokens = self.condition(), self.tokens[first : self.position]
         value: Any = exact_value(node, self.exact)
         if value is None:
-            value = float(replaced(node, self.rounded).value)
+            value = float(_Parser(self.text, self.tokens[first:], ()).condition().value)
         says_infinity = any(CONSTANTS.get(token.text) == math.inf for token in tokens)
         if not (abs(value) <= sys.float_info.max or (abs(value) == math.inf and says_infinity)):
             problem = "is undefined or beyond the range of floats"

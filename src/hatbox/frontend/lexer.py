@@ -33,8 +33,9 @@ _LOOKALIKES = (
     | {"∣": "|"}
 )
 _HEADING = re.compile(r"\s*+(?P<name>[^\W\d]\w*+)\s*+(\([\w\s,;|]*+\)\s*+)?(:=|=(?!=)|∝)")
+_DIGITS = "[0-9]+(_[0-9]+)*"
 _TOKEN = re.compile(
-    rf"""(?P<number>([0-9]+(_[0-9]+)*\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[¼½¾⅓⅔])
+    rf"""(?P<number>({_DIGITS}(\.({_DIGITS})?)?|\.{_DIGITS})([eE][-+]?[0-9]+)?|[¼½¾⅓⅔])
     |(?P<superscript>[{_SUPERSCRIPTS}]+)
     |((np|numpy|math|scipy\.special|special)\.)?
      (?P<word>[^\W\d{_SUPERSCRIPTS}][^\W{_SUPERSCRIPTS}]*|[√∞])
