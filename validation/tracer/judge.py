@@ -140,7 +140,7 @@ def _unexcused(density: Expression, reading: Reading, suspects: list[tuple]) -> 
     points = np.array([point for point, *_ in suspects]).T.copy()
     graph, blur = Program([density.written]), abs(points) * _LIBRARY_ERROR
     (bounds,) = graph.bounds(points - blur, points + blur)
-    jumps = np.broadcast_to(bounds.has(MAY_JUMP) & density.axes.integers, len(suspects))
+    jumps = np.broadcast_to(bounds.has(MAY_JUMP) & bool(density.axes.integers), len(suspects))
     may_be_nan = np.broadcast_to(bounds.has(MAY_BE_NAN), len(suspects))
     for at, (point, values, traced) in enumerate(suspects):
         rounds = any(
