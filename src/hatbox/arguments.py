@@ -51,7 +51,7 @@ def as_shape(size: Any) -> Shape:
     shape = tuple(as_count(length, "size") for length in lengths)
     if math.prod(filter(None, shape)) >= 2**63:
         raise HatboxError(
-            f"`size` {shape!r:.80} is more than any memory or array holds. Reduce it."
+            f"`size` {shape!r:.80} is more than any memory or array holds.", "Reduce it."
         )
     return shape
 
@@ -106,7 +106,8 @@ def known_options(options: dict[str, Any], function: Callable[..., Any]) -> dict
     known = function.__kwdefaults__ or {}
     if unknown := options.keys() - known:
         raise HatboxError(
-            f"`{function.__name__}` has no option `{min(unknown)}`. It takes {', '.join(known)}."
+            f"`{function.__name__}` has no option `{min(unknown)}`.",
+            f"It takes {', '.join(known)}.",
         )
     return options
 
@@ -152,7 +153,7 @@ def as_floats(values: Any, what: str) -> NDArray[np.float64]:
     except (TypeError, ValueError, OverflowError):
         raise NotReal(f"`{what}` must be real numbers, not {values!r:.80}.") from None
     raise HatboxError(
-        f"`{what}` holds dates or durations. Turn them into numbers of a unit, such as days."
+        f"`{what}` holds dates or durations.", "Turn them into numbers of a unit, such as days."
     )
 
 
@@ -172,16 +173,16 @@ def new_array(shape: Shape, dtype: DTypeLike) -> NDArray[Any]:
         return np.empty(shape, dtype)
     except (MemoryError, ValueError):
         raise HatboxError(
-            f"Draws of size {shape} need {size / 1e9:,.1f} GB, which is more memory than there is. "
-            "Ask for fewer at a time: `batches` streams them, and `to_dask` spreads them out."
+            f"Draws of size {shape} need {size / 1e9:,.1f} GB, which is more memory than there is.",
+            "Ask for fewer at a time: `batches` streams them, and `to_dask` spreads them out.",
         ) from None
 
 
 def check_out(out: Any, shape: Shape | None, point_shape: Shape, dtype: DTypeLike) -> None:
     if (unit := unit_of(out)) is not None:
         raise HatboxError(
-            f"`out` has the unit '{unit}', but draws are plain numbers. Fill a plain array, and "
-            "give that its unit."
+            f"`out` has the unit '{unit}', but draws are plain numbers.",
+            "Fill a plain array, and give that its unit.",
         )
     fits = isinstance(out, np.ndarray) and out.dtype == dtype and out.flags.writeable
     if fits and shape is None:

@@ -75,8 +75,8 @@ class Dice:
     def __init__(self, source: Callable[[], Any], sides: int, *, start: int = 1) -> None:
         if not callable(source):
             raise HatboxError(
-                f"`source` must be a function that returns one roll, not {_show(source)}. "
-                "Pass `rand7` rather than `rand7()`, or `iter(rolls).__next__` for recorded rolls."
+                f"`source` must be a function that returns one roll, not {_show(source)}.",
+                "Pass `rand7` rather than `rand7()`, or `iter(rolls).__next__` for recorded rolls.",
             )
         self._source = source
         self._sides = _as_whole(sides, "`sides` of the source", least=2)
@@ -144,7 +144,7 @@ class Dice:
         with self._lock:
             if self._is_rolling:
                 raise HatboxError(
-                    "The source rolls the Dice that it feeds. Give the source a Dice of its own."
+                    "The source rolls the Dice that it feeds.", "Give the source a Dice of its own."
                 )
             try:
                 self._is_rolling = True
@@ -351,8 +351,9 @@ def _as_die(sides: Any, weights: Any) -> _Die:
     if has_labels(weights) and has_labels(weights, first=1):
         raise HatboxError(
             "`weights` is a Series whose index does not count the faces in order, so a face may "
-            "mean a label or a position. For labels, pass `weights.reindex(range(1, sides + 1), "
-            "fill_value=0)`. For positions, pass `weights.to_numpy()`."
+            "mean a label or a position.",
+            "For labels, pass `weights.reindex(range(1, sides + 1), fill_value=0)`.",
+            "For positions, pass `weights.to_numpy()`.",
         )
     listed = unitless(weights, "`weights`")
     if hasattr(listed, "__array__"):
@@ -371,7 +372,7 @@ def _as_die(sides: Any, weights: Any) -> _Die:
     ]
     divisor = math.gcd(*counts)
     if not divisor:
-        raise HatboxError("`weights` has no face to roll. Make at least one weight positive.")
+        raise HatboxError("`weights` has no face to roll.", "Make at least one weight positive.")
     edges = (0, *accumulate([count // divisor for count in counts]))
     return _Die(edges[-1], edges)
 
@@ -382,5 +383,5 @@ def _new_rolls(die: _Die, size: Any) -> NDArray[Any]:
         return new_array(shape, np.int64 if die.edges or die.tickets < 2**63 else np.object_)
     except HatboxError:  # its remedy is for samplers
         raise HatboxError(
-            f"Rolls of `size` {shape} need more memory than there is. Roll fewer in each call."
+            f"Rolls of `size` {shape} need more memory than there is.", "Roll fewer in each call."
         ) from None

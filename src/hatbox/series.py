@@ -36,6 +36,7 @@ def refuse_reordered(index: Any, labels: Any, first: str, second: str) -> None:
     if is_reordered:
         raise HatboxError(
             f"`{first}` and `{second}` have the same labels in different orders, so they may pair "
-            f"by label or by position. For labels, put `{first}` in the order of `{second}` with "
-            f"`.loc`. For positions, pass `{first}.to_numpy()`."
+            "by label or by position.",
+            f"For labels, put `{first}` in the order of `{second}` with `.loc`.",
+            f"For positions, pass `{first}.to_numpy()`.",
         )

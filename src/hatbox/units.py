@@ -80,8 +80,8 @@ def _cancelled(value: Any, unit: Any, what: str) -> Any:
         numbers = operator.attrgetter(method)(value)("")
     except Exception:  # each library has its own
         raise HatboxError(
-            f"{what} has the unit {unit}, but hatbox works in plain numbers. Choose a unit and "
-            f"convert to it, as with .{method}({str(unit)!r})."
+            f"{what} has the unit {unit}, but hatbox works in plain numbers.",
+            f"Choose a unit and convert to it, as with .{method}({str(unit)!r}).",
         ) from None
     if _is_masked_array(value):
         return np.ma.masked_array(np.asarray(numbers), np.ma.getmaskarray(value))

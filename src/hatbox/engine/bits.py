@@ -54,8 +54,9 @@ def as_randomness(rng: Any) -> Randomness | None:
         return np.random.default_rng(rng)
     except (TypeError, ValueError, OverflowError) as error:
         raise HatboxError(
-            f"rng={rng!r:.80} is not a source of randomness. Pass a whole number that is not "
-            "negative, a SeedSequence, a NumPy Generator or RandomState, or `np.random`."
+            f"rng={rng!r:.80} is not a source of randomness.",
+            "Pass a whole number that is not negative, a SeedSequence, a NumPy Generator or "
+            "RandomState, or `np.random`.",
         ) from error
 
 

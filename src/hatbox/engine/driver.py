@@ -146,9 +146,10 @@ def fill(
 def refuse_if_futile(darts_in_vain: int, acceptance: float) -> None:
     if darts_in_vain * acceptance > _FUTILE:
         raise HatboxError(
-            f"{darts_in_vain:,} proposals in a row were rejected, though about {acceptance:.2g} of "
-            "them should pass. Check that the proposal's draws reach where the density has its "
-            "mass, and that neither has changed."
+            f"{darts_in_vain:,} proposals in a row were rejected, though about {acceptance:.2g} "
+            "of them should pass.",
+            "Check that the proposal's draws reach where the density has its mass, and that "
+            "neither has changed.",
         )
 
 

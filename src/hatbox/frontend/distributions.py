@@ -51,8 +51,8 @@ def as_distribution(thing: Any) -> Distribution | None:
     for kind, read in _READERS.items():
         if kind in kinds and is_class:
             raise HatboxError(
-                f"{thing.__name__} is a class of distributions. Call it with its parameters, and "
-                "pass the result."
+                f"{thing.__name__} is a class of distributions.",
+                "Call it with its parameters, and pass the result.",
             )
         if kind in kinds:
             return read(thing)
@@ -62,8 +62,8 @@ def as_distribution(thing: Any) -> Distribution | None:
 def _unfrozen(family: Any) -> Distribution:
     if family.numargs:
         raise HatboxError(
-            f"The distribution {family.name} needs its shape parameters. Pass "
-            f"{family.name}({family.shapes}), with a number for each."
+            f"The distribution {family.name} needs its shape parameters.",
+            f"Pass {family.name}({family.shapes}), with a number for each.",
         )
     return _classic(family, family)
 
@@ -77,8 +77,8 @@ def _classic(distribution: Any, family: Any) -> Distribution:
         first = _shift(distribution) + np.asarray(getattr(family, "xk", 0))
         if np.any(first % 1):
             raise HatboxError(
-                f"The discrete distribution {family.name} has values that are not integers. Draw "
-                "integers, and shift them or use them as indices afterwards."
+                f"The discrete distribution {family.name} has values that are not integers.",
+                "Draw integers, and shift them or use them as indices afterwards.",
             )
     log_density = _log_density(distribution, "pmf" if discrete else "pdf", family=family)
     draw = functools.partial(_by_rvs, distribution, 1)
@@ -131,20 +131,21 @@ def _support(distribution: Any, name: str) -> Range:
     parameters = [*getattr(distribution, "args", ()), *getattr(distribution, "kwds", {}).values()]
     if any(unitless(each, f"A parameter of {name}") is not each for each in parameters):
         raise HatboxError(
-            f"A parameter of {name} has a unit, which SciPy drops. Pass plain numbers."
+            f"A parameter of {name} has a unit, which SciPy drops.", "Pass plain numbers."
         )
     with np.errstate(all="ignore"):
         low, high = distribution.support()
     # The one parameter of poisson_binom is a vector.
     if np.ndim(low) or np.ndim(high) or (name != "poisson_binom" and any(map(np.ndim, parameters))):
         raise HatboxError(
-            f"The distribution {name} has arrays as parameters, and so is many distributions. "
-            "Give one number for each parameter."
+            f"The distribution {name} has arrays as parameters, and so is many distributions.",
+            "Give one number for each parameter.",
         )
     if math.isnan(low) or math.isnan(high):
         raise HatboxError(
             f"The parameters of the distribution {name} are not valid, so SciPy gives it no "
-            "support. Check their order and their signs; a scale must be positive."
+            "support.",
+            "Check their order and their signs; a scale must be positive.",
         )
     return float(low), float(high)
 
@@ -159,8 +160,8 @@ def _elliptical(distribution: Any) -> Distribution:
     spread = getattr(distribution, "cov_object", None) or distribution.shape_info
     if spread.rank < axes:
         raise HatboxError(
-            f"The distribution's matrix is singular, so it has no density in {axes} dimensions. "
-            "Drop the coordinates that the others determine."
+            f"The distribution's matrix is singular, so it has no density in {axes} dimensions.",
+            "Drop the coordinates that the others determine.",
         )
     return _on_whole_space(
         _log_density(distribution, "pdf"), axes, functools.partial(_by_rvs, distribution, axes)

@@ -63,7 +63,9 @@ def _as_parameter(name: str, ends: Any) -> Axis:
     is_count = isinstance(ends, range) and bool(ends)
     low, high = as_range((ends[0], ends[-1]) if is_count else ends, f"range of {name}", True)
     if not math.isfinite(high - low):
-        raise HatboxError(f"The range of {name} must be finite. Give the least and greatest value.")
+        raise HatboxError(
+            f"The range of {name} must be finite.", "Give the least and greatest value."
+        )
     is_flag = not is_count and all(isinstance(end, bool | np.bool_) for end in ends)
     return (Count if is_count else Flag if is_flag else Parameter)(name, low, high)
 
@@ -96,8 +98,8 @@ def as_range(given: Any, what: str = "domain", may_be_a_point: bool = False) -> 
         ) from None
     if not (low <= high if may_be_a_point else low < high):
         raise HatboxError(
-            f"The {what} ({number(low)}, {number(high)}) is empty. Give the lower end first, and "
-            "two different numbers, neither of them NaN."
+            f"The {what} ({number(low)}, {number(high)}) is empty.",
+            "Give the lower end first, and two different numbers, neither of them NaN.",
         )
     return low, high
 
@@ -109,7 +111,8 @@ def overlap(domain: Range, support: Range, discrete: bool = False) -> Range:
     if not low < high:
         raise HatboxError(
             f"The distribution is zero on the domain ({number(domain[0])}, {number(domain[1])}): "
-            f"its support is ({number(support[0])}, {number(support[1])}). Widen `domain`."
+            f"its support is ({number(support[0])}, {number(support[1])}).",
+            "Widen `domain`.",
         )
     return low, high
 
@@ -130,10 +133,10 @@ def as_integer_range(given: Any, what: str = "domain") -> Range:
             f"(0, np.inf), not {given!r:.80}."
         ) from None
     if not low <= high or low == math.inf or high == -math.inf:
-        raise HatboxError(f"The {what} ({low}, {high}) is empty. Give the lower end first.")
+        raise HatboxError(f"The {what} ({low}, {high}) is empty.", "Give the lower end first.")
     if any(math.inf > abs(end) and not INT64[0] <= end <= INT64[1] for end in (low, high)):
         raise HatboxError(
-            f"The {what} reaches beyond int64. Keep its ends between -2**63 and 2**63 - 1."
+            f"The {what} reaches beyond int64.", "Keep its ends between -2**63 and 2**63 - 1."
         )
     return low, high
 

@@ -37,10 +37,12 @@ def pose(
     ((kind, source),) = given.items()
     is_log, discrete = kind.startswith("log"), kind.endswith("pmf")
     if not discrete and getattr(source, "__name__", "") in ("pmf", "logpmf"):
-        raise HatboxError(f"This is a law on the integers. Pass it as `{source.__name__}=`.")
+        raise HatboxError("This is a law on the integers.", f"Pass it as `{source.__name__}=`.")
     if (distribution := as_distribution(source)) is not None:
         if discrete and not distribution.discrete:
-            raise HatboxError(f"This distribution is continuous. Pass it as `pdf`, not `{kind}`.")
+            raise HatboxError(
+                "This distribution is continuous.", f"Pass it as `pdf`, not `{kind}`."
+            )
         source, is_log, discrete = distribution.log_density, True, distribution.discrete
     keys, ranges = as_domain(domain, discrete)
     if distribution is not None:
@@ -57,7 +59,8 @@ def pose(
     if not callable(source):
         raise HatboxError(
             f"`{kind}` must be a function, a formula such as 'exp(-x^2)' or a SciPy distribution, "
-            f"not {source!r:.80}. For data, see `Sampler.from_weights` and `Sampler.from_table`."
+            f"not {source!r:.80}.",
+            "For data, see `Sampler.from_weights` and `Sampler.from_table`.",
         )
     free, keywords = signature_of(source, len(fixed), {*named, *parameters.names})
     count = len(ranges) or (0 if free else declared_inputs(source) - len(fixed))
@@ -89,7 +92,7 @@ def _axes(
         ((name, ends),) = zip(names, Axes(drawn).ranges, strict=True)
         if any(EXACT_INTEGERS < abs(end) < math.inf for end in ends):
             raise HatboxError(
-                "With `params`, a discrete `domain` must lie within ±2**53. Narrow it."
+                "With `params`, a discrete `domain` must lie within ±2**53.", "Narrow it."
             )
         drawn = [Integers(name, *ends, limit=int(EXACT_INTEGERS))]
     return Axes([*drawn, *parameters])
@@ -99,8 +102,8 @@ def _within_support(ranges: list[Range], distribution: Distribution) -> list[Ran
     supports: Any = distribution.support if distribution.axes > 1 else [distribution.support]
     if ranges and len(ranges) != len(supports):
         raise HatboxError(
-            f"The distribution has {len(supports)} axes, but `domain` has {len(ranges)}. Give a "
-            "pair for each."
+            f"The distribution has {len(supports)} axes, but `domain` has {len(ranges)}.",
+            "Give a pair for each.",
         )
     pairs = zip(ranges or supports, supports, strict=True)
     return [overlap(ends, support, distribution.discrete) for ends, support in pairs]
@@ -154,7 +157,7 @@ def _formula(
     node, found = parse(text, [*keys, *others]) if keys else parse(text, also=others)
     spellings = [spelling(name) for name in found]
     if unused := [name for name in others if spelling(name) not in spellings]:
-        raise HatboxError(f"The formula has no {unused[0]}, so that cannot be given. Remove it.")
+        raise HatboxError(f"The formula has no {unused[0]}, so that cannot be given.", "Remove it.")
     names = [name for name in found if spelling(name) not in map(spelling, others)] or ["x"]
     if axes not in (0, len(names)):
         raise _mismatch("formula", names, axes)

@@ -82,8 +82,8 @@ def animate(
     """
     if len(sampler.names) > 1:
         raise HatboxError(
-            f"An animation shows one axis, and this density has {len(sampler.names)}. Use `plot` "
-            "for a corner plot."
+            f"An animation shows one axis, and this density has {len(sampler.names)}.",
+            "Use `plot` for a corner plot.",
         )
     n, limits = as_count(n, "n", least=1), as_limits(xlim)
     count = n if frames is None else min(as_count(frames, "frames", least=1), n)
@@ -121,8 +121,8 @@ def animate(
 def _as_rate(fps: Any, most: int) -> float:
     if not (is_number(fps) and 0.1 <= fps <= most):
         raise HatboxError(
-            f"`fps` must be a number from 0.1 to {most} for this format, not {fps!r:.80}. To go "
-            "faster, share the darts among fewer `frames`."
+            f"`fps` must be a number from 0.1 to {most} for this format, not {fps!r:.80}.",
+            "To go faster, share the darts among fewer `frames`.",
         )
     return float(fps)
 

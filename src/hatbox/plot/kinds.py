@@ -56,7 +56,8 @@ def qq(ax: Axes, subject: Subject, n: int, rng: Any, limits: Stretch | None) -> 
     if subject.outruns_floats:
         raise HatboxError(
             "A Q-Q plot needs exact quantiles, and floats cannot tell these integers above 2**53 "
-            "apart. Draw the histogram, or shift the domain towards zero."
+            "apart.",
+            "Draw the histogram, or shift the domain towards zero.",
         )
     draws = np.sort(sampler.sample(n, rng=rng))
     ranks = np.arange(1, n + 1)

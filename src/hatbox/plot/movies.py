@@ -82,8 +82,9 @@ def write_pngs(path: Path, frames: Iterable[Pixels], count: int) -> list[Path]:
 
     if (following := numbered(count + 1)).exists():
         raise HatboxError(
-            f"{str(following)!r} is left from a longer animation, and would look like part of this "
-            "one. Remove the old frames, or choose another name."
+            f"{str(following)!r} is left from a longer animation, and would look like part of "
+            "this one.",
+            "Remove the old frames, or choose another name.",
         )
     paths = []
     with tempfile.TemporaryDirectory(prefix=".hatbox-", dir=path.parent) as folder:
@@ -106,8 +107,8 @@ def write_mp4(
 ) -> None:
     if (ffmpeg := shutil.which("ffmpeg")) is None:
         raise HatboxError(
-            "An MP4 needs the program ffmpeg, which is not on the PATH. Install it, or end the "
-            "name with .gif, which needs nothing."
+            "An MP4 needs the program ffmpeg, which is not on the PATH.",
+            "Install it, or end the name with .gif, which needs nothing.",
         )
     source = f"-f rawvideo -pix_fmt rgba -s {size[0]}x{size[1]} -r {fps} -i -"
     encoding = "-pix_fmt yuv420p -preset veryfast -movflags +faststart"

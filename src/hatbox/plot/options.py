@@ -56,7 +56,8 @@ def as_path(path: Any, suffixes: Collection[str]) -> Path:
     if Path(path).suffix.lower() not in suffixes:
         *others, last = suffixes
         raise HatboxError(
-            f"{str(path)!r} names no known format. End the name with {', '.join(others)} or {last}."
+            f"{str(path)!r} names no known format.",
+            f"End the name with {', '.join(others)} or {last}.",
         )
     return Path(os.path.expanduser(path))
 
@@ -67,5 +68,6 @@ def refusing_unwritable(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise HatboxError(
-            f"Cannot write {str(path)!r}: {error.strerror or error}. Fix that, or write elsewhere."
+            f"Cannot write {str(path)!r}: {error.strerror or error}.",
+            "Fix that, or write elsewhere.",
         ) from error

@@ -109,7 +109,8 @@ def _as_kind(kind: Any, axes: int) -> str:
         return kind
     if axes > 1:
         raise HatboxError(
-            f"With {axes} axes there is only the corner plot, not {kind!r:.80}. Leave `kind` out."
+            f"With {axes} axes there is only the corner plot, not {kind!r:.80}.",
+            "Leave `kind` out.",
         )
     raise HatboxError(
         f"For a density of one axis, `kind` must be 'histogram', 'darts' or 'qq', not {kind!r:.80}."

@@ -31,16 +31,16 @@ class Subject:
         Whether the law is on integers so large and so close that `ppf`, in floats, blurs them.
     """
 
-    def __init__(self, given: Any):
-        self.labels = given.labels
-        self.sampler: Sampler = given if self.labels is None else given.indices
+    def __init__(self, given: Sampler):
+        self.labels, self.sampler = given.labels, given.indices
         self.outruns_floats = given.discrete and _is_blurred(self.sampler)
         self.quantiles: Quantiles = self.sampler.ppf
         if self.outruns_floats:
             self.quantiles = quantiles_of(self.sampler.sample(_PILOT, rng=0))
 
     def view(self, limits: Stretch | None, whole: bool = False) -> View:
-        return frame(self.quantiles, self.sampler.support(), self.sampler.discrete, limits, whole)
+        low, high = self.sampler.support()
+        return frame(self.quantiles, (low, high), self.sampler.discrete, limits, whole)
 
     def write_labels(self, ax: Axes, view: View, sides: str = "x") -> None:
         """Put the labels, if there are any, in place of their indices."""

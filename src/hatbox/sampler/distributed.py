@@ -30,15 +30,16 @@ def _chunk(supply: Supply, key: Words, start: int, stop: int, size: int) -> NDAr
     draws = supply.empty(end - first)
     if supply.draw(key, draws, first // BLOCK) > _HARMLESS_MISS * len(draws):
         raise HatboxError(
-            "The checked hat proved too low in one chunk, and the others cannot be mended. Call "
-            "`sample` with a large size first, which raises the hat, and then `to_dask` again."
+            "The checked hat proved too low in one chunk, and the others cannot be mended.",
+            "Call `sample` with a large size first, which raises the hat, and then `to_dask` "
+            "again.",
         )
     return draws if (first, end) == (start, stop) else draws[start - first : stop - first].copy()
 
 
 def _refuse_too_many(count: float) -> None:
     if count > _MOST_CHUNKS:
-        raise HatboxError(f"That makes more than {_MOST_CHUNKS:,} chunks. Make `chunks` larger.")
+        raise HatboxError(f"That makes more than {_MOST_CHUNKS:,} chunks.", "Make `chunks` larger.")
 
 
 def _by_axis(chunks: Any, shape: Shape, point_shape: Shape) -> list[Any]:
@@ -80,8 +81,8 @@ def _normalised(chunks: Any, shape: Shape, point_shape: Shape) -> tuple[Shape, .
         raise
     except (ArithmeticError, TypeError, ValueError) as error:
         raise HatboxError(
-            f"`chunks` cannot be {chunks!r:.80} for draws of shape {whole}: {error!s:.200}. Give a "
-            "length, one for each axis, or a size such as '64 MiB'."
+            f"`chunks` cannot be {chunks!r:.80} for draws of shape {whole}: {error!s:.200}.",
+            "Give a length, one for each axis, or a size such as '64 MiB'.",
         ) from error
     _refuse_too_many(math.prod(map(len, lengths)))
     return lengths
@@ -91,7 +92,7 @@ def as_dask(supply: Supply, key: Words, shape: Shape, chunks: Any) -> Any:
     try:
         import dask.array
     except ImportError:
-        raise HatboxError("`to_dask` needs Dask. Install the extra `dask` of hatbox.") from None
+        raise HatboxError("`to_dask` needs Dask.", "Install the extra `dask` of hatbox.") from None
     envelope, row = supply.envelope, math.prod(shape[1:])
     usual = [max(max(_USUAL_BLOCKS // len(envelope.axes), 1) * BLOCK // max(row, 1), 1)]
     wanted = _normalised(usual if chunks is None else chunks, shape, supply.point_shape)

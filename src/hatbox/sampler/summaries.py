@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar, cast, overload
 
 import numpy as np
@@ -131,7 +131,7 @@ class Summaries(Draws):
         """
         return float(np.exp(self.log_integral))
 
-    def support(self) -> tuple[float, float] | list[tuple[float, float]]:
+    def support(self) -> Sequence[Any]:
         """The ends of the domain.
 
         Returns

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..graph import Interval, Node, Program, apply
+from ..graph import Evaluator, Interval, Node, Program, RangeErrors, apply
 from ..graph.interval import (
     EPSILON,
     IS_NAN,
@@ -39,24 +39,6 @@ _SATURATED = 1e280  # bounds this far apart come from an overflow
 _OFF_CENTRE = 0.3819660112501051  # the golden section, which no round number hits
 
 
-class _RangeErrors:
-    """Silences NumPy's floating-point warnings, and notes an overflow or an underflow."""
-
-    def __init__(self) -> None:
-        self.seen = False
-        self._state = np.errstate(all="ignore", over="call", under="call", call=self._note)
-
-    def _note(self, kind: str, flag: int) -> None:
-        self.seen = True
-
-    def __enter__(self) -> _RangeErrors:
-        self._state.__enter__()
-        return self
-
-    def __exit__(self, *exception: Any) -> None:
-        self._state.__exit__(*exception)
-
-
 class Expression(Density):
     """A density or its logarithm as a graph. Variable i is axis i."""
 
@@ -69,7 +51,8 @@ class Expression(Density):
             root = rewriter.rewrite(masked if is_log else apply("log", masked))
             root = sum_data_once(masks_outward(root))
             self.root = cancel_like_terms(root, rewriter.can_cancel)
-        self._values = Program([self.root])
+        self._evaluator = Evaluator(self.root, len(axes))
+        self._values = self._evaluator.program
         self.ties = ties_of(self, origin)
         # The function is kept only if it may have to settle a tie.
         self.origin = origin._replace(function=self.ties.function if self.ties else None)
@@ -106,9 +89,10 @@ class Expression(Density):
         return self.cost if len(self.axes) == 1 else max(self._derivatives[0].cost / 2, 1)
 
     @lazy
-    def _in_logs(self) -> Program:
+    def _in_logs(self) -> Evaluator:
         """The log-density in a form that holds where its own terms overflow."""
-        return Program([Rewriter(self.axes.ranges, everything_in_logs=True).rewrite(self.root)])
+        rewriter = Rewriter(self.axes.ranges, everything_in_logs=True)
+        return Evaluator(rewriter.rewrite(self.root), len(self.axes))
 
     @lazy
     def _terms_in_logs(self) -> Program:
@@ -142,10 +126,9 @@ class Expression(Density):
             return np.concatenate(
                 [self.rounded_log(points[:, part]) for part in self._batches(points)]
             )
-        with _RangeErrors() as range_errors:
-            logs = np.array(self._values.values(points)[0])
-            if range_errors.seen and np.count_nonzero(trouble := ~np.isfinite(logs)):
-                (logs[trouble],) = self._in_logs.values(points[:, trouble])
+        logs, may_overflow = self._evaluator.values(points)
+        if may_overflow and np.count_nonzero(trouble := ~np.isfinite(logs)):
+            logs[trouble], _ = self._in_logs.values(points[:, trouble])
         return logs
 
     def bounds(self, low: Floats, high: Floats) -> Bounds:
@@ -222,7 +205,7 @@ class Expression(Density):
         count = low.shape[1]
         low, high = np.array([low, centre]), np.array([high, centre])
         self.work += count * program.cost
-        with _RangeErrors() as range_errors:
+        with RangeErrors() as range_errors:
             batches = [
                 program.bounds(np.hstack(list(low[..., part])), np.hstack(list(high[..., part])))
                 for part in self._batches(centre)
@@ -243,7 +226,7 @@ class Expression(Density):
         if not np.count_nonzero(loose):
             return value
         value = Interval(value.lo.copy(), value.hi.copy(), value.flags)
-        self._tighten(value, self._in_logs, low, high, loose)
+        self._tighten(value, self._in_logs.program, low, high, loose)
         if np.count_nonzero(loose := loose & (value.hi > _SATURATED)):
             self._tighten(value, self._terms_in_logs, low, high, loose)
         return value

@@ -218,8 +218,8 @@ class Ties:
         if now is not self._written and (now is None or outline(now) != outline(self._written)):
             raise HatboxError(
                 "The density has changed since this sampler was built, and is needed to settle a "
-                "step that rounding leaves open. Build a new Sampler, or pass its numbers as "
-                "`args`."
+                "step that rounding leaves open.",
+                "Build a new Sampler, or pass its numbers as `args`.",
             )
 
     @lazy

@@ -8,8 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..errors import Point
-from ..graph import Node, Program
-from ..graph.passes.calculus import Derivatives
+from ..graph import Evaluator, Node, Program
 from ..graph.passes.transforms import transform_for, unconstrained
 from ..lazy import lazy
 from .axes import Axes, Floats
@@ -71,18 +70,15 @@ class Unconstrained(Transforms):
         return logs
 
     @lazy
-    def _evaluator(self) -> Program | None:
+    def _evaluator(self) -> Evaluator | None:
         if (graph := self.density.graph) is None:
             return None
-        root = unconstrained(graph.root, graph.axes.ranges)
-        return Program([Derivatives(axis)(root) for axis in range(self.axes)])
+        return Evaluator(unconstrained(graph.root, graph.axes.ranges), self.axes)
 
     def with_gradient(self, z: Floats, scales: Floats) -> tuple[Floats, Floats]:
         if self._evaluator is None:
             return by_differences(self.log)(z, scales)
-        x, step = np.ascontiguousarray(z.T), self.density.batch_size
-        parts = [self._evaluator.values(x[:, at : at + step]) for at in range(0, len(z), step)]
-        return self.log(z), np.hstack(parts).T
+        return self.log(z), self._evaluator.with_gradient(np.ascontiguousarray(z.T))[1].T
 
     def place(self, z: Floats) -> Point:
         return self.density.axes.place([float(f"{x:.4g}") for x in self.to_domain(z[None])[0]])

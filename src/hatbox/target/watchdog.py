@@ -77,7 +77,8 @@ class Watchdog:
                 self._wasted = 0.0
                 raise HatboxError(
                     "The density has a loop that does not end, or barely does, on part of the "
-                    "domain. Narrow `domain` to where it converges, or limit its number of steps."
+                    "domain.",
+                    "Narrow `domain` to where it converges, or limit its number of steps.",
                 )
 
     def _watch(self) -> None:

@@ -91,7 +91,9 @@ def _index(column: str, headers: Sequence[list[str]], width: int) -> int:
     found = {i for i in range(width) if column == str(i + 1)}
     found |= {i for names in headers for i, name in enumerate(names) if name == column}
     if len(found) > 1:
-        raise HatboxError(f"Several columns go by {shown(column)}. Choose both by their numbers.")
+        raise HatboxError(
+            f"Several columns go by {shown(column)}.", "Choose both by their numbers."
+        )
     return found.pop()
 
 

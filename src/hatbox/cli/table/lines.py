@@ -59,7 +59,7 @@ def _read_bytes(path: str) -> bytes:
                 if len(data := stream.read(MAX_BYTES + 1)) <= MAX_BYTES:
                     return data
     except OSError as error:
-        raise HatboxError(f"{error.strerror}. Check the name given to --table.") from None
+        raise HatboxError(f"{error.strerror}.", "Check the name given to --table.") from None
     raise HatboxError(_too_large(f"{MAX_BYTES // 10**6} MB"))
 
 

@@ -64,8 +64,8 @@ def trace(
         paths.append((run.branches, _result(call, run)))
         if run.drew_at_random and _result(call, Run(script, *shared)) is not paths[-1][1]:
             raise HatboxError(
-                "The density is not deterministic: it draws random numbers. Draw them once, "
-                "outside the function."
+                "The density is not deterministic: it draws random numbers.",
+                "Draw them once, outside the function.",
             )
         script = [answer for _, answer in run.branches]
         while script and not script[-1]:

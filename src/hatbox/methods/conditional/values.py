@@ -71,7 +71,8 @@ def checked_values(axes: Axes, given: Any, shape: Shape | None) -> tuple[list[Fl
         common = None
     if common is None or shape not in (None, common):
         raise HatboxError(
-            f"The shapes {', '.join(map(str, shapes))} in `given` do not broadcast together"
-            f"{'' if shape is None else f' to the size {shape}'}. Reshape them, or drop `size`."
+            f"The shapes {', '.join(map(str, shapes))} in `given` do not broadcast "
+            f"together{'' if shape is None else f' to the size {shape}'}.",
+            "Reshape them, or drop `size`.",
         )
     return arrays, common

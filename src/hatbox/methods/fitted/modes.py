@@ -135,9 +135,9 @@ def find_modes(
         if not len(starts):
             target.density.expect_values_near(starts)
             raise HatboxError(
-                "The search found no point at which the density is above zero. Check it; if its "
-                "mass lies in a small region, narrow `domain` around that, or pass its logarithm "
-                "with `logpdf`."
+                "The search found no point at which the density is above zero.",
+                "Check it; if its mass lies in a small region, narrow `domain` around that, or "
+                "pass its logarithm with `logpdf`.",
             )
         new = _new_modes(target, starts, modes, rng)
         if round_number and not new and not modes:

@@ -25,8 +25,9 @@ def audit_draws(draw: Draw, own: Envelope, thoroughly: bool) -> float:
     once, again = (draw(np.random.default_rng(0), 16) for _ in range(2))
     if not np.array_equal(once, again):
         raise HatboxError(
-            "The proposal's draws do not come from the `rng` that `draw` is given, so a seed would "
-            "not repeat them. Use it, as in `lambda rng, n: rng.normal(size=n)`."
+            "The proposal's draws do not come from the `rng` that `draw` is given, so a seed "
+            "would not repeat them.",
+            "Use it, as in `lambda rng, n: rng.normal(size=n)`.",
         )
     rows = np.vstack([first, second])
     rows = rows[own.axes.holds(rows.T)]
@@ -44,8 +45,8 @@ def audit_draws(draw: Draw, own: Envelope, thoroughly: bool) -> float:
     in_runs = abs((sides[1:] * sides[:-1]).sum()) > 3.5 * math.sqrt(len(rows))  # 14 deviations
     if sides.any() and (in_runs or np.array_equal(first, second)):
         raise HatboxError(
-            "The proposal's draws are not independent: they repeat, or come in order. Make them "
-            "with the `rng` that `draw` is given, and do not sort them."
+            "The proposal's draws are not independent: they repeat, or come in order.",
+            "Make them with the `rng` that `draw` is given, and do not sort them.",
         )
     if not thoroughly:
         return 0.0
@@ -56,7 +57,9 @@ def audit_draws(draw: Draw, own: Envelope, thoroughly: bool) -> float:
 
 
 def hardly_in_the_domain() -> HatboxError:
-    return HatboxError("The proposal hardly ever draws in the domain. Move it, or widen `domain`.")
+    return HatboxError(
+        "The proposal hardly ever draws in the domain.", "Move it, or widen `domain`."
+    )
 
 
 def _refuse_ties(x: Floats, own: Envelope) -> None:
@@ -66,8 +69,9 @@ def _refuse_ties(x: Floats, own: Envelope) -> None:
     values, counts = np.unique(x, return_counts=True)
     if counts.max() > 6 or len(values) < 0.9 * len(x):
         raise HatboxError(
-            f"The proposal's draws do not follow its pdf: {counts.max()} of {len(x):,} are exactly "
-            f"{number(values[counts.argmax()])}. Do not clip, round or repeat them."
+            f"The proposal's draws do not follow its pdf: {counts.max()} of {len(x):,} are "
+            f"exactly {number(values[counts.argmax()])}.",
+            "Do not clip, round or repeat them.",
         )
 
 
@@ -100,5 +104,6 @@ def _compare(name: str, values: Floats, edges: Floats, levels: Floats, count: fl
         raise HatboxError(
             f"The proposal's draws do not follow its pdf: {p[worst]:.3%} of those in the domain "
             f"have {name} between {number(ends[starts[worst]])} and {number(ends[stops[worst]])}, "
-            f"where the pdf has {q[worst]:.3%}. Check that `draw` and `pdf` match."
+            f"where the pdf has {q[worst]:.3%}.",
+            "Check that `draw` and `pdf` match.",
         )

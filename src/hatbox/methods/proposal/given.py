@@ -55,7 +55,7 @@ def as_proposal(given: Any, axes: Axes) -> Proposal:
     if isinstance(given, str) and given == "uniform":
         if not all(math.isfinite(axis.high - axis.low) for axis in axes):
             raise HatboxError(
-                "A uniform proposal needs a finite `domain`. Give one, such as `domain=(-5, 5)`."
+                "A uniform proposal needs a finite `domain`.", "Give one, such as `domain=(-5, 5)`."
             )
         log_volume = sum(axis.log_size for axis in axes)
         return Proposal(

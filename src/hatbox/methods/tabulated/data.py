@@ -47,7 +47,7 @@ def _numbers(given: Any, name: str, ndim: int | None = 1, signed: bool = False) 
     if least < 0 and not signed:
         refuse_where(values < 0, values, name, "is negative. Set it to zero or drop it")
     if most == 0 and not signed:
-        raise HatboxError(f"`{name}` is zero everywhere. At least one entry must be positive.")
+        raise HatboxError(f"`{name}` is zero everywhere.", "At least one entry must be positive.")
     return values
 
 
@@ -67,9 +67,10 @@ def read_weights(weights: Any, values: Any) -> tuple[Weights, NDArray[Any] | Non
     if values is None:
         if has_labels(weights):
             raise HatboxError(
-                "The weights are a Series whose index is not 0, 1, ..., so a draw may mean a label "
-                "or a position. For labels, write `from_weights(w, values=w.index)`. For "
-                "positions, write `from_weights(w.to_numpy())`."
+                "The weights are a Series whose index is not 0, 1, ..., so a draw may mean a "
+                "label or a position.",
+                "For labels, write `from_weights(w, values=w.index)`.",
+                "For positions, write `from_weights(w.to_numpy())`.",
             )
         return Weights(masses), None
     labels = _labels(values)
@@ -103,7 +104,7 @@ def _labels(values: Any) -> NDArray[Any]:
 def _widths(x: Floats, name: str) -> Floats:
     widths = np.diff(x)
     if not np.isfinite(x.max() - x.min()):
-        raise HatboxError(f"`{name}` spans more than the largest float. Rescale it.")
+        raise HatboxError(f"`{name}` spans more than the largest float.", "Rescale it.")
     return widths
 
 
@@ -131,7 +132,7 @@ def read_table(x: Any, y: Any, interpolation: str) -> Tabulated:
     alive = y[:-1] > 0 if interpolation == "step" else (y[:-1] > 0) | (y[1:] > 0)
     if not np.count_nonzero(alive & (widths > 0)):
         raise HatboxError(
-            "The table encloses zero area. It needs two different x with a positive y between."
+            "The table encloses zero area.", "It needs two different x with a positive y between."
         )
     if interpolation == "step":
         return Grid([np.unique(x)], np.log(y[:-1][widths > 0]))
@@ -158,8 +159,8 @@ def read_histogram(edges: Any, counts: Any, heights: Any) -> Tabulated:
     axes = list(edges) if is_nested else [edges]
     if len(axes) != values.ndim:
         raise HatboxError(
-            f"`{name}` has {values.ndim} dimensions, but `edges` is for {len(axes)}. Give a list "
-            "with the edges of each axis, as np.histogramdd returns."
+            f"`{name}` has {values.ndim} dimensions, but `edges` is for {len(axes)}.",
+            "Give a list with the edges of each axis, as np.histogramdd returns.",
         )
     for axis, bins in enumerate(values.shape):
         label = f"edges[{axis}]" if is_nested else "edges"

@@ -126,9 +126,10 @@ class Probes:
                     self.add(np.arange(start, min(start + _AT_ONCE, high + 1)), progress)
             if self.x.searchsorted(high, "right") - self.x.searchsorted(low) <= high - low:
                 raise HatboxError(
-                    "The pmf is zero at most integers, or at every few, and spreads over too many "
-                    "to try them all, so some of its mass would be missed. Narrow `domain`; or "
-                    "list the values that have mass, and use `Sampler.from_weights`."
+                    "The pmf is zero at most integers, or at every few, and spreads over too "
+                    "many to try them all, so some of its mass would be missed.",
+                    "Narrow `domain`; or list the values that have mass, and use "
+                    "`Sampler.from_weights`.",
                 )
             logs = self.logs
             first, last = self.x[logs > np.nanmax(logs) + _NO_MASS][[0, -1]]
