@@ -53,7 +53,7 @@ class Planner:
         """The best envelope, once its graph is seen to be the user's function."""
         function, graph = problem.function, problem.graph
         if function is None or graph is None:
-            envelope = self._best_or_refusal(problem)
+            envelope = self.best(problem).or_raise()
             if function and not (envelope.density.graph or problem.axes.given):
                 compare_readings(function, envelope.density, *envelope.automatic.landmarks())
             return envelope
@@ -70,17 +70,12 @@ class Planner:
     def _compared(self, problem: Problem, function: Function, graph: Expression) -> Envelope:
         """Raises `Untraceable`, also in place of a refusal that is about a faulty trace."""
         try:
-            envelope = self._best_or_refusal(problem)
+            envelope = self.best(problem).or_raise()
         except HatboxError as refusal:
             verify_refusal(function, graph, refusal)
             raise
         verify(function, graph, *envelope.automatic.landmarks())
         return envelope
-
-    def _best_or_refusal(self, problem: Problem) -> Envelope:
-        if isinstance(outcome := self.best(problem), Declined):
-            raise outcome
-        return outcome
 
     def best(self, problem: Problem) -> Envelope | Declined:
         """The best envelope over the density as it is posed, or the last method's reason."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from .. import jit
 from ..errors import HatboxError
+from ..lazy import lazy
 from ..target.axes import Floats
 from ..target.density import Density
 from .bits import BLOCK, Streams, Words
@@ -86,6 +87,11 @@ class DrawTable(ABC):
     acceptance: float = 1.0
     undecided: float = 1.0
     keeps_columns: bool = False
+
+    @lazy
+    def rows_per_task(self) -> int:
+        """A task queues at most about a block of undecided darts, which bounds its memory."""
+        return BLOCK * int(min(max(0.5 / max(self.undecided, 1e-9), 1), MOST_BLOCKS))
 
     def expecting(self, acceptance: float, undecided: float = 1.0) -> Self:
         self.acceptance, self.undecided = acceptance, undecided

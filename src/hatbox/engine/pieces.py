@@ -10,7 +10,8 @@ import math
 import numpy as np
 
 from .. import jit
-from ..search.cells import Cells, log_mean_height
+from ..search.cells import log_mean_height
+from ..target.density import Bounds
 from . import alias
 from .bits import State, Streams, Words, next_uniform, next_word, single_stream
 from .driver import Floats, Indices, Undecided
@@ -19,7 +20,7 @@ _LOG_HAT, _SURE, _FLOOR, _KEPT, _START, _WIDTH, _TILT = range(7)  # the columns 
 
 
 class Pieces:
-    """The parts of some cells above their floors.
+    """The parts of some stretches above their floors.
 
     Parameters
     ----------
@@ -27,16 +28,16 @@ class Pieces:
         A level on each that is nowhere above the squeeze, relative to the hat at its centre.
     """
 
-    def __init__(self, cells: Cells, floor: Floats):
-        level = cells.hi + cells.log_volume
-        above_floor = np.maximum(np.exp(log_mean_height(cells.tilt)) - floor, 2.0**-53)
-        counts, kept = alias.rounded_up(np.exp(level - level.max()) * above_floor)
+    def __init__(
+        self, start: Floats, width: Floats, log_volume: Floats, bounds: Bounds, floor: Floats
+    ):
+        lo, hi, tilt = bounds[:3]
+        level, above_floor = hi + log_volume, np.exp(log_mean_height(tilt)) - floor
+        masses = np.exp(level - level.max()) * np.maximum(above_floor, 2.0**-53)
+        counts, kept = alias.rounded_up(masses)
         self._table = alias.alias_table(counts)
         self._bits = alias.share_bits(self._table)
-        sure = np.exp(cells.lo - cells.hi)
-        self._records = np.stack(
-            [cells.hi, sure, floor, kept, *cells.low, *cells.high - cells.low, *cells.tilt], axis=1
-        )
+        self._records = np.stack([hi, np.exp(lo - hi), floor, kept, start, width, *tilt], axis=1)
 
     def propose(self, streams: Streams, rows: Indices, out: Floats) -> Undecided:
         """Write a dart to each of these rows."""

@@ -51,14 +51,14 @@ class StripTable(DrawTable):
 
 def _above_strips(cells: Cells, strips: Floats, log_slot: float) -> Pieces:
     """Cut the cells at the ends of the strips, and make each strip the floor of its parts."""
-    cell, left, right, strip_width = _overlay(np.vstack([cells.low, cells.high]), strips)
-    cells = cells[cell.astype(np.int64)]
-    (start,), (width,), (tilt,) = cells.low, cells.high - cells.low, cells.tilt
+    cell, left, right, strip_width = _overlay(np.array([*cells.low, *cells.high]), strips)
+    whole = [*cells.low, *cells.high - cells.low, *cells.tilt, cells.lo, cells.hi, cells.log_volume]
+    start, width, tilt, lo, hi, log_volume = np.take(whole, cell.astype(np.int64), axis=1)
     share = np.where(width > 0, (right - left) / width, 1.0)
     rise = np.where(width > 0, tilt * ((left - start) / width + (share - 1) / 2), 0.0)
-    bounds = Bounds(cells.lo + rise, cells.hi + rise, cells.tilt * share)
-    parts = Cells.of(left[None], right[None], cells.log_volume + np.log(share), bounds)
-    return Pieces(parts, floor=np.exp(log_slot - np.log(strip_width) - parts.hi))
+    bounds = Bounds(lo + rise, hi + rise, (tilt * share)[None])
+    floor = np.exp(log_slot - np.log(strip_width) - bounds.hi)
+    return Pieces(left, right - left, log_volume + np.log(share), bounds, floor)
 
 
 @jit.kernel

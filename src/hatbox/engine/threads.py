@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..target.density import Density
 from .bits import BLOCK, Words
-from .driver import MOST_BLOCKS, Advance, DrawTable, Violations, fill, full_blocks
+from .driver import Advance, DrawTable, Violations, fill, full_blocks
 
 _HEARTBEAT = 0.1  # seconds between looks at Ctrl-C while threads work
 
@@ -36,11 +36,9 @@ def fill_blocks(
     advance: Advance | None = None,
 ) -> list[Violations]:
     """`fill` for any number of blocks. The draws do not depend on `threads` (None for all)."""
-    if len(out) <= BLOCK:
+    step = table.rows_per_task
+    if len(out) <= step:
         return fill(table, density, full_blocks(key, first_block), out, advance)
-    # Each task queues at most about a block of undecided darts, which bounds its memory.
-    blocks = int(min(max(0.5 / max(table.undecided, 1e-9), 1), MOST_BLOCKS))
-    step = blocks * BLOCK
     starts = range(0, len(out), step)
     waiting, found, stop = iter(starts), {}, threading.Event()
 

@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, NoReturn, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,9 @@ _INTEGRAL_WORK, _MOST_DARTS = 2e8, 250_000  # operations, which is about half a 
 
 class Declined(HatboxError):
     """A method's reason for giving no envelope, though another method may give one."""
+
+    def or_raise(self) -> NoReturn:
+        raise self
 
 
 class Planner(Protocol):
@@ -93,11 +96,15 @@ class Envelope(ABC):
     def log_bounds(self, points: NDArray[Any]) -> Floats:
         """The logarithms of the squeeze and the hat, at points of shape (axes, n)."""
 
+    def or_raise(self) -> Envelope:
+        """For an outcome that may be `Declined`, where no other method is left."""
+        return self
+
     @property
     def axes(self) -> Axes:
         return self.density.axes
 
-    @property
+    @lazy
     def proposals_per_draw(self) -> float:
         return 1 / max(self.acceptance, 1e-300)
 

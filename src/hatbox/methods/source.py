@@ -40,18 +40,24 @@ class Source:
 
         Returns how many of them lie where the hat, as it was before the call, could not reach.
         """
-        with turn(self._thread_safe, threads):
-            envelope, missed = self.envelope, 0
-            threads = threads or (None if self._thread_safe else 1)
-            envelope.density.confirm()
-            jit.expect(4 * out.size)
-            if violations := envelope.fill(key, first_block, out, threads, advance, given):
-                self._raise_hat(envelope, violations)
-                rng = np.random.default_rng([*key, first_block])
-                rows = out.reshape(-1, len(envelope.axes))
-                missed = self._top_up(envelope, rng, rows, threads, advance)
-            self._has_drawn = True
-            return missed
+        if self._thread_safe:
+            return self._fill(key, out, first_block, threads, advance, given)
+        with turn(False, threads):
+            return self._fill(key, out, first_block, threads or 1, advance, given)
+
+    def _fill(self, key: Words, out: NDArray[Any], first_block: int, *options: Any) -> int:
+        envelope, missed = self.envelope, 0
+        envelope.density.confirm()
+        jit.expect(4 * out.size)
+        if violations := envelope.fill(key, first_block, out, *options):
+            self._raise_hat(envelope, violations)
+            rng, rows = (
+                np.random.default_rng([*key, first_block]),
+                out.reshape(-1, len(envelope.axes)),
+            )
+            missed = self._top_up(envelope, rng, rows, *options)
+        self._has_drawn = True
+        return missed
 
     @np.errstate(all="ignore")
     def _raise_hat(self, low: Envelope, violations: list[Violations]) -> None:
@@ -73,12 +79,7 @@ class Source:
 
     @np.errstate(all="ignore")
     def _top_up(
-        self,
-        low: Envelope,
-        rng: np.random.Generator,
-        rows: NDArray[Any],
-        threads: int | None,
-        advance: Advance | None,
+        self, low: Envelope, rng: np.random.Generator, rows: NDArray[Any], *options: Any
     ) -> int:
         """Add the mass that was above a low hat to the draws that were made under it.
 
@@ -90,7 +91,7 @@ class Source:
         for start in range(0, len(rows), _TOP_UP_ROWS):
             part = rows[start : start + _TOP_UP_ROWS]
             second = np.empty_like(part)
-            self.fill(new_key(rng), second, 0, threads, advance)
+            self.fill(new_key(rng), second, 0, *options)
             self._has_drawn = False
             missed = -rng.standard_exponential(len(part)) > low.log_share_covered(second.T)
             part[missed] = second[missed]

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import HatboxError
-from ..graph.interval import TINY
+from ..graph.interval import LOG_ZERO, TINY
 from ..graph.node import EXACT_INTEGERS
 from ..target.axes import OFF_CENTRE, Axes, Counts, Floats
-from ..target.density import Bounds, Density
+from ..target.density import Density
 from .cells import Cells, log_sum
 
 MOST_PIECES = 32
@@ -121,9 +121,8 @@ def _exact_on_single_integers(
                 "Narrow `domain` to leave that value out; for counts, give `domain=(0, inf)`.",
                 point=density.axes.place(points[:, logs.argmax()]),
             )
-        bounds = Bounds(logs, logs, cells.tilt[:, single], axis=cells.axis[single])
-        low, high = cells.low[:, single], cells.high[:, single]
-        cells.rows[:, single] = Cells.of(low, high, cells.log_volume[single], bounds).rows
+        cells.lo[single] = cells.hi[single] = logs = np.where(logs > LOG_ZERO, logs, -np.inf)
+        cells.log_mass[single], cells.doubtful[single] = logs + cells.log_volume[single], False
     # A test such as k % 2 is never truly without bounds.
     is_short = (last - first)[integers].max(axis=0) < _FEW_INTEGERS
     cells.noise[is_short | (cells.noise == np.inf)] = 0

@@ -281,11 +281,11 @@ class Axes(tuple[Axis, ...]):
 
     @lazy
     def drawn(self) -> Axes:
-        return Axes(axis for axis in self if not axis.is_given)
+        return Axes(axis for axis in self if not axis.is_given) if self[-1].is_given else self
 
     @lazy
     def given(self) -> Axes:
-        return Axes(axis for axis in self if axis.is_given)
+        return Axes(self[len(self.drawn) :])
 
     @lazy
     def integers(self) -> list[int]:

@@ -96,9 +96,7 @@ class UnivariateEnvelope(CellEnvelope):
         density = self.density.including(Violations.joined(found).points.T)
         if density is None:
             return super().raised(found)
-        if isinstance(outcome := over_line(density, self.wanted, Budget()), Declined):
-            raise outcome
-        return outcome
+        return over_line(density, self.wanted, Budget()).or_raise()
 
     @lazy
     def law(self) -> UnivariateLaw:

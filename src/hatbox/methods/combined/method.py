@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from ...engine.driver import DrawTable, Violations
 from ...errors import Point
 from ...graph.passes.structure import components, factors
+from ...lazy import lazy
 from ...search.cells import log_sum
 from ...summary.law import Estimate
 from ...target.axes import Axes, Floats
@@ -125,7 +126,7 @@ class ProductEnvelope(_Combined):
     def _each(self, points: NDArray[Any]) -> list[tuple[Envelope, NDArray[Any]]]:
         return [(part, points[own]) for part, own in zip(self.parts, self.columns, strict=True)]
 
-    @property
+    @lazy
     def proposals_per_draw(self) -> float:
         return max(part.proposals_per_draw for part in self.parts)
 

@@ -18,7 +18,7 @@ from ...target.axes import Floats
 from ...target.guarantee import PROVEN
 from ...target.problem import Problem
 from ..cells.univariate import over_line
-from ..envelope import Declined, Envelope, Outcome, Planner
+from ..envelope import Envelope, Outcome, Planner
 from .densities import Tabulated
 
 # Strips are several times faster than a pick and an inversion, while they can follow the table.
@@ -40,9 +40,7 @@ def tabulated(problem: Problem, planner: Planner) -> Outcome:
 def _over_segments(table: Tabulated, budget: Budget) -> Envelope:
     assert table.x is not None
     edges = np.unique(np.append(table.x, table.axes[0].inside(np.zeros(1))))
-    if isinstance(outcome := over_line(table, None, budget, edges), Declined):
-        raise outcome
-    return outcome
+    return over_line(table, None, budget, edges).or_raise()
 
 
 @dataclass(frozen=True, eq=False)
