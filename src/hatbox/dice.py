@@ -63,7 +63,7 @@ class Dice:
     Examples
     --------
     >>> import random
-    >>> dice = Dice(lambda: random.randint(1, 7), sides=7)
+    >>> dice = hb.Dice(lambda: random.randint(1, 7), sides=7)
     >>> 1 <= dice.roll(sides=10) <= 10
     True
     >>> dice.roll(weights=[1, 2, 3], size=(2, 5)).shape
@@ -127,7 +127,7 @@ class Dice:
         Examples
         --------
         >>> import random
-        >>> coin = Dice(lambda: random.random() < 0.5, sides=2)
+        >>> coin = hb.Dice(lambda: random.random() < 0.5, sides=2)
         >>> coin.roll(weights=[0, 3, 1]) in (2, 3)
         True
         >>> coin.roll(6, size=4).shape

@@ -92,7 +92,13 @@ class Blurred(HatboxError):
 
 
 class HatboxWarning(UserWarning):
-    """Earlier draws came from a checked hat that proved too low, or a sum missed its accuracy."""
+    """Earlier draws came from a checked hat that proved too low, or a sum missed its accuracy.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> warnings.simplefilter("error", hb.HatboxWarning)
+    """
 
 
 def warn(message: str) -> None:

@@ -27,9 +27,9 @@ from .target.guarantee import checked
 from .target.problem import Problem
 
 # If one of the first kind applies, its outcome stands. The others are tried in turn.
-_BY_FORM: list[Method] = [own_proposal, tabulated, conditional, enumerated, product]
-_PROVING: list[Method] = [cells, mixture, boxes]
-_CHECKING: list[Method] = [probed_cells, fitted]
+BY_FORM: list[Method] = [own_proposal, tabulated, conditional, enumerated, product]
+PROVING: list[Method] = [cells, mixture, boxes]
+CHECKING: list[Method] = [probed_cells, fitted]
 
 _BUDGET = 30 * SECOND  # of one set-up, with all its parts
 
@@ -79,11 +79,11 @@ class Planner:
 
     def best(self, problem: Problem) -> Envelope | Declined:
         """The best envelope over the density as it is posed, or the last method's reason."""
-        for method in _BY_FORM:
+        for method in BY_FORM:
             if (outcome := method(problem, self)) is not None:
                 return outcome
         loose, reason = None, Declined("No method applies to this density.")
-        for method in _PROVING if problem.needs_proof else _PROVING + _CHECKING:
+        for method in PROVING if problem.needs_proof else PROVING + CHECKING:
             if (outcome := method(problem, self)) is None:
                 continue
             if isinstance(outcome, Declined):
@@ -92,9 +92,9 @@ class Planner:
                 continue
             if problem.needs_proof:  # a term of a sum, which may be negligible
                 return outcome
-            if method in _CHECKING or outcome.acceptance > _USABLE:
+            if method in CHECKING or outcome.acceptance > _USABLE:
                 refuse_huge_logarithm(outcome.log_mass)
-            if method in _CHECKING:
+            if method in CHECKING:
                 least = outcome.acceptance / _PRICE_OF_A_PROOF
                 return loose if loose and loose.acceptance > least else outcome
             if outcome.acceptance > _GOOD or problem.tightness or len(problem.axes) == 1:

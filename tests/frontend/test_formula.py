@@ -14,7 +14,8 @@ from scipy import special
 
 from hatbox.errors import HatboxError
 from hatbox.frontend import formula
-from hatbox.frontend.formula import MAX_LENGTH, MAX_NESTING, parse, parse_call, parse_number
+from hatbox.frontend.constants import parse_call, parse_number
+from hatbox.frontend.formula import MAX_LENGTH, MAX_NESTING, parse
 from hatbox.graph import OPERATIONS, Program
 
 x = np.array([0.3, 0.9, 1.7, 2.5])

@@ -1,5 +1,7 @@
 """A different parameter for every draw."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from fit import ALARM, LEVELS, assert_follows, bell, opaque, p_value
@@ -118,6 +120,39 @@ def test_the_check_notices_parameters_that_are_rounded_to_a_grid():
         given={"mu": np.ceil(given["mu"] * 2 - 1).clip(-59) / 2}, rng=2
     )
     assert p_value(cdf(draws, **given), stats.uniform.cdf, LEVELS) < ALARM
+
+
+def without_slices(sampler):
+    """Make the first envelope serve no row, so that every one goes to the fallback."""
+    envelope = envelope_of(sampler)
+    sampler._supply.envelope = dataclasses.replace(envelope, usable=np.zeros_like(envelope.usable))
+    return sampler
+
+
+@pytest.mark.parametrize("distinct", [1, 5, SIZE], ids=["one value", "a few", "a range"])
+@pytest.mark.parametrize("name", ["truncated normal", "location and scale", "poisson"])
+def test_the_fallback_draws_each_row_from_its_own_law(name, distinct):
+    options, given, cdf = CASES[name]
+    sampler = without_slices(build(options, given, tightness=0.5))
+    given = {name: np.resize(values[:distinct], SIZE) for name, values in given.items()}
+    assert_follows(cdf(sampler.sample(given=given, rng=2), **given), stats.uniform())
+
+
+def test_rows_that_the_first_envelope_cannot_serve_keep_their_places():
+    widths = np.resize([1e-200, 0.5, 1e-100, 0.9], SIZE)
+    sampler = hb.Sampler("(x < w) exp(x)", POSITIVE, params={"w": (0, 1)})
+    envelope = envelope_of(sampler)
+    served = envelope.usable[envelope.tree.slices_of(widths[:4, None])]
+    assert served.tolist() == [False, True, False, True]
+    draws = sampler.sample(given={"w": widths}, rng=2)
+    assert_follows(np.expm1(draws) / np.expm1(widths), stats.uniform())
+
+
+def test_the_fallback_is_planned_for_a_black_box_too():
+    means = np.resize([-2.0, 0.5, 3], SIZE)
+    sampler = hb.Sampler(lambda x, mu: opaque(bell)(x - mu), POSITIVE, params={"mu": (-3, 3)})
+    draws = without_slices(sampler).sample(given={"mu": means}, rng=4)
+    assert_follows(truncated(draws, means), stats.uniform())
 
 
 def test_mass_at_a_pole_is_weighed_for_each_value():

@@ -19,7 +19,12 @@ import hatbox as hb
 
 from .targets import TARGETS
 
-GUIDING_MODULES = "hatbox.frontend.formula", "hatbox.frontend.lexer", "hatbox.cli.table"
+GUIDING_MODULES = (
+    "hatbox.frontend.constants",
+    "hatbox.frontend.formula",
+    "hatbox.frontend.lexer",
+    "hatbox.cli.table",
+)
 CPU_LIMITS = {"read": 2.0, "sampled": 30.0}  # seconds for one input
 SAMPLING_SHARE = 0.5  # of the time, since one sampler costs as much as hundreds of reads
 LONGEST_INPUT = 4096

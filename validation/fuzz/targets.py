@@ -11,7 +11,8 @@ import numpy as np
 
 import hatbox as hb
 from hatbox.cli.table import read_table
-from hatbox.frontend.formula import parse, parse_call, parse_number
+from hatbox.frontend.constants import parse_call, parse_number
+from hatbox.frontend.formula import parse
 from hatbox.graph import OPERATIONS
 
 _FUNCTIONS = [(name, each.arity) for name, each in OPERATIONS.items() if each.public]

@@ -10,7 +10,7 @@ import click
 
 from hatbox import HatboxError
 
-from ..frontend.formula import parse_number
+from ..frontend.constants import parse_number
 
 _MAX_COUNT = 2**63 - 1
 # A long option, known or mistyped, or -n with its value attached.

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ..frontend.formula import parse_call
+from ..frontend.constants import parse_call
 from .arguments import explaining
 
 # Textbook names whose spelling would not lead to SciPy's.

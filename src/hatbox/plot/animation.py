@@ -76,8 +76,8 @@ def animate(
 
     Examples
     --------
-    >>> from hatbox import Sampler
-    >>> animate(Sampler("exp(-x^2)"), n=3, rng=0).gif[:6]
+    >>> from hatbox.plot import animate
+    >>> animate(hb.Sampler("exp(-x^2)"), n=3, rng=0).gif[:6]
     b'GIF89a'
     """
     if len(sampler.names) > 1:

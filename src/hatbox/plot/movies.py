@@ -141,8 +141,7 @@ class Movie:
 
     Examples
     --------
-    >>> from hatbox import Sampler
-    >>> Sampler("exp(-x^2)").animate(n=3, rng=0).gif[:6]
+    >>> hb.Sampler("exp(-x^2)").animate(n=3, rng=0).gif[:6]
     b'GIF89a'
     """
 

@@ -71,9 +71,9 @@ def plot(
 
     Examples
     --------
-    >>> from hatbox import Sampler
     >>> from matplotlib.figure import Figure
-    >>> plot(Sampler("exp(-t^2)"), "darts", n=100, ax=Figure().subplots()).get_xlabel()
+    >>> from hatbox.plot import plot
+    >>> plot(hb.Sampler("exp(-t^2)"), "darts", n=100, ax=Figure().subplots()).get_xlabel()
     't'
     """
     axes = len(sampler.names)

@@ -43,6 +43,12 @@ class Report:
         The logarithm of `k`.
     log_integral, log_integral_error
         With several axes: the logarithm of the integral (the evidence), and its standard error.
+
+    Examples
+    --------
+    >>> report = hb.Sampler("x", (0, 1)).report
+    >>> report.guarantee, report.domain
+    ('proven', {'x': (0.0, 1.0)})
     """
 
     guarantee: str
@@ -59,17 +65,48 @@ class Report:
 
     @property
     def k(self) -> float | None:
-        """The factor for which k * proposal >= density, if there is a proposal."""
-        return (
-            None if self.log_k is None else math.exp(self.log_k) if self.log_k < 709 else math.inf
-        )
+        """The factor for which k * proposal >= density.
+
+        Returns
+        -------
+        float, or None if there is no proposal
+
+        Examples
+        --------
+        >>> round(hb.Sampler("3x", (0, 1), proposal="uniform").report.k, 1)
+        3.0
+        """
+        with np.errstate(over="ignore"):
+            return None if self.log_k is None else float(np.exp(self.log_k))
 
     @property
     def proposals_per_draw(self) -> float:
+        """How many proposals one draw takes on average.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> round(hb.Sampler("3x", (0, 1), proposal="uniform").report.proposals_per_draw, 1)
+        2.0
+        """
         return 1 / self.acceptance if self.acceptance else math.inf
 
     def as_dict(self) -> dict[str, Any]:
-        """The fields in a form that strict JSON takes: an infinity is the text "inf"."""
+        """The fields, in a form that strict JSON takes.
+
+        Returns
+        -------
+        dict
+            In it, an infinity is the text "inf".
+
+        Examples
+        --------
+        >>> hb.Sampler("exp(-x^2)").report.as_dict()["domain"]
+        {'x': ['-inf', 'inf']}
+        """
         return _plain(
             dataclasses.asdict(self) | {"k": self.k, "proposals_per_draw": self.proposals_per_draw}
         )
