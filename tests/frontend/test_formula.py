@@ -13,7 +13,7 @@ from numpy import cos, exp, log, pi, sin, sqrt
 from scipy import special
 
 from hatbox.errors import HatboxError
-from hatbox.frontend import formula
+from hatbox.frontend import constants
 from hatbox.frontend.constants import parse_call, parse_number
 from hatbox.frontend.formula import MAX_LENGTH, MAX_NESTING, parse
 from hatbox.graph import OPERATIONS, Program
@@ -337,4 +337,4 @@ def test_a_bad_number_or_call_is_refused_quickly(read, text, clue):
 
 
 def test_the_examples_in_docstrings():
-    assert doctest.testmod(formula) == (0, 2)
+    assert doctest.testmod(constants) == (0, 2)

@@ -20,6 +20,9 @@ _STARTS = 20  # from the best points of a pool, and as many from others
 _STEPS, _STEPS_PER_AXIS = 150, 25  # BFGS needs a few steps for each axis to learn its curvature
 _ARMIJO = 1e-4  # of its promised gain, that a step must make
 _LONGEST_STEP = 1e88  # what stays level for 2**40 of these is taken to do so for ever
+_CURVED = 1e-8  # of that gain: a smaller change of slope says nothing of the curvature
+_STRETCH = 4  # by which a step shrinks after a failure, or grows on a straight slope
+_LENGTHS = 2.0 ** np.arange(-48, 41)  # of a step, in the search for a width
 
 
 class Optima(NamedTuple):
@@ -58,13 +61,13 @@ def maximise(objective: Objective, starts: Floats, guess: Floats | None = None) 
         trials, new_gradients = look(z[active] + moves, active)
         # A wild step may end in an overflow, which is no optimum.
         better = (trials >= values[active] + _ARMIJO * promised) & (trials < np.inf)
-        lengths[active[~better]] /= 4
+        lengths[active[~better]] /= _STRETCH
         rows, moves = active[better], moves[better]
         turns = gradients[rows] - new_gradients[better]
         z[rows] += moves
         values[rows], gradients[rows] = trials[better], new_gradients[better]
-        curved = (moves * turns).sum(axis=1) > 1e-8 * promised[better]
-        lengths[rows] = np.where(curved, 1.0, 4 * lengths[rows])
+        curved = (moves * turns).sum(axis=1) > _CURVED * promised[better]
+        lengths[rows] = np.where(curved, 1.0, _STRETCH * lengths[rows])
         rows, moves, turns = rows[curved], moves[curved], turns[curved]
         inverses[rows] = _updated(inverses[rows], moves, turns, fresh[rows])
         fresh[rows] = False
@@ -101,12 +104,11 @@ def highest(
 
 def reach_along(function: Callable[[Floats], Floats], point: Floats, ways: Floats) -> Floats:
     """How many of each step it takes, on the longer side, for a function to fall by a half."""
-    lengths = 2.0 ** np.arange(-48, 40.5, 1)
-    steps = np.stack([ways, -ways])[:, :, None] * lengths[:, None]
+    steps = np.stack([ways, -ways])[:, :, None] * _LENGTHS[:, None]
     values = function(np.vstack([point, (point + steps).reshape(-1, len(point))]))
     fallen = ~(values[1:].reshape(2, len(ways), -1) > values[0] - 0.5)
-    reach = np.where(fallen.any(axis=2), lengths[fallen.argmax(axis=2)] * 0.75, np.inf).max(axis=0)
+    reach = np.where(fallen.any(axis=2), _LENGTHS[fallen.argmax(axis=2)] * 0.75, np.inf).max(axis=0)
     # The steps come from a climb, which may have started at a far smaller scale than the mode's.
     if np.count_nonzero(short := (reach == np.inf) & (abs(ways).max(axis=1) < _LONGEST_STEP)):
-        reach[short] = lengths[-1] * reach_along(function, point, ways[short] * lengths[-1])
+        reach[short] = _LENGTHS[-1] * reach_along(function, point, ways[short] * _LENGTHS[-1])
     return reach

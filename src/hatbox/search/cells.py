@@ -14,6 +14,7 @@ from ..target.axes import Floats
 from ..target.density import Bounds
 
 _SCALAR_ROWS = 7
+LOG_LEAST_VOLUME = -700.0  # of a cell that can be cut: the others lie among the subnormals
 
 
 def log_sum(logs: Floats) -> float:

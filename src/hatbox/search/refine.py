@@ -14,7 +14,7 @@ from ..graph.interval import LOG_ZERO, TINY
 from ..graph.node import EXACT_INTEGERS
 from ..target.axes import OFF_CENTRE, Axes, Counts, Floats
 from ..target.density import Density
-from .cells import Cells, log_sum
+from .cells import LOG_LEAST_VOLUME, Cells, log_sum
 
 MOST_PIECES = 32
 SECOND = 1.5e8  # interval operations take about this long
@@ -33,6 +33,16 @@ _MOST_SUSPECTS = 16
 _ROUNDS_FOR_SUSPECTS = 5
 
 _ABOVE_AVERAGE = 0.7  # of the mean gap: cutting only the boxes above it takes too many rounds
+_AIM = 0.7  # of the gap that is allowed, so that one more round is seldom needed
+# While no squeeze has mass, the mass is taken to lie this far below the highest hat, in logs.
+_LINE_DEPTH, BOX_DEPTH = 20.0, 8.0
+_LEAST_FREE, _MANY_FREE, _SPARSENESS = (
+    16,
+    500,
+    8,
+)  # with fewer than many, the first edges are thinned
+_TIE = 0.05  # between the log gaps that two axes would leave
+_VERY_LOOSE, _FAR_CLOSER = 50.0, 1e6  # a gap, and a ratio of sizes, that suggest a pole
 
 
 @dataclass
@@ -131,13 +141,15 @@ def _exact_on_single_integers(
 
 def _free_cells(density: Density) -> int:
     """How many cells can be bounded for about the price of one."""
-    return int(max(WORK_PER_ROUND / density.bound_cost, density.batch_size * _FREE_SHARE, 16))
+    return int(
+        max(WORK_PER_ROUND / density.bound_cost, density.batch_size * _FREE_SHARE, _LEAST_FREE)
+    )
 
 
 def first_cells(density: Density, within: Axes) -> Cells:
     """Cells that meet every scale of the domain, or of a part of it."""
     if len(within) == 1:
-        edges = within[0].first_edges(sparseness=1 if _free_cells(density) > 500 else 8)
+        edges = within[0].first_edges(1 if _free_cells(density) > _MANY_FREE else _SPARSENESS)
         return measure(density, edges[None, :-1], edges[None, 1:])
     stretches = [list(itertools.pairwise(axis.few_edges())) for axis in within]
     return measure(density, *np.array(list(itertools.product(*stretches))).T)
@@ -145,7 +157,7 @@ def first_cells(density: Density, within: Axes) -> Cells:
 
 def _with_suspects(cells: Cells, pieces: Counts, count: int) -> Counts:
     # The two cells next to zero are often doubtful, and cannot be cut.
-    suspects = (cells.doubtful > 0) & (cells.log_volume > -700)
+    suspects = (cells.doubtful > 0) & (cells.log_volume > LOG_LEAST_VOLUME)
     if not 0 < np.count_nonzero(suspects) <= _MOST_SUSPECTS:
         return pieces
     return np.where(suspects, np.maximum(pieces, count), pieces)
@@ -187,7 +199,7 @@ def _axes_by_trial(density: Density, boxes: Cells, can_cut: np.ndarray) -> Count
         gaps[axis] = np.fmax(hi + np.log(-np.expm1(lo - hi)), -1e300)
     # A box stays unbounded whatever else is cut, if one thin axis alone is the cause.
     gaps = np.where(can_cut | (boxes.hi == np.inf), gaps, np.inf)
-    equals = gaps <= gaps.min(axis=0) + 0.05
+    equals = gaps <= gaps.min(axis=0) + _TIE
     widths = np.log(
         np.arcsinh(boxes.high) - np.arcsinh(boxes.low) + (boxes.high - boxes.low) * 1e-300 + TINY
     )
@@ -231,9 +243,9 @@ def _cut_boxes(
     A box is near one if it is unbounded, or very loose and far closer to zero on another axis.
     """
     nearest = np.maximum(-boxes.low, boxes.high).min(axis=0)
-    near_a_pole = (boxes.hi == np.inf) | ((boxes.gap > 50) & (stops - starts > 1e6 * nearest))
+    near_a_pole = (boxes.gap > _VERY_LOOSE) & (stops - starts > _FAR_CLOSER * nearest)
     is_real = np.array([not (axis.discrete or axis.is_given) for axis in axes])
-    deep = near_a_pole & (shares > 0) & is_real[along]
+    deep = (near_a_pole | (boxes.hi == np.inf)) & (shares > 0) & is_real[along]
     starts = np.where(deep & (starts == 0), TINY, starts)
     return axes.cut(along, starts, np.where(deep & (stops == 0), -TINY, stops), shares)
 
@@ -246,10 +258,7 @@ def settled(axes: Axes, cells: Cells) -> np.ndarray:
 
 
 def relative_gaps(axes: Axes, cells: Cells, depth: float) -> Floats:
-    """The mass between hat and squeeze that cutting could remove, over that of the squeeze.
-
-    If nothing is known to hold mass, it is taken to lie `depth` below the highest hat.
-    """
+    """The mass between hat and squeeze that cutting could remove, over that of the squeeze."""
     log_gaps = np.where(settled(axes, cells), -np.inf, cells.log_gap_mass)
     log_scale = log_sum(cells.log_squeeze_mass)
     if log_scale == -math.inf:
@@ -273,12 +282,11 @@ class Tightness(Goal):
     order: float = 2
 
     def wanted(self, axes: Axes, cells: Cells) -> Counts:
-        gaps, allowed = relative_gaps(axes, cells, depth=20), 1 / self.share - 1
+        gaps, allowed = relative_gaps(axes, cells, _LINE_DEPTH), 1 / self.share - 1
         if gaps.sum() <= allowed:
             return np.ones(len(cells), np.int64)
         roots = gaps ** (1 / (self.order + 1))  # the best n is proportional to this
-        aim = 0.7 * allowed  # beyond the goal, so that one more round is seldom needed
-        factor = (np.minimum(roots, 1).sum() / aim) ** (1 / self.order)
+        factor = (np.minimum(roots, 1).sum() / (_AIM * allowed)) ** (1 / self.order)
         pieces = np.minimum(np.ceil(roots * factor), MOST_PIECES).astype(np.int64)
         pieces[gaps.argmax()] = max(pieces[gaps.argmax()], 2)
         return pieces

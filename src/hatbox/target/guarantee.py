@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 NEGLIGIBLE = 2e-15  # a share of the mass that rounding the other cells' masses would hide
+FAR_TAIL = NEGLIGIBLE / 100  # of one tail that is given up, so that all of them stay negligible
 
 
 @dataclass(frozen=True)

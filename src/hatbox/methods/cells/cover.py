@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import number
+from ...graph.interval import LOG_ZERO
 from ...graph.node import EXACT_INTEGERS
 from ...search.cells import Cells, log_sum
 from ...search.refine import settled
@@ -32,6 +33,7 @@ _LIGHT = 1e-3  # of the known mass: a hat this light is worth keeping, however l
 _NO_TAIL, _HEAVY_TAIL = -100.0, 10.0  # the last cell's log mass, beside that of the others
 _JUMP = 0.5  # of the logarithm, between two floats, that leaves the mass there in doubt
 _MANY_CELLS = 1000  # with fewer, a loose hat over integers has not been cut as far as it could be
+_MOST_JOINS = 8  # rounds of joining runs, each of which at least doubles a width
 
 
 class Cover(NamedTuple):
@@ -51,7 +53,7 @@ def close_gaps(density: Density, cells: Cells) -> Cover | Declined:
     for side, end, last in (-1, axis.low, 0), (1, axis.high, -1):
         if math.isinf(end) and cells.log_mass[last] >= log_total + _NO_TAIL:
             is_heavy = unbounded[last] and cells.log_squeeze_mass[last] > log_total + _HEAVY_TAIL
-            if is_heavy or (cells.hi[last] > 1e100 and cells.lo[last] > 0):
+            if is_heavy or (cells.hi[last] > -LOG_ZERO and cells.lo[last] > 0):
                 raise rising_tail(density, axis.extent[side > 0])
             dropped = stretches.pop(last) if unbounded[last] and stretches else np.arange(0)
             guarantee &= beyond_tail(density, side, cells[dropped], log_total)
@@ -85,7 +87,7 @@ def _unbounded(density: Density, cells: Cells) -> np.ndarray:
 def _joined_up(axis: Axis, cells: Cells, marked: np.ndarray) -> np.ndarray:
     """Mark the cells between runs that belong together, and those beyond one at a far end."""
     low, high = cells.low[0], cells.high[0]
-    for _ in range(8):
+    for _ in range(_MOST_JOINS):
         pairs = list(itertools.pairwise(runs(marked)))
         for (start, before), (after, stop) in pairs:
             widest = max(high[before] - low[start], high[stop] - low[after])

@@ -12,10 +12,10 @@ from ...graph.interval import HUGE
 from ...graph.passes.quadratic import complete_squares
 from ...search.cells import Cells, log_sum
 from ...search.power_law import SMALLEST_SHELL, PowerLaw
-from ...search.refine import Goal, pieces_of_boxes, refine, relative_gaps
+from ...search.refine import BOX_DEPTH, Goal, pieces_of_boxes, refine, relative_gaps
 from ...target.axes import Axes, Counts
 from ...target.density import Density
-from ...target.guarantee import NEGLIGIBLE, PROVEN, Guarantee, Sliver, checked, proven
+from ...target.guarantee import FAR_TAIL, NEGLIGIBLE, PROVEN, Guarantee, Sliver, checked, proven
 from ...target.problem import Problem
 from ..envelope import Declined, Outcome, Planner
 from .envelope import CellEnvelope
@@ -32,6 +32,8 @@ _LOOSEST = 100  # hat over squeeze, above which refinement goes on whatever it c
 _THIN, _TINY = 1 << 12, 1e-250  # a sliver is so few floats across, or so close to zero
 _WIDENINGS, _POINTS = np.array([2.0**16, 2.0**24]), 4096  # at which a sliver's power law is read
 _LIGHT = 12.0  # a noisy box this far below the squeeze in log mass is kept
+_WIDE = 16  # times the mean gap, at which a box is cut in four
+_SHOWN = 20.0  # a squeeze within this of a mass that matters, as a logarithm, shows a heavy tail
 
 
 def boxes(problem: Problem, planner: Planner) -> Outcome:
@@ -80,9 +82,9 @@ class _Worthwhile(Goal):
     draws: float
 
     def wanted(self, axes: Axes, cells: Cells) -> Counts:
-        gaps = relative_gaps(axes, cells, depth=8)
+        gaps = relative_gaps(axes, cells, BOX_DEPTH)
         excess = gaps.sum()  # the hat over the squeeze, less one
-        pieces = np.where(at_the_far_end(axes, cells) & (gaps > NEGLIGIBLE / 100), 4, 1)
+        pieces = np.where(at_the_far_end(axes, cells) & (gaps > FAR_TAIL), 4, 1)
         darts = math.sqrt(1 + excess)  # for each draw, if the density lies midway in logs
         waste = (darts - 1) * _DART + darts * excess / (1 + excess) * self.density.cost * _OPERATION
         price = len(cells) * (_BOX + self.density.bound_cost * _INTERVAL_OPERATION)
@@ -91,7 +93,7 @@ class _Worthwhile(Goal):
         if excess <= 1 / self.tightness - 1 or not is_repaid:
             return pieces if cells.lo.max() > -math.inf else np.ones(len(cells), np.int64)
         mean = np.minimum(gaps, 1).mean()
-        return np.maximum(pieces, pieces_of_boxes(gaps, mean, wide=16 * mean))
+        return np.maximum(pieces, pieces_of_boxes(gaps, mean, wide=_WIDE * mean))
 
 
 def _thin(axes: Axes, cells: Cells) -> np.ndarray:
@@ -108,7 +110,7 @@ def _heavy_tails(axes: Axes, cells: Cells) -> Declined | None:
         return None
     worst = far.log_squeeze_mass.argmax()
     where = axes.place(np.where(far.high[:, worst] == HUGE, HUGE, far.low[:, worst]))
-    if not far.log_squeeze_mass[worst] >= log_negligible - 20 > -math.inf:
+    if not far.log_squeeze_mass[worst] >= log_negligible - _SHOWN > -math.inf:
         return Declined("intervals give no useful bound towards {point}", point=where)
     raise HatboxError(
         "The density is not integrable, or its tail holds mass beyond the largest float, towards "

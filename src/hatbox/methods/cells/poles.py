@@ -22,6 +22,7 @@ _SPARE_RADII = (1e-200, 1e-100, 1e-30)  # for bounds that lose hold early, as wh
 _SHELLS = np.array([1, 4, 16])  # of one fit, in its radius; the third shows if the law drifts
 _CLEAR = 0.01  # an error in a logarithm at which a fit still means something
 _STEPS_PER_BINADE = 64
+_SPARE = 1.1  # times the fitted mass, that the proven mass may be before it counts as missed
 
 
 def _is_endless(exponents: Floats, noise: float) -> bool:
@@ -62,7 +63,7 @@ def _fit(
     )
     best = errors.argmin()
     exponents = np.array([inner.exponent[best], outer.exponent[best]])
-    if not (noise[best] < _CLEAR or abs(exponents[0]) > 10 * noise[best] or logs[0, 0] > 1e100):
+    if not (noise[best] < _CLEAR or abs(exponents[0]) > 10 * noise[best] or logs[0, 0] > -LOG_ZERO):
         raise refusal
     if exponents[0] > LEAST_EXPONENT:
         return PowerLaw(float(log_masses[best]), math.log(reach), exponents[0]), errors[best]
@@ -110,7 +111,7 @@ def across_pole(
     known = sum(np.exp(log_sum(each.log_squeeze_mass) - log_total) for each in (run, swallowed))
     fitted = sum(np.exp(law.log_mass - log_total) for law, _ in fits)
     error = max(np.exp(law.log_mass - log_total + np.log(error)) for law, error in fits)
-    if not max(error, known - 1.1 * fitted) < MOST_ERROR:
+    if not max(error, known - _SPARE * fitted) < MOST_ERROR:
         raise unresolved(where)
     parts = [_cells_of(law, point, reach, room) for (law, _), room in zip(fits, rooms, strict=True)]
     return Cells.in_order([*_outside(density, cells, low, high), *parts]), checked(

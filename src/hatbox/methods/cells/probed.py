@@ -11,7 +11,7 @@ from ...frontend.calling import UserFunction
 from ...graph.node import EXACT_INTEGERS
 from ...search.cells import log_sum
 from ...target.axes import Floats, Range
-from ...target.black_box.box import WITNESSES, BlackBox, out_of_range
+from ...target.black_box.box import CALL_COST, WITNESSES, BlackBox, out_of_range
 from ...target.black_box.gaps import NO_MASS, excuses
 from ...target.black_box.probes import Probes, between
 from ...target.consistency import refuse_if_wrapped
@@ -81,7 +81,7 @@ class Probed(BlackBox):
         if took_batches and not self.takes_batches:
             self._search()
         self._excuse()
-        self.cost, self.batch_size = 30 / self._probes.share, self._probes.batch_size
+        self.cost, self.batch_size = CALL_COST / self._probes.share, self._probes.batch_size
 
     def _search(self) -> None:
         self._probes = probes = Probes(self)

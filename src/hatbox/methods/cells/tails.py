@@ -19,6 +19,7 @@ _RIPPLE = 0.25  # by which the log of a shell's mass may stray from a power law
 _WIDEST_RIPPLE = 50.0  # of a wave in the logarithm; cancellation leaves far more at the last floats
 _INWARD = np.exp(-np.linspace(0, 12, 2400))  # shares of an edge, searched for the end of the noise
 _CLEAR = 0.1  # bounds on a logarithm that are this close still show a tail's fall
+_SPANS = 0.05, 1.0  # of the shells there, in log |x|: for a fast fall, and for a slow one
 
 
 def _hidden(axis: Axis, edge: float) -> HatboxError:
@@ -75,7 +76,7 @@ def _log_mass_behind_noise(density: Density, edge: float) -> float:
     last_clear = x[0, ((hi - lo < _CLEAR) | (hi < LOG_ZERO)).argmax()]
     if not last_clear:
         return math.inf
-    return min(log_beyond(log_shells(density.log, axis, last_clear, span=s)) for s in (0.05, 1.0))
+    return min(log_beyond(log_shells(density.log, axis, last_clear, span=s)) for s in _SPANS)
 
 
 def beyond_tail(density: Density, side: int, dropped: Cells, log_total: float) -> Guarantee:

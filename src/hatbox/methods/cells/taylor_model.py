@@ -19,6 +19,7 @@ from ...target.expression import Expression
 from ...target.planes import MARGIN, STEEPEST
 
 COSTLY = 1500  # operations for one point, above which the second derivative pays
+_WORTH_CUTTING = 1.3  # a cell's gap over that of its parabolas
 
 
 class _Survey(Wrapper):
@@ -94,7 +95,7 @@ class TaylorModel(Wrapper):
         lower = lo + np.where(tilted, height + np.minimum(bulge, 0), least) - MARGIN
         upper = np.where(tilted, hi + height + np.maximum(bulge, 0), np.minimum(hi + most, top))
         # Cutting helps only while the parabolas' own curvature is much of the gap.
-        done = ~(upper - lower > 1.3 * (hi - lo) + 4 * MARGIN)
+        done = ~(upper - lower > _WORTH_CUTTING * (hi - lo) + 4 * MARGIN)
         noise = np.maximum(noise, done * TINY)
         return Bounds(lower, upper + MARGIN, np.where(tilted, tilt, 0.0)[None], noise, doubtful > 0)
 

@@ -19,7 +19,7 @@ from ...summary.law import Estimate
 from ...summary.univariate import ACCURACY, UnivariateLaw
 from ...target.axes import Axes, Floats, Integers
 from ...target.density import Density
-from ...target.guarantee import NEGLIGIBLE
+from ...target.guarantee import FAR_TAIL
 from ...target.problem import Problem
 from ..envelope import Declined, Envelope, Outcome, Planner
 from .cover import close_gaps
@@ -88,8 +88,8 @@ class UnivariateEnvelope(CellEnvelope):
         return np.where(covered, cells.log_bounds(points), elsewhere)
 
     def core(self) -> Axes:
-        masses = np.exp(self.cells.log_mass - self.log_mass) / max(self.acceptance, 1e-3)
-        first, last = (np.cumsum(masses[::way]).searchsorted(NEGLIGIBLE / 100) for way in (1, -1))
+        masses = np.exp(self.cells.log_mass - self.log_mass) / max(self.acceptance, _HOPELESS)
+        first, last = (np.cumsum(masses[::way]).searchsorted(FAR_TAIL) for way in (1, -1))
         return Axes([self.axes[0].between(self.cells.low[0, first], self.cells.high[0, -1 - last])])
 
     def raised(self, found: list[Violations]) -> Envelope:

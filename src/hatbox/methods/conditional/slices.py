@@ -8,17 +8,20 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...search.cells import Cells, log_mean_height
-from ...search.refine import SECOND, Goal, choose_axes, measure, pieces_of_boxes
+from ...search.cells import LOG_LEAST_VOLUME, Cells, log_mean_height
+from ...search.refine import BOX_DEPTH, SECOND, Goal, choose_axes, measure, pieces_of_boxes
 from ...target.axes import Axes, Counts, Floats
 from ...target.density import Density
-from ...target.guarantee import NEGLIGIBLE
+from ...target.guarantee import FAR_TAIL
 from ..cells.multivariate import at_the_far_end
 from .table import Tree
 
 _LIGHT = 1e-4  # of a slice's squeeze: cells this light are merged, or its halves would inherit them
 _LEAST_USE = 0.2  # the tightness that a few spare cells are spent on, once the others run out
 _WIDE = 3  # a gap, beside its slice's squeeze, that gets four pieces
+_SPENT, _SPARE = 20, 3  # the cells run out at one in so many, and one in so many more are spare
+_WIDEST = 1e6  # gap that is counted, so that sums of them stay finite
+_INHERITS = 100 * _LIGHT  # a cell this light may be a merged one
 
 
 class Sliced:
@@ -51,7 +54,7 @@ class Sliced:
         self.has_mass = unit > -np.inf
         # Where nothing is known to hold mass, follow the highest hats.
         highest = np.maximum.reduceat(np.where(log_hats < np.inf, log_hats, -np.inf), self.firsts)
-        unit = np.where(self.has_mass, unit, np.maximum(highest - 8, -1e300))
+        unit = np.where(self.has_mass, unit, np.maximum(highest - BOX_DEPTH, -1e300))
         squeezes = self.total(np.exp(log_squeezes - unit[owners]))
         self.log_units = unit + np.log(np.maximum(squeezes, 1))
         self.hats = np.exp(log_hats - self.log_units[owners])
@@ -68,7 +71,7 @@ def _inherit(
 
     A merged cell knows what its parts did, which one wide interval cannot find again.
     """
-    halves = np.flatnonzero(is_half & (sliced.hats[parents] < 100 * _LIGHT))
+    halves = np.flatnonzero(is_half & (sliced.hats[parents] < _INHERITS))
     old, new = sliced.cells[parents[halves]], cells[halves]
     (start, stop), (first, last) = (axes.closed(each.low, each.high) for each in (old, new))
     share = np.where(stop > start, (last - first) / (stop - start), 1.0)
@@ -89,7 +92,7 @@ class Slicing(Goal):
         The cells so far.
     """
 
-    most_work = 0.4 * SECOND
+    most_work = 0.4 * SECOND  # the fallback serves what is left
 
     def __init__(self, density: Density, edges: Floats, tightness: float, most_cells: int):
         self._axes, self._tightness, self._most_cells = density.axes, tightness, most_cells
@@ -109,9 +112,9 @@ class Slicing(Goal):
     def _gaps_and_open_slices(self) -> tuple[Floats, np.ndarray, bool]:
         """And whether there is room for more cells. The loosest slices get it first."""
         sliced, tightness = self.sliced, self._tightness
-        if (room := self._most_cells - len(sliced.cells)) <= self._most_cells // 20:
-            tightness, room = min(tightness, _LEAST_USE), room + self._most_cells // 3
-        gaps = np.where(sliced.cells.noise > 0, 0.0, np.minimum(sliced.gaps, 1e6))
+        if (room := self._most_cells - len(sliced.cells)) <= self._most_cells // _SPENT:
+            tightness, room = min(tightness, _LEAST_USE), room + self._most_cells // _SPARE
+        gaps = np.where(sliced.cells.noise > 0, 0.0, np.minimum(sliced.gaps, _WIDEST))
         excess = sliced.total(gaps)
         is_open = (excess > 1 / tightness - 1) | (~sliced.has_mass & (excess > 0))
         order = np.argsort(-excess, kind="stable")
@@ -125,7 +128,7 @@ class Slicing(Goal):
         gaps, is_open, has_room = self._gaps_and_open_slices()
         means = sliced.total(np.minimum(gaps, 1)) / sliced.sizes
         pieces = np.where(is_open[owners], pieces_of_boxes(gaps, means[owners], _WIDE), 1)
-        too_far = at_the_far_end(axes, cells) & (gaps > NEGLIGIBLE / 100) & has_room
+        too_far = at_the_far_end(axes, cells) & (gaps > FAR_TAIL) & has_room
         pieces[too_far & sliced.has_mass[owners]] = 4
         if not (affordable and np.count_nonzero(pieces > 1)):
             return None
@@ -181,10 +184,12 @@ def _with_light_cells_merged(axes: Axes, sliced: Sliced) -> Sliced:
     tops, far = sliced.hi + abs(cells.tilt[0]) / 2, at_the_far_end(axes, cells)
     top = np.maximum(tops[:-1], tops[1:])
     log_volume = np.logaddexp(cells.log_volume[:-1], cells.log_volume[1:])
-    limit = np.log(np.where(far[:-1] | far[1:], NEGLIGIBLE / 1000, _LIGHT))
+    limit = np.log(np.where(far[:-1] | far[1:], FAR_TAIL / 10, _LIGHT))
     joins = (owners[:-1] == owners[1:]) & sliced.has_mass[owners[1:]]
     joins &= top + log_volume < limit + sliced.log_units[owners[1:]]
-    joins &= (high[:-1] != 0) & (cells.log_volume[:-1] > -700) & (cells.log_volume[1:] > -700)
+    joins &= (high[:-1] != 0) & (
+        np.minimum(cells.log_volume[:-1], cells.log_volume[1:]) > LOG_LEAST_VOLUME
+    )
     # Of a run of pairs, take every other one.
     places = np.arange(len(joins))
     joins &= (places - np.maximum.accumulate(np.where(joins, 0, places + 1))) % 2 == 0

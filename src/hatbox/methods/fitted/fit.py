@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...graph.interval import LOG_ZERO
 from ...search.bfgs import highest, rays
 from ...target.axes import Floats
 from ...target.unconstrained import Unconstrained
@@ -21,6 +22,16 @@ _DEFENSIVE_SHARE, _DEFENSIVE_WIDTH = 0.02, 1.5
 _MOST_COMPONENTS, _MOST_REFITS, _TUNING_ROUNDS = 24, 25, 6
 _GOOD_FIT, _FAIR_FIT = 0.6, 0.3  # relative ESS: needs no more components, and no more patience
 _NOISE = 0.05  # of a relative ESS, or of log k: a smaller gain is not worth another round
+_PATIENCE = 3  # refits without a gain, and steps of EM in one refit of several components
+# Points in a sample: at least; for each entry of a covariance, up to 40 axes; for each component.
+_POINTS, _POINTS_PER_ENTRY, _MOST_ENTRIES, _POINTS_PER_COMPONENT = 3000, 25, 1600, 200
+# A new component is seeded at the heaviest weights, by this power, and is narrower than its parent.
+_SEED_POWER, _SEED_WIDTH = 1.5, 0.7
+_WIDE_SHAPE, _WIDE_SHARE = (
+    (1.3, 3),
+    0.1,
+)  # scale and df, and defensive share, that explore the tails
+_SHELLS_PER_E, _KEPT_PER_SHELL = 8, 6
 
 
 class Sample(NamedTuple):
@@ -42,11 +53,10 @@ class Sample(NamedTuple):
 class Fitter:
     def __init__(self, target: Unconstrained, rng: np.random.Generator):
         self.target, self.rng = target, rng
-        # A covariance has axes**2 entries to estimate.
-        self.count = 3000 + 25 * min(target.axes, 40) ** 2
+        self.count = _POINTS + _POINTS_PER_ENTRY * min(target.axes**2, _MOST_ENTRIES)
 
     def sample(self, students: StudentMixture) -> Sample:
-        z = students.draw(self.rng, self.count + 200 * len(students.weights))
+        z = students.draw(self.rng, self.count + _POINTS_PER_COMPONENT * len(students.weights))
         logs = self.target.log(z)
         if logs.max() == np.inf:
             raise infinite(self.target.place(z[logs.argmax()]))
@@ -59,27 +69,28 @@ class Fitter:
         for _ in range(_MOST_REFITS):
             if not sample.relative_ess:
                 break
-            for _ in range(1 if len(students.weights) == 1 else 3):
+            for _ in range(1 if len(students.weights) == 1 else _PATIENCE):
                 students = students.refitted(sample.z, sample.log_weights)
             sample = self.sample(students)
-            stalls = 0 if sample.relative_ess > (1 + _NOISE) * best[1].relative_ess else stalls + 1
-            best = (students, sample) if sample.relative_ess > 0.97 * best[1].relative_ess else best
-            if stalls > (0 if best[1].relative_ess > _FAIR_FIT else 3):
+            gain = sample.relative_ess / best[1].relative_ess - 1
+            stalls = 0 if gain > _NOISE else stalls + 1
+            best = (students, sample) if gain > -_NOISE / 2 else best
+            if stalls > (0 if best[1].relative_ess > _FAIR_FIT else _PATIENCE):
                 break
         return best
 
     def grow(self, students: StudentMixture, sample: Sample) -> tuple[StudentMixture, Sample]:
         """Add components where the weights are high, while the fit is poor and they help."""
         while 0 < sample.relative_ess < _GOOD_FIT and len(students.weights) < _MOST_COMPONENTS:
-            weights = np.exp(1.5 * (sample.log_weights - sample.log_weights.max()))
+            weights = np.exp(_SEED_POWER * (sample.log_weights - sample.log_weights.max()))
             count = min(len(students.weights) + 1, _MOST_COMPONENTS - len(students.weights))
             seeds = sample.z[self.rng.choice(len(weights), count, p=weights / weights.sum())]
-            factors = students.factors[students.distances(seeds).argmin(axis=0)] * 0.7
+            factors = students.factors[students.distances(seeds).argmin(axis=0)] * _SEED_WIDTH
             more = StudentMixture(
                 np.full(count, 1 / count), seeds, factors, np.full(count, FITTING_DF)
             )
             grown, trial = self.adapt(students.joined(more, 0.5))
-            if trial.relative_ess < 1.1 * sample.relative_ess:
+            if trial.relative_ess < (1 + 2 * _NOISE) * sample.relative_ess:
                 break
             students, sample = grown, trial
         return students, sample
@@ -95,7 +106,7 @@ class Fitter:
             _defensive_component(students),
             students.factors[students.weights.argmax()],
         )
-        wide = self.sample(students.reshaped(1.3, 3).joined(defensive, 0.1))
+        wide = self.sample(students.reshaped(*_WIDE_SHAPE).joined(defensive, _WIDE_SHARE))
         far = np.vstack(
             [rays(defensive.means[0], each, self.rng) for each in (factor, defensive.factors[0])]
         )
@@ -146,10 +157,10 @@ def _best_shape(
 ) -> tuple[StudentMixture, float]:
     distances = students.distances(pool)
     # At a given distance only the highest points can be the worst, so keep a few from each shell.
-    shells = np.floor(8 * np.log1p(distances.min(axis=0)))
+    shells = np.floor(_SHELLS_PER_E * np.log1p(distances.min(axis=0)))
     order = np.lexsort((np.fmax(students.log(pool) - logs, -np.inf), shells))
     rank = np.arange(len(order)) - shells[order].searchsorted(shells[order])
-    kept = order[(rank < 6) & (logs[order] > -1e100)]
+    kept = order[(rank < _KEPT_PER_SHELL) & (logs[order] > LOG_ZERO)]
     distances, logs, log_defensive = distances[:, kept], logs[kept], defensive.log(pool[kept])
 
     def log_k(shape: tuple[float, float]) -> float:

@@ -31,6 +31,7 @@ _FAR = 1e12  # squared widths from the centre
 _EDGE_OF_FLOATS = 1e-4  # of the mass, about to be rounded onto an end of the domain
 _HEAVY = 10.0  # a draw within this of the greatest log weight shows where the mass is
 _NEW_STARTS = 16  # from the violations of a hat, for the next fit
+_FURTHER, _OUTER = 1.1, 5  # a draw this far out is at an edge if so much further is beyond it
 
 
 def fitted(problem: Problem, planner: Planner) -> Outcome:
@@ -148,7 +149,8 @@ def _refuse_if_doubtful(
             target.place(peak),
         )
     shares = np.exp(pilot.log_weights - log_sum(pilot.log_weights))
-    shares *= ~target.is_inside(target.to_domain(pilot.z * 1.1)) & (abs(pilot.z).max(axis=1) > 5)
+    shares *= ~target.is_inside(target.to_domain(pilot.z * _FURTHER))
+    shares *= abs(pilot.z).max(axis=1) > _OUTER
     if shares.sum() > _EDGE_OF_FLOATS:
         raise beyond_rejection(
             "it has mass closer to an end than floats resolve, near {point}",

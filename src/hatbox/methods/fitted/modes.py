@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import HatboxError, Point
+from ...graph.interval import LOG_ZERO
 from ...search.bfgs import maximise, reach_along
 from ...target.axes import Floats
 from ...target.density import Invalid
@@ -31,6 +32,12 @@ _TINY_STEP, _ZIGZAGS = 1e-7, 8  # no density turns so often in so small a share 
 _SLIGHT = 7.0  # a mode this far below the heaviest in log mass does no harm if it is noise
 _HOPELESS = 60.0  # a height this far below a mode for each axis: no width makes up for that
 _NEGLIGIBLE = 25.0  # a mode this far below the heaviest in log mass needs no component
+_VISIBLE, _GAIN, _ROUNDING = 0.01, 1e-3, 1e-9  # changes: of noise, of a climb, and that are none
+_NUDGE = 1 / 8  # of a mode's width: the step that finds a constraint, or measures a curvature
+_PLAUSIBLE = 0.02, 50  # curvatures, beside those that the measured widths imply
+_POINTS_ON_A_LINE, _LINE_REACH = (100, 2000), 12  # fewest and most; out to sinh of this, in widths
+# The ensemble: walkers for each axis, tries for each walker, its first size, and its steps.
+_WALKERS, _TRIES, _HUDDLE, _STEPS, _STEPS_PER_AXIS = 8, 40, 1e-3, 200, 60
 
 
 def beyond_rejection(cause: str, point: Point | None = None) -> Declined:
@@ -55,7 +62,7 @@ def refuse_if_noise(target: Unconstrained, z: Floats) -> None:
     """Refuse, and name rounding as the cause, if the values zigzag across a tiny step here."""
     logs = target.log(z + np.linspace(-1, 1, 64)[:, None] * _TINY_STEP * np.maximum(abs(z), 1))
     rises = np.diff(np.exp(logs - logs.max()))
-    if np.count_nonzero(np.diff(np.sign(rises[abs(rises) > 0.01]))) > _ZIGZAGS:
+    if np.count_nonzero(np.diff(np.sign(rises[abs(rises) > _VISIBLE]))) > _ZIGZAGS:
         raise Declined(
             "The density is lost in rounding near {point}, where its values are noise.",
             "Write it so that fewer terms cancel, or narrow `domain`.",
@@ -81,6 +88,7 @@ class _Mode(NamedTuple):
     log_mass: float
 
     def covers(self, point: Floats, height: float) -> bool:
+        """Whether a point lies in this mode's bulk, by a generous bound on a chi-square."""
         distance = np.square(np.linalg.solve(self.factor, point - self.point)).sum()
         return bool(distance < 4 + 3 * len(point) and height < self.height + 0.5)
 
@@ -101,7 +109,7 @@ def _starts(
     for points, decades in _SCATTERS if patient else [_QUICK_SCATTER]:
         z = _scatter(rng, points, target.axes, decades)
         logs = target.log(z)
-        order = np.argsort(-logs)[: np.count_nonzero(logs > -1e100)]
+        order = np.argsort(-logs)[: np.count_nonzero(logs > LOG_ZERO)]
         if len(order):
             return z[np.append(order[: count // 4], rng.permutation(order[count // 4 :]))[:count]]
     return np.empty((0, target.axes))
@@ -187,7 +195,7 @@ def _new_modes(
     # Twice, because the curvature that is learned far away can stall a climb.
     optima = maximise(target.with_gradient, starts)
     again = maximise(target.with_gradient, optima.points)
-    gained = again.values > optima.values + 1e-3
+    gained = again.values > optima.values + _GAIN
     for mine, better in zip(optima, again, strict=True):
         mine[gained] = better[gained]
     modes = list(known)
@@ -201,10 +209,10 @@ def _new_modes(
             for mode in modes
         ):
             continue
-        if abs(point).max() > 1e100:
+        if abs(point).max() > -LOG_ZERO:
             raise _endless("it keeps rising towards", target.place(point))
         factor = _scale_factor(target, point, optima.inverse_hessians[at])
-        if not np.isfinite(target.log(point + np.vstack([factor.T, -factor.T]) / 8)).all():
+        if not np.isfinite(target.log(point + np.vstack([factor.T, -factor.T]) * _NUDGE)).all():
             point, factor = _wander(target, point, starts, rng) or (point, factor)
         log_mass = height + np.linalg.slogdet(factor)[1]
         if log_mass > max((mode.log_mass for mode in modes), default=-np.inf) - _NEGLIGIBLE:
@@ -214,17 +222,19 @@ def _new_modes(
 
 def _peaks_on_lines(target: Unconstrained, mode: _Mode, likely: Floats) -> Floats:
     """The highest local maxima along each axis through a mode: at all scales, and likely places."""
-    count = int(np.clip(_SCANNING / target.density.cost / target.axes, 100, 2000))
+    count = int(np.clip(_SCANNING / target.density.cost / target.axes, *_POINTS_ON_A_LINE))
     levels = np.linspace(-1, 1, 2 * count)
     peaks, heights = [], []
     for axis, width in enumerate(np.linalg.norm(mode.factor, axis=1)):
-        near = mode.point[axis] + width * np.sinh(12 * levels)
-        along = np.concatenate([near, np.arctanh(levels * (1 - 1e-9)), np.unique(likely[:, axis])])
+        near = mode.point[axis] + width * np.sinh(_LINE_REACH * levels)
+        along = np.concatenate(
+            [near, np.arctanh(levels * (1 - _ROUNDING)), np.unique(likely[:, axis])]
+        )
         line = np.tile(mode.point, (len(along), 1))
         line[:, axis] = np.sort(along)
         logs = target.log(line)
         # A peak must stand out from rounding, and the mode itself is known.
-        is_peak = logs[1:-1] > np.maximum(logs[:-2], logs[2:]) + 1e-9 * (1 + abs(mode.height))
+        is_peak = logs[1:-1] > np.maximum(logs[:-2], logs[2:]) + _ROUNDING * (1 + abs(mode.height))
         at = np.flatnonzero(is_peak & (abs(line[1:-1, axis] - mode.point[axis]) > 2 * width)) + 1
         peaks.append(line[at])
         heights.append(logs[at])
@@ -238,17 +248,19 @@ def _wander(
 
     An ensemble of walkers spreads out from it by stretch moves (Goodman and Weare, 2010).
     """
-    count = 8 * target.axes
-    walkers = point + 1e-3 * rng.random((40 * count, 1)) * (rng.choice(others, 40 * count) - point)
+    count = _WALKERS * target.axes
+    walkers = point + _HUDDLE * rng.random((_TRIES * count, 1)) * (
+        rng.choice(others, _TRIES * count) - point
+    )
     walkers += (
-        rng.normal(size=walkers.shape) * 1e-3 * abs(walkers - point).max(axis=1, keepdims=True)
+        rng.normal(size=walkers.shape) * _HUDDLE * abs(walkers - point).max(axis=1, keepdims=True)
     )
     logs = target.log(walkers)
     best = np.argsort(-logs)[:count]
     walkers, logs = walkers[best], logs[best]
     if logs.min() == -np.inf:
         return None
-    for step in range(200 + 60 * target.axes):
+    for step in range(_STEPS + _STEPS_PER_AXIS * target.axes):
         moving = slice(step % 2, None, 2)
         partners = rng.choice(walkers[1 - step % 2 :: 2], count // 2)
         stretch = (1 + rng.random(count // 2)) ** 2 / 2
@@ -278,16 +290,13 @@ def _scale_factor(target: Unconstrained, point: Floats, guess: Floats) -> Floats
         raise _endless("it stays level along a line through", target.place(point))
     factor = ways.T * reach
     # Where the mode is smooth, its curvature is the more precise.
-    steps = np.vstack([factor.T, -factor.T]) / 8
+    steps = np.vstack([factor.T, -factor.T]) * _NUDGE
     values, gradients = target.with_gradient(
         point + steps, np.tile(np.linalg.norm(factor, axis=1), (len(steps), 1))
     )
-    curvature = np.subtract(*np.split(gradients, 2)[::-1]) @ factor * 4
+    curvature = np.subtract(*np.split(gradients, 2)[::-1]) @ factor / (2 * _NUDGE)
     if not (np.isfinite(values).all() and np.isfinite(curvature).all()):
         return factor
     curvatures, directions = np.linalg.eigh((curvature + curvature.T) / 2)
-    return (
-        factor @ directions / np.sqrt(curvatures)
-        if curvatures[0] > 0.02 and curvatures[-1] < 50
-        else factor
-    )
+    is_plausible = _PLAUSIBLE[0] < curvatures[0] and curvatures[-1] < _PLAUSIBLE[1]
+    return factor @ directions / np.sqrt(curvatures) if is_plausible else factor

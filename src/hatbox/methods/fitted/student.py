@@ -14,6 +14,8 @@ from ...target.axes import Floats
 _IN_CACHE = 1 << 16  # numbers
 _POINTS_PER_AXIS = 5  # the least effective sample size that a covariance is taken from
 _LEAST_WEIGHT = 2e-3  # shared among the components, so that a light mode keeps being visited
+_MOST_TAKEN = 0.98  # of a change, so that a scale matrix stays definite
+_COOLING, _MOST_COOLINGS = 0.6, 60  # a power of the weights, and enough of those to level any
 
 
 def log_sum_rows(logs: Floats) -> Floats:
@@ -138,7 +140,7 @@ class StudentMixture:
 
 def _beyond_noise(estimate: Floats, variance: float) -> Floats:
     """James and Stein's shrinkage towards zero, given the expected sum of squared errors."""
-    return estimate * np.clip(1 - variance / np.square(estimate).sum(), 0, 0.98)
+    return estimate * np.clip(1 - variance / np.square(estimate).sum(), 0, _MOST_TAKEN)
 
 
 def floored(masses: Floats) -> Floats:
@@ -152,9 +154,9 @@ def effective_sample_size(log_weights: Floats) -> float:
 
 def _tempered(log_weights: Floats, least: float) -> tuple[Floats, float]:
     """Weights, flattened if a few of them would otherwise decide everything."""
-    for _ in range(60):
+    for _ in range(_MOST_COOLINGS):
         if (effective := effective_sample_size(log_weights)) >= least:
             break
-        log_weights = log_weights * 0.6
+        log_weights = log_weights * _COOLING
     weights = np.exp(log_weights - log_weights.max())
     return weights / weights.sum(), effective

@@ -19,11 +19,11 @@ from ...search.bfgs import highest, rays
 from ...search.cells import Cells
 from ...search.refine import Budget, Goal, first_cells, measure, refine, settled
 from ...target.axes import Axes, Counts, Floats
-from ...target.black_box.box import BlackBox
+from ...target.black_box.box import CALL_COST, BlackBox
 from ...target.black_box.probes import Probes
 from ...target.density import Density
 from ...target.expression import Expression
-from ...target.guarantee import NEGLIGIBLE, Sliver
+from ...target.guarantee import FAR_TAIL, Sliver
 from ...target.unconstrained import Unconstrained, by_differences
 from ..envelope import Envelope
 
@@ -36,6 +36,8 @@ _MOST_AXES = 4  # on which a peak is proven
 _NO_FINITE_K = 30.0  # a log ratio this far above its usual size is what floats make of infinity
 _SUBNORMAL = -746, -690  # logarithms of a pdf that has lost its digits
 _BESIDE, _NEAR_ZERO = 1e-9, 1e-290  # distances within a few floats of a point, and of zero
+_FAR, _FAR_INTEGER = 1e100, 1e15  # where a ratio that still rises is taken never to stop
+_CANCELS = 1e6  # logarithms this many times their difference leave it in doubt
 
 
 class Peak(NamedTuple):
@@ -123,7 +125,7 @@ class Ratio:
             (axis.low, inner.low, loose.high[0] <= inner.extent[0]),
             (inner.high, axis.high, loose.low[0] >= inner.extent[1]),
         ]
-        slivers = (Sliver(low, high, NEGLIGIBLE / 100) for low, high, open_ in tails if open_.any())
+        slivers = (Sliver(low, high, FAR_TAIL) for low, high, open_ in tails if open_.any())
         return Peak(reached, point, bound, tuple(slivers))
 
     def searched_peak(self, also: Floats | None = None) -> Peak:
@@ -140,7 +142,7 @@ class Ratio:
         assert self.automatic is not None
         (axis,), core = self.above.axes, self.automatic.core()
         probes = Probes(BlackBox(UserFunction(log_ratio, True, core), self.above.guarantee))
-        probes.share = min(probes.share / 4, 30 / max(self.above.cost, self.below.cost))
+        probes.share = min(probes.share / 4, CALL_COST / max(self.above.cost, self.below.cost))
         probes.add(core[0].inside(points[:, 0]))
         probes.search()
         far = axis.inside(axis.first_edges())
@@ -167,7 +169,7 @@ class Ratio:
 
     def _refuse_if_unbounded(self, reached: float, point: Floats, in_core: float) -> None:
         assert self.automatic is not None
-        is_far = abs(point[0]) > (1e15 if self.above.axes.integers else 1e100)
+        is_far = abs(point[0]) > (_FAR_INTEGER if self.above.axes.integers else _FAR)
         if (is_far and reached > in_core + 0.5) or reached > self.automatic.log_mass + _NO_FINITE_K:
             raise _no_finite_k(self.above.axes, point)
 
@@ -225,12 +227,12 @@ def _credible(above: Floats, below: Floats) -> Any:
     """The difference of two logarithms; -inf where a subnormal pdf or huge terms make it noise."""
     ratio = above - below
     is_subnormal = (_SUBNORMAL[0] < below) & (below < _SUBNORMAL[1])
-    is_noise = is_subnormal | (abs(below) > 1e6 * np.maximum(ratio, 1))
+    is_noise = is_subnormal | (abs(below) > _CANCELS * np.maximum(ratio, 1))
     return np.where(np.isfinite(ratio) & ~is_noise, ratio, -np.inf)
 
 
 def _no_finite_k(axes: Axes, point: Floats) -> HatboxError:
-    point = np.where(abs(point) > 1e15, point * np.inf, point * (abs(point) > _NEAR_ZERO))
+    point = np.where(abs(point) > _FAR_INTEGER, point * np.inf, point * (abs(point) > _NEAR_ZERO))
     remedy = "The proposal is too low there, or its tails are too light. Use a higher one"
     if np.isinf(point).any():
         remedy = "The proposal's tails are too light. Use heavier ones, such as a Student t's"

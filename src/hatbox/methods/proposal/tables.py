@@ -24,6 +24,8 @@ LogHat = Callable[[NDArray[Any]], Floats]  # takes a row for each axis
 _FEWEST_DARTS, _MOST_DARTS = 64, 1 << 15  # in one call of `draw` behind a sieve
 _BINS, _PILOT = 2048, 20_000
 _MOST_COST = 1000  # operations of a ratio whose bins are worth bounding
+_SPARE_DARTS = 1.05  # so that one call mostly does
+_OUTLIERS, _MARGIN = _PILOT // 200, 1 / 8  # the bins span the other draws, and this much more
 
 
 def _blocks(streams: Streams, rows: int) -> Iterator[tuple[int, int, np.random.Generator]]:
@@ -81,9 +83,8 @@ class Sieve(DrawTable):
         kept_shares, in_vain = np.empty(len(out)), 0
         for done, end, rng in _blocks(streams, len(out)):
             while done < end:
-                count = int(
-                    min(max(1.05 * (end - done) / self.survival, _FEWEST_DARTS), _MOST_DARTS)
-                )
+                wanted = _SPARE_DARTS * (end - done) / self.survival
+                count = int(min(max(wanted, _FEWEST_DARTS), _MOST_DARTS))
                 jit.expect(2 * count)
                 x, shares = np.ascontiguousarray(self.draw(rng, count)), rng.random(count)
                 table = self.start, self.step, self.shares
@@ -101,8 +102,9 @@ def sieve_for(envelope: ScaledEnvelope, ratio: Density) -> Sieve | None:
     if others or ratio.cost >= _MOST_COST:
         return None
     pilot = np.sort(draw(np.random.default_rng(0), _PILOT)[:, 0]).astype(float)
-    start, stop = pilot[_PILOT // 200], pilot[-_PILOT // 200]
-    start, stop = np.clip([start - (stop - start) / 8, stop + (stop - start) / 8], *axis.extent)
+    start, stop = pilot[_OUTLIERS], pilot[-_OUTLIERS]
+    margin = (stop - start) * _MARGIN
+    start, stop = np.clip([start - margin, stop + margin], *axis.extent)
     step = (stop - start) / _BINS
     blur = 8 * EPSILON * max(abs(start), abs(stop))  # a dart may be rounded into the next bin
     if not blur < step < np.inf:

@@ -21,9 +21,10 @@ from .gaps import Gaps
 from .reach import ROUNDING, Reach
 
 WITNESSES = 13
+CALL_COST = 30  # in graph operations, of a value that is one of a batch
 
 # A value's cost in graph operations, and how many values to ask for between checks for Ctrl-C.
-_IN_BATCHES, _ONE_BY_ONE = (30, 4096), (1000, 64)
+_IN_BATCHES, _ONE_BY_ONE = (CALL_COST, 4096), (1000, 64)
 _ARBITRATED = 4  # points of a batch that are put to Python's integers
 _MOST_GAPS = 4000  # points without a value, that are kept until the mass is known
 _AMID_THE_MASS = 1000  # points that look for a gap there
