@@ -89,3 +89,20 @@ def test_a_guarantee_of_parts_is_that_of_the_weakest_with_all_their_slivers():
     both = proven(first) & checked("a pole", second) & checked("another")
     assert (str(both), both.reason, both.slivers) == ("checked", "a pole", (first, second))
     assert (PROVEN & proven(first)).is_proven
+
+
+def test_the_better_of_two_loose_proofs_is_kept():
+    precision = np.linalg.inv(np.full((5, 5), 0.985) + 0.015 * np.eye(5))
+
+    def pdf(v):
+        return sum(np.exp(-(v - shift) @ precision @ (v - shift) / 2) for shift in (0, 4))
+
+    assert hb.Sampler(pdf, [LINE] * 5).report.method == "mixture of 2 hats"
+
+
+@pytest.mark.parametrize("proposal", [None, "uniform"])
+def test_a_pmf_whose_graph_is_refused_is_enumerated(proposal):
+    sampler = hb.Sampler(pmf=lambda k: (k + 1e17) - 1e17 + 1, domain=(0, 50), proposal=proposal)
+    masses = np.array([(k + 1e17) - 1e17 + 1 for k in range(51)])
+    assert sampler.report.guarantee == "proven"
+    assert_share(sampler.sample(50_000, rng=0) < 25, masses[:25].sum() / masses.sum())

@@ -12,6 +12,7 @@ from mypy import api
 
 import hatbox as hb
 import hatbox.plot
+from hatbox.lazy import lazy
 
 ROOT = Path(__file__).parents[1]
 
@@ -22,7 +23,9 @@ def members():
     for owner in hb.Sampler, hb.Dice, hb.Report:
         for name in dir(owner):
             member = getattr(owner, name)
-            if not name.startswith("_") and (callable(member) or isinstance(member, property)):
+            if not name.startswith("_") and (
+                callable(member) or isinstance(member, property | lazy)
+            ):
                 found[f"{owner.__name__}.{name}"] = member
     return found
 
@@ -35,7 +38,7 @@ def test_a_docstring_says_what_is_taken_and_returned(name):
     member, text = MEMBERS[name], inspect.getdoc(MEMBERS[name])
     is_class = isinstance(member, type)
     assert is_class or "Returns\n-------\n" in text
-    if isinstance(member, property) or (is_class and issubclass(member, Exception)):
+    if isinstance(member, property | lazy) or (is_class and issubclass(member, Exception)):
         return
     listed = re.findall(r"\w+", " ".join(re.findall(r"^[\w*, ]+(?= :|$)", text, re.M)))
     for parameter in inspect.signature(member).parameters.keys() - {"self"}:

@@ -174,7 +174,8 @@ def new_array(shape: Shape, dtype: DTypeLike) -> NDArray[Any]:
     except (MemoryError, ValueError):
         raise HatboxError(
             f"Draws of size {shape} need {size / 1e9:,.1f} GB, which is more memory than there is.",
-            "Ask for fewer at a time: `batches` streams them, and `to_dask` spreads them out.",
+            "Ask for fewer at a time.",
+            "`batches` streams them, and `to_dask` spreads them out.",
         ) from None
 
 

@@ -26,7 +26,7 @@ from .target.function import Function
 from .target.guarantee import checked
 from .target.problem import Problem
 
-# If one of the first kind applies, its outcome stands. The others are tried in turn.
+# If one of the first kind applies, no other is asked. The others are tried in turn.
 BY_FORM: list[Method] = [own_proposal, tabulated, conditional, enumerated, product]
 PROVING: list[Method] = [cells, mixture, boxes]
 CHECKING: list[Method] = [probed_cells, fitted]
@@ -62,10 +62,9 @@ class Planner:
         except Untraceable as mismatch:
             return self.plan(problem.untraced(mismatch))
         except HatboxError as refusal:  # a pmf may still have a sound value at every point
-            table = enumerated(problem.untraced(refusal), self) if problem.is_plain else None
-            if not isinstance(table, Envelope):
+            if (table := enumerated(problem.untraced(refusal), self)) is None:
                 raise
-            return table
+            return table.or_raise()
 
     def _compared(self, problem: Problem, function: Function, graph: Expression) -> Envelope:
         """Raises `Untraceable`, also in place of a refusal that is about a faulty trace."""
@@ -100,7 +99,8 @@ class Planner:
             if outcome.acceptance > _GOOD or problem.tightness or len(problem.axes) == 1:
                 return outcome
             problem = _after_a_loose_proof(problem, outcome)
-            loose = outcome if outcome.acceptance > _USABLE else loose
+            if outcome.acceptance > (loose.acceptance if loose else _USABLE):
+                loose = outcome
         return loose or reason
 
 

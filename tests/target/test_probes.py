@@ -136,3 +136,14 @@ def test_earlier_draws_under_a_low_hat_bring_a_warning():
     assert abs(sampler.sample(rng=0) - 0.45) > 0.05
     with pytest.warns(hb.HatboxWarning, match=r"x = 0\.4.*earlier"):
         sampler.sample(1000, rng=5)
+
+
+def test_a_function_for_arrays_is_given_one_wherever_a_number_fails():
+    def slit(x):
+        y = np.sin(x) / x
+        if (x == 0).any():
+            y[x == 0] = 1
+        return y**2
+
+    law = Tabulated(lambda x: np.sinc(x / np.pi) ** 2, -5, 5)
+    assert_follows(hb.Sampler(slit, (-5, 5)).sample(50_000, rng=0), law)

@@ -85,13 +85,12 @@ def _called_otherwise(function: Function, raised: bool) -> Function | None:
         return replace(function, numpy_flags=True)
     if (raised or notes.mixes_bools) and _is_for_floats(function, points):
         return replace(function, needs_floats=True)
+    if (on_a_row := function.on_a_row) is None:
+        return None
     # On an array it may mean something else, as `y = x; y *= 2` does, so numbers come first.
-    if function.as_row or len(function.axes.drawn) > 1 or _works(function, points):
-        return None
-    if not raised and function.is_pmf and _works(replace(function, needs_floats=True), points):
-        return None
-    on_a_row = replace(function, as_row=True)
-    return on_a_row if _works(on_a_row, points) else None
+    on_numbers = function, replace(function, needs_floats=not raised)
+    failing = [point for point in points.T if not any(_works(f, point) for f in on_numbers)]
+    return on_a_row if any(_works(on_a_row, point) for point in failing) else None
 
 
 def _is_for_floats(function: Function, points: Floats) -> bool:
@@ -104,23 +103,21 @@ def _is_for_floats(function: Function, points: Floats) -> bool:
 
     if abs(points[0]).max() > LARGEST_GROWN or has_values(function, function.kinds):
         return False
-    ways = function, replace(function, as_row=True)
+    ways = function, function.on_a_row or function
     return any(has_values(each, function.reading(swap_k=True)) for each in ways)
 
 
-def _works(function: Function, points: Floats) -> bool:
-    """Whether the first call that does not raise gives one value."""
-    for point in points.T:
-        with contextlib.suppress(Exception):
-            return np.size(function.call(point, function.kinds)) == 1
+def _works(function: Function, point: Floats) -> bool:
+    with contextlib.suppress(Exception):
+        return np.size(function.call(point, function.kinds)) == 1
     return False
 
 
 @quietly()
 def with_separate_arguments(function: UserFunction) -> UserFunction:
     """For a function whose signature does not say: f(x, y) if that works, and f(v) does not."""
-    points, separate = function.axes.everyday_points(), replace(function, as_row=False)
-    return separate if not _works(function, points) and _works(separate, points) else function
+    point, separate = function.axes.everyday_points()[:, 3], replace(function, as_row=False)
+    return separate if not _works(function, point) and _works(separate, point) else function
 
 
 @quietly()
@@ -129,12 +126,10 @@ def with_counts(function: UserFunction) -> UserFunction:
     axes, points = list(function.axes), function.axes.everyday_points()
     countable = [i for i, a in enumerate(axes) if a.is_given and not (a.low % 1 or a.high % 1)]
     points[countable] = np.rint(points[countable])
-    on_a_row = replace(function, as_row=True)
-    caller = on_a_row if not _works(function, points) and _works(on_a_row, points) else function
-    points = points[:, ~np.isnan(caller.one_by_one(points))]
+    points = points[:, ~np.isnan(function.one_by_one(points))]
     for index in countable if points.size else ():
         axis, between = axes[index], points.copy()
         between[index] += np.where(between[index] < axis.high, 0.5, -0.5)
-        if not axis.discrete and np.isnan(caller.one_by_one(between)).all():
+        if not axis.discrete and np.isnan(function.one_by_one(between)).all():
             axes[index] = Count(axis.name, axis.low, axis.high)
     return replace(function, axes=Axes(axes))

@@ -71,7 +71,7 @@ def pose(
     )
     if as_row and not free:
         function = with_separate_arguments(function)
-    return read(with_counts(function) if parameters else function)
+    return read(with_counts(function.watched()) if parameters else function)
 
 
 def _axes(

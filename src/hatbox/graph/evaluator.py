@@ -45,6 +45,11 @@ class Evaluator:
     def program(self) -> Program:
         return Program([self.root])
 
+    @property
+    def batch_size(self) -> int:
+        """How many points stay in the cache."""
+        return max(_NUMBERS_IN_CACHE // self.program.width, 1)
+
     def values(self, points: Floats) -> tuple[Floats, bool]:
         """The values at points of shape (axes, n), and whether a step may have left the floats.
 
@@ -58,8 +63,7 @@ class Evaluator:
     def with_gradient(self, points: Floats) -> tuple[Floats, Floats]:
         """The values, and the gradient in the shape of the points."""
         both, count = self._both, points.shape[1]
-        in_cache = _NUMBERS_IN_CACHE // self.program.width
-        batch = max(min(in_cache, _NUMBERS_KEPT // (both.program.cost + 1)), 1)
+        batch = max(min(self.batch_size, _NUMBERS_KEPT // (both.program.cost + 1)), 1)
         if min(count, batch) <= both.most_points:
             results = both(points)
             return results[0], results[1:]

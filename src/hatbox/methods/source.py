@@ -67,7 +67,7 @@ class Source:
             raise HatboxError(
                 "The density keeps rising above its checked hat, last at {point}. It has features "
                 "too narrow to find by probing.",
-                "Write it so that it can be traced; see `report`.",
+                "Write it so that it can be traced.",
                 point=where,
             )
         self.envelope, had_drawn, self._has_drawn = raised, self._has_drawn, False

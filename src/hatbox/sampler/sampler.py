@@ -14,6 +14,7 @@ from ..arguments import as_budget, as_log_k, as_switch, as_tightness, known_opti
 from ..engine.bits import as_randomness
 from ..engine.turns import turn
 from ..frontend.pose import pose
+from ..lazy import lazy
 from ..methods.tabulated.data import read_histogram, read_table, read_weights
 from ..plan import Planner
 from ..summary.report import Report
@@ -314,7 +315,7 @@ class Sampler(Summaries):
         """
         return None if self._supply.labels is None else self._supply.labels.values
 
-    @property
+    @lazy
     def indices(self) -> Sampler:
         """The sampler without its labels, which `proposals` and `log_bounds` describe.
 

@@ -38,7 +38,7 @@ _EVEN_CUTS = np.linspace(0, 1, 33)
 # A cell whose ends differ by more than this factor is cut into equal ratios, not equal widths.
 _WIDE = 4.0
 
-OFF_CENTRE = 0.382  # the golden section, which no round number hits
+OFF_CENTRE = 0.3819660112501051  # the golden section, which no round number hits
 _FEW_STEPS = 30  # a domain this short is everyday throughout, even for a recursion
 _EVERYDAY = np.array([0.137, 0.291, 0.443, 0.519, 0.683, 0.811, 0.947])  # shares of a stretch
 

@@ -28,15 +28,13 @@ from ..graph.passes.data import roll_loops, sum_data_once
 from ..graph.passes.logspace import Rewriter
 from ..graph.passes.structure import unrolled
 from ..lazy import lazy
-from .axes import Axes, Floats
+from .axes import OFF_CENTRE, Axes, Floats
 from .density import Bounds, Density, invalid, plainest
 from .planes import by_mean_value, by_taylor, level_along, or_level
 from .ties import FORMULA, Origin, ties_of, with_settled_constants
 
-_NUMBERS_IN_CACHE = 1 << 14  # per array; a step of a program touches a dozen of them
 _NO_MASS = 5000.0  # this far below another value, as a logarithm, no box of floats holds mass
 _SATURATED = 1e280  # bounds this far apart come from an overflow
-_OFF_CENTRE = 0.3819660112501051  # the golden section, which no round number hits
 
 
 class Expression(Density):
@@ -58,7 +56,7 @@ class Expression(Density):
         self.origin = origin._replace(function=self.ties.function if self.ties else None)
         self.thread_safe = self.origin.function is None
         self.cost = max(self._values.cost, 1)
-        self.batch_size = max(_NUMBERS_IN_CACHE // self._values.width, 1)
+        self.batch_size = self._evaluator.batch_size
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Expression, (self.written, self.is_log, self.axes, self.origin)
@@ -188,10 +186,10 @@ class Expression(Density):
         noise = _blocking_noise(middle, lo, hi)
         if np.count_nonzero(noisy := noise > 1):
             # A centre can sit on a pole, or in a far end that overflows, so try another point.
-            inner = np.sign(low) * abs(low) ** (1 - _OFF_CENTRE) * abs(high) ** _OFF_CENTRE
+            inner = np.sign(low) * abs(low) ** (1 - OFF_CENTRE) * abs(high) ** OFF_CENTRE
             is_wide = (low * np.sign(high) > 0) & (abs(np.log(high / low)) > 10)
             is_wide[self._integers] = False
-            other = np.where(is_wide, inner, self._between(low, high, _OFF_CENTRE))[:, noisy]
+            other = np.where(is_wide, inner, self._between(low, high, OFF_CENTRE))[:, noisy]
             _, (second,) = self.enclose(self._values, other, other, other)
             noise[noisy] = _blocking_noise(second, lo[noisy], hi[noisy])
         for axis in self._integers:  # at an integer, a step is no noise: it is settled exactly

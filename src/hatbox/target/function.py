@@ -100,6 +100,11 @@ class Function(ABC):
     def held(self) -> Holdings:
         return Holdings(self.function, self.args, self.named)
 
+    @lazy
+    def on_a_row(self) -> Self | None:
+        """A function of one variable, given an array of one point in place of a number."""
+        return None if self.as_row or len(self.axes.drawn) > 1 else replace(self, as_row=True)
+
     @property
     def gives_numpy(self) -> bool:
         return any(issubclass(kind, np.generic | np.ndarray) for kind in tuple(self.returned))
@@ -147,6 +152,8 @@ class Function(ABC):
                 outcome = other
             elif not (isinstance(other, Exception) or isinstance(outcome, _NO_VALUE)):
                 return other
+        if self.on_a_row and math.isfinite(other := self.on_a_row._value_if_any(point)):
+            return other  # it was written for arrays, and only this branch shows it
         if isinstance(outcome, _NO_VALUE):
             return outcome
         raise HatboxError(
@@ -159,11 +166,13 @@ class Function(ABC):
         """Where NumPy's floats give NaN or infinity, Python's may raise into a handler."""
         if self.as_row or (self.is_pmf and not self.axes.given):
             return missing
+        other = self._value_if_any(point, self.reading(swap_reals=True))
+        return other if other < math.inf else missing
+
+    def _value_if_any(self, point: Floats, reading: Reading | None = None) -> float:
         with contextlib.suppress(HatboxError):
-            other = self.outcome(point, self.reading(swap_reals=True))
-            if not isinstance(other, Exception) and other < math.inf:
-                return other
-        return missing
+            return self.values_in(reading or self.kinds, point[:, None])[0]
+        return math.nan
 
     def _as_number(self, value: Any, point: Floats) -> float:
         value = unitless(value, "The density")

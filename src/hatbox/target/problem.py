@@ -60,11 +60,6 @@ class Problem:
         assert self.function is not None
         return BlackBox(self.function, self.guarantee)
 
-    @property
-    def is_plain(self) -> bool:
-        """Whether it has neither a proposal nor given axes."""
-        return self.proposal is None and not self.axes.given
-
     def part(self, density: Density, **changes: Any) -> Problem:
         """The same request of another density, which needs no comparison with the function."""
         changes |= {"function": None, "guarantee": PROVEN, "starts": None}

@@ -147,7 +147,7 @@ class SlicedEnvelope(Envelope):
         return HatboxError(
             "The density is above its checked hat at {point}: it has features too narrow to find "
             f"by probing. It is not proven because {self.guarantee.reason}.",
-            "Or narrow the ranges in `params`.",
+            "Narrower ranges in `params` may help too.",
             point=self.axes.place(point),
         )
 

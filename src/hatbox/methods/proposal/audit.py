@@ -106,4 +106,5 @@ def _compare(name: str, values: Floats, edges: Floats, levels: Floats, count: fl
             f"have {name} between {number(ends[starts[worst]])} and {number(ends[stops[worst]])}, "
             f"where the pdf has {q[worst]:.3%}.",
             "Check that `draw` and `pdf` match.",
+            "The automatic hat needs no `proposal`.",
         )

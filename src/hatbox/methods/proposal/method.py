@@ -115,9 +115,7 @@ def _peak(ratio: Ratio, log_k: float | None, budget: Budget) -> tuple[Peak, Guar
     else:
         reason = "intervals cannot bound the density over the proposal tightly"
     found = ratio.searched_peak()
-    if peak is not None and peak.reached > found.reached:
-        found = Peak(peak.reached, peak.point, peak.reached + found.bound - found.reached)
-    return found, checked(reason)
+    return found if peak is None else found.at_least(peak.reached, peak.point), checked(reason)
 
 
 def _weighed(problem: Problem, candidate: Candidate, rows: Floats) -> tuple[Density, float]:

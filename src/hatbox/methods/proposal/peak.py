@@ -32,7 +32,7 @@ ROUNDING = 5e-10  # by which a k that is given may fall short
 
 _PRECISE = 1e-10  # to which a peak is bounded, where a given k is that close to it
 _PIECES = 8
-_MOST_AXES = 4  # on which a peak is proven
+_MOST_AXES, _WIDEST = 4, 1e300  # of a domain on which a peak is proven
 _NO_FINITE_K = 30.0  # a log ratio this far above its usual size is what floats make of infinity
 _SUBNORMAL = -746, -690  # logarithms of a pdf that has lost its digits
 _BESIDE, _NEAR_ZERO = 1e-9, 1e-290  # distances within a few floats of a point, and of zero
@@ -55,6 +55,11 @@ class Peak(NamedTuple):
     point: Floats
     bound: float
     slivers: tuple[Sliver, ...] = ()
+
+    def at_least(self, reached: float, point: Floats) -> Peak:
+        """This peak, or a higher one that was seen elsewhere, with the same headroom."""
+        higher = Peak(reached, point, reached + self.bound - self.reached)
+        return higher if reached > self.reached else self
 
 
 @dataclass(frozen=True)
@@ -87,7 +92,7 @@ class Ratio:
         if (count := len(ratio.axes)) == 1:
             return ratio
         # A proposal that is nowhere zero covers the domain.
-        is_small = count <= _MOST_AXES and np.isfinite(ratio.axes.ranges).all()
+        is_small = count <= _MOST_AXES and abs(ratio.axes.extents).max() < _WIDEST
         if is_small and below.rough_bounds(*ratio.axes.extents)[0] > LOG_ZERO:
             return above.like(complete_squares(unrolled(ratio.root, count)))
         return None

@@ -127,12 +127,11 @@ class ScaledEnvelope(Envelope):
 
     def raised(self, found: list[Violations]) -> Envelope:
         points, log_densities, log_hats, _ = Violations.joined(found)
-        peak, log_ratios = (
-            self.search(points.T.astype(float)),
+        log_ratios, peak = (
             log_densities - log_hats + self.log_k,
+            self.search(points.T.astype(float)),
         )
-        if (top := float(log_ratios.max())) > peak.reached:
-            peak = Peak(top, points[log_ratios.argmax()], top + peak.bound - peak.reached)
+        peak = peak.at_least(float(log_ratios.max()), points[log_ratios.argmax()])
         guarantee = self.guarantee & checked("the density rose above the hat in a sliver")
         return self._scaled_to(peak, guarantee=guarantee, sieve=None, tightness=0.0)
 
