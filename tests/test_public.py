@@ -4,6 +4,7 @@ import doctest
 import importlib.metadata
 import inspect
 import re
+import typing
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +61,11 @@ def test_the_version_is_that_of_the_package():
     assert hb.__version__ == importlib.metadata.version("hatbox")
 
 
+def test_annotations_can_be_read_at_run_time():
+    assert "rng" in typing.get_type_hints(hb.Sampler.__init__)
+    assert "size" in typing.get_type_hints(hb.sample)
+
+
 # With --warn-unused-ignores, each marked line must be an error.
 USES = """
 from typing import Any, assert_type
@@ -72,6 +78,9 @@ assert_type(sampler.sample(10), NDArray[Any])
 assert_type(hb.sample("x", 10, domain=(0, 1)), NDArray[Any])
 assert_type(sampler.cdf(0.5), np.float64)
 assert_type(sampler.cdf([0.5]), NDArray[np.float64])
+sampler.sample(given={"n": [1, 2], "p": 0.5})[0]
+sampler.sample(out=np.empty(3))[0]
+sampler.plot().set_title("a")
 hb.Sampler(42)  # type: ignore[arg-type]
 hb.Sampler("x", domian=(0, 1))  # type: ignore[call-arg]
 hb.sample("x", 10, domian=(0, 1))  # type: ignore[call-overload]

@@ -23,7 +23,7 @@ class Point(dict[str, float]):
 
 
 def place(names: Sequence[str], point: Sequence[float] | np.ndarray) -> Point:
-    return Point(zip(names, point, strict=True))
+    return Point(zip(names, [np.asarray(x).item() for x in point], strict=True))
 
 
 def number(value: float) -> str:
@@ -51,7 +51,7 @@ class HatboxError(ValueError):
     >>> try:
     ...     hb.Sampler("x", domain=(-1, 1))
     ... except hb.HatboxError as error:
-    ...     print(bool(error.point["x"] < 0), error.options)
+    ...     print(error.point["x"] < 0, error.options)
     True ('domain', 'logpdf')
     """
 
@@ -61,9 +61,10 @@ class HatboxError(ValueError):
         super().__init__(" ".join([self.cause, *remedies]))
         self.options = _options_in(str(self))
 
-    def within(self, context: str) -> HatboxError:
-        """This refusal, as the reason for a wider one."""
-        return HatboxError(f"{context} {self.cause}", *self.remedies, point=self.point)
+
+def within(context: str, refusal: HatboxError) -> HatboxError:
+    """A refusal, as the reason for a wider one."""
+    return HatboxError(f"{context} {refusal.cause}", *refusal.remedies, point=refusal.point)
 
 
 def _options_in(text: str) -> tuple[str, ...]:

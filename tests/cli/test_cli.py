@@ -186,6 +186,7 @@ def test_inspect_prints_the_report():
         ("x -n nan", 2, "whole number"),
         ("x -n 1e999999999", 2, "whole number"),
         ("x --seed -1", 2, "--seed"),
+        ("x --seed 2^-1", 2, "not a whole number"),
         ("x --sed 1", 2, "--seed"),
         ("x*y --domain 0 1", 1, "but --domain has 1 axis"),
         ("", 2, "either a formula"),

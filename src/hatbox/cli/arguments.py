@@ -42,6 +42,13 @@ def count(text: str) -> int:
     return value
 
 
+def whole(text: str) -> int:
+    """A whole number of any size."""
+    if text.isdecimal():
+        return int(text)
+    return count(text)
+
+
 def only_given(options: dict[str, Any]) -> dict[str, Any]:
     """The options that the user gave, so that the library's defaults hold for the rest."""
     return {

@@ -12,7 +12,7 @@ import click
 from hatbox import Sampler
 
 from ..files import replacing
-from .arguments import FormulaCommand, count, number, only_given
+from .arguments import FormulaCommand, count, number, only_given, whole
 from .density import Built, build, density_options
 from .endings import clean_exit, in_option_terms, writing
 from .formats import Batches, write_csv, write_lines, write_npy
@@ -21,9 +21,7 @@ from .formats import Batches, write_csv, write_lines, write_npy
 _BATCH_SIZE = 65_536
 _DEFAULT_SIZE = 1_000_000
 _FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
-_seed_option = click.option(
-    "--seed", type=click.IntRange(min=0), metavar="S", help="Make the draws repeatable."
-)
+_seed_option = click.option("--seed", type=whole, metavar="S", help="Make the draws repeatable.")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})

@@ -41,7 +41,7 @@ def plot(
     title: str | None = None,
     xlim: Limits | Sequence[Limits | None] | None = None,
     path: FileName | None = None,
-) -> Axes | NDArray[np.object_]:
+) -> Axes | Any:
     """Draw a picture of a sampler.
 
     Parameters

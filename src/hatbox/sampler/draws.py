@@ -18,7 +18,7 @@ from ..progress import Progress
 from ..target.axes import Floats
 from .distributed import as_dask
 from .supply import Supply
-from .types import Draw, DrawOptions, Given, Rng, Size
+from .types import Draw, DrawOptions, Given, HowToDraw, Rng, Size
 
 if TYPE_CHECKING:
     import dask.array
@@ -69,6 +69,12 @@ class Draws:
 
     @overload
     def sample(self, size: Size, **options: Unpack[DrawOptions]) -> NDArray[Any]: ...
+    @overload
+    def sample(self, *, given: Given, **options: Unpack[HowToDraw]) -> NDArray[Any]: ...
+    @overload
+    def sample(
+        self, *, out: NDArray[Any], given: Given | None = None, **options: Unpack[HowToDraw]
+    ) -> NDArray[Any]: ...
     @overload
     def sample(self, size: None = None, **options: Unpack[DrawOptions]) -> Draw: ...
     def sample(
@@ -235,7 +241,7 @@ class Draws:
         return as_dask(supply, self._supply.key(rng), shape, chunks)
 
     @np.errstate(all="ignore")
-    def proposals(self, n: int, *, rng: Rng = None) -> Proposals:
+    def proposals(self, n: float, *, rng: Rng = None) -> Proposals:
         """Throw darts as the textbook does, and judge each against the density.
 
         Parameters

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
-from typing import Any, Literal, Protocol, TypeAlias, TypedDict
+from typing import Any, Literal, Protocol, TypedDict
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ..methods.proposal.given import Proposal
 
@@ -25,21 +25,23 @@ ProposalLike = Proposal | Literal["uniform"] | Continuous | Discrete
 Ends = Sequence[float | np.number[Any] | None] | NDArray[Any]
 Domain = Ends | Sequence[Ends] | Mapping[str, Ends]
 Size = float | np.integer[Any] | Sequence[int]
-Given = Mapping[str, ArrayLike]
+Given = Mapping[str, Any]
 # An array is one point of several axes. A label has the type that it was given in.
 Draw = np.float64 | np.int64 | NDArray[Any]
-Rng: TypeAlias = (
-    "int | np.integer[Any] | Sequence[int] | NDArray[np.integer[Any]] | np.random.SeedSequence"
-    " | np.random.BitGenerator | np.random.Generator | np.random.RandomState | ModuleType | None"
-)
+Seed = int | np.integer[Any] | Sequence[int] | NDArray[np.integer[Any]]
+Stream = np.random.BitGenerator | np.random.Generator | np.random.RandomState | ModuleType
+Rng = Seed | np.random.SeedSequence | Stream | None
 
 
-class DrawOptions(TypedDict, total=False):
+class HowToDraw(TypedDict, total=False):
     rng: Rng
-    given: Given | None
     threads: int | None
-    out: NDArray[Any] | None
     progress: bool | None
+
+
+class DrawOptions(HowToDraw, total=False):
+    given: Given | None
+    out: NDArray[Any] | None
 
 
 class Options(DrawOptions, total=False):

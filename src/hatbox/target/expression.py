@@ -87,6 +87,7 @@ class Expression(Density):
         return self.cost if len(self.axes) == 1 else max(self._derivatives[0].cost / 2, 1)
 
     @lazy
+    @np.errstate(all="ignore")
     def _in_logs(self) -> Evaluator:
         """The log-density in a form that holds where its own terms overflow."""
         rewriter = Rewriter(self.axes.ranges, everything_in_logs=True)
@@ -94,13 +95,8 @@ class Expression(Density):
 
     @lazy
     def _terms_in_logs(self) -> Program:
-        return Program(
-            [
-                Rewriter(self.axes.ranges, everything_in_logs=True, plain_sums=True).rewrite(
-                    self.root
-                )
-            ]
-        )
+        rewriter = Rewriter(self.axes.ranges, everything_in_logs=True, plain_sums=True)
+        return Program([rewriter.rewrite(self.root)])
 
     def log(self, points: NDArray[Any]) -> Floats:
         logs = self.raw_log(points)

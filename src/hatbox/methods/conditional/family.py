@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...errors import HatboxError
+from ...errors import HatboxError, within
 from ...frontend.calling import read
 from ...frontend.verify import with_every_flag
 from ...graph import Node, Program, constant, variable
@@ -80,7 +80,7 @@ class Family:
                 single = Problem(axes, Expression(written, graph.is_log, axes, graph.origin))
             return self.planner.anew().plan(replace(single, **_ONE_VALUE))  # type: ignore[arg-type]
         except HatboxError as error:
-            raise error.within(f"No draw can be made {context}{given.place(values)}.") from error
+            raise within(f"No draw can be made {context}{given.place(values)}.", error) from error
 
     def envelope(self) -> SlicedEnvelope:
         """Over the whole range."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import HatboxError
+from ...errors import HatboxError, within
 from ...frontend.calling import read
 from ...graph import apply
 from ...graph.interval import LOG_ZERO
@@ -86,7 +86,7 @@ def _ready(proposal: Proposal, problem: Problem, planner: Planner) -> tuple[Cand
         own = planner.plan(replace(posed, tightness=tightness, draws=_EXPLORING_DRAWS))
     except HatboxError as error:
         context = "The proposal's pdf is not fit to cover the domain. Taken as a density:"
-        raise error.within(context) from error
+        raise within(context, error) from error
     draw, log_mass = functools.partial(checked_draws, proposal.draw, axes), 0.0
     # SciPy's draws are tested too, though with fewer: those of `vonmises` cover only one turn.
     if is_users or (len(axes) == 1 and not isinstance(problem.proposal, str)):
