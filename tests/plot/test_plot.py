@@ -187,7 +187,7 @@ def test_each_label_has_its_own_bar():
 @pytest.mark.parametrize("module", [animation, movies, pictures])
 def test_the_examples_in_docstrings_run_and_write_nothing(module, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    results = doctest.testmod(module)
+    results = doctest.testmod(module, extraglobs={"hb": hb})
     assert (results.failed, results.attempted > 0, os.listdir()) == (0, True, [])
 
 
