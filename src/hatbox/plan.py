@@ -108,5 +108,6 @@ def _after_a_loose_proof(problem: Problem, loose: Envelope) -> Problem:
     """The problem, with what a loose envelope has shown of where its mass is."""
     points, log_masses = loose.landmarks()
     starts = points[:, (log_masses + loose.density.log(points)).argsort()[-_STARTS:]].T
+    starts = starts if problem.starts is None else np.vstack([problem.starts, starts])
     reason = f"proven boxes would accept only {loose.acceptance:.1g} of their proposals"
     return replace(problem, guarantee=problem.guarantee & checked(reason), starts=starts)

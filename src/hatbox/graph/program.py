@@ -12,6 +12,12 @@ from ..lazy import lazy
 from .interval import NO_FLAGS, Array, Interval, merged
 from .node import Node, in_order
 
+_ADDITIONS_IN_A_FUNCTION = 4
+_ADDITIONS = dict.fromkeys(["logaddexp", "logsubexp", "log_ndtr", "gammaln"], 25)
+_ADDITIONS |= dict.fromkeys(
+    ["add", "negative", "multiply", "divide", "square", "sum", "take", "concatenate", "linear"], 1
+)
+
 
 class RangeErrors:
     """Silences NumPy's floating-point warnings, and notes an overflow or an underflow."""
@@ -105,6 +111,15 @@ class Program:
         sizes = [math.prod(node.shape) for node in self.steps]
         self.width = max(sizes, default=1)
         self.cost = sum(sizes)
+
+    @lazy
+    def additions(self) -> float:
+        """How many additions would take as long as the steps do for one point."""
+        return sum(
+            _ADDITIONS.get(node.op.name, _ADDITIONS_IN_A_FUNCTION) * math.prod(node.shape)
+            + getattr(node.detail, "size", 0) / 4
+            for node in self.steps
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Program, (self.outputs,)

@@ -219,7 +219,8 @@ class Envelope(ABC):
             self.pieces,
             self.guarantee.slivers,
             self.log_k,
-            *(self.log_integral if len(axes.drawn) > 1 else ()),
+            *(self.log_integral if len(axes.drawn) > 1 else (None, None)),
+            ("searched", "excluded", None)[self.guarantee.modes],
         )
 
 

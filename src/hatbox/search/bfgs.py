@@ -1,4 +1,4 @@
-"""Climb from many starts at once, and find the highest point of a ratio of densities.
+"""Climb from many starts at once.
 
 SciPy's optimisers take one start at a time and stop at a value of -inf, which is how a density
 states a constraint. Here each step evaluates every start in one call.
@@ -14,15 +14,15 @@ import numpy as np
 from ..target.axes import Floats
 from ..target.unconstrained import Objective
 
-_SETTLED = 1e-11  # a predicted gain, as a logarithm, at which a climb ends
+_SETTLED = 1e-11  # a gain that is lost in rounding
 _RAYS, _RAY_LENGTHS = 64, 2.0 ** np.arange(1, 31, 1.5)  # out to a billion widths
 _STARTS = 20  # from the best points of a pool, and as many from others
 _STEPS, _STEPS_PER_AXIS = 150, 25  # BFGS needs a few steps for each axis to learn its curvature
 _ARMIJO = 1e-4  # of its promised gain, that a step must make
-_LONGEST_STEP = 1e88  # what stays level for 2**40 of these is taken to do so for ever
+_LONGEST_STEP = 1e100  # what stays level so far is taken to do so for ever
 _CURVED = 1e-8  # of that gain: a smaller change of slope says nothing of the curvature
 _STRETCH = 4  # by which a step shrinks after a failure, or grows on a straight slope
-_LENGTHS = 2.0 ** np.arange(-48, 41)  # of a step, in the search for a width
+_LENGTHS, _SHORTEST = 2.0 ** np.arange(-3, 3), 2.0**-48  # of a step, in the search for a width
 
 
 class Optima(NamedTuple):
@@ -33,19 +33,41 @@ class Optima(NamedTuple):
     inverse_hessians: Floats
 
 
-def maximise(objective: Objective, starts: Floats, guess: Floats | None = None) -> Optima:
-    """BFGS with backtracking. `guess` is one at the inverse Hessian."""
-    z, (count, axes) = starts.copy(), starts.shape
-    sizes = np.where(z.any(axis=1), abs(z).max(axis=1).clip(1e-150), 1)[:, None, None]
-    inverses = np.eye(axes) * sizes**2 if guess is None else np.tile(guess, (count, 1, 1))
+def maximise(
+    objective: Objective,
+    starts: Floats,
+    guess: Floats | None = None,
+    *,
+    tolerance: float = _SETTLED,
+    is_free: np.ndarray | bool = True,
+    has_arrived: Callable[[Floats, Floats], np.ndarray] | None = None,
+) -> Optima:
+    """BFGS with backtracking.
 
-    def look(points: Floats, rows: np.ndarray) -> tuple[Floats, Floats]:
-        scales = np.sqrt(abs(np.diagonal(inverses[rows], axis1=1, axis2=2)))
-        values, gradients = objective(points, scales)
-        return values, np.nan_to_num(gradients, posinf=0, neginf=0)
+    Parameters
+    ----------
+    guess
+        At the inverse Hessian, for all the starts or for each.
+    tolerance
+        A predicted gain at which a climb ends.
+    is_free
+        Whether each coordinate of each start may move.
+    has_arrived
+        Given points and their values, says which climbs need go no further.
+    """
+    z, (count, axes) = starts.copy(), starts.shape
+    sizes = np.where(z.any(axis=1), abs(z).max(axis=1, initial=1e-150), 1)[:, None, None]
+    free = np.broadcast_to(is_free, z.shape)
+    inverses = np.eye(axes) * sizes**2 if guess is None else guess
+    inverses = inverses * free[:, None] * free[:, :, None]
+
+    def look(points: Floats, rows: np.ndarray, floors: Floats) -> tuple[Floats, Floats]:
+        scales = np.sqrt(abs(np.diagonal(inverses, axis1=1, axis2=2)[rows]))
+        values, gradients = objective(points, scales, floors)
+        return values, np.where(np.isfinite(gradients) & free[rows], gradients, 0.0)
 
     active = np.arange(count)
-    values, gradients = look(z, active)
+    values, gradients = look(z, active, np.full(count, -np.inf))
     # The first step goes no further than the guess at the scale.
     first = np.einsum("ni,nij,nj->n", gradients, inverses, gradients)
     lengths = 1 / np.sqrt(np.maximum(first, 1e-300 if guess is None else 1))
@@ -53,14 +75,17 @@ def maximise(objective: Objective, starts: Floats, guess: Floats | None = None) 
     for _ in range(_STEPS + _STEPS_PER_AXIS * axes):
         moves = np.einsum("nij,nj->ni", inverses[active], gradients[active]) * lengths[active, None]
         promised = (moves * gradients[active]).sum(axis=1)
-        going = promised > _SETTLED + 1e-15 * abs(values[active])
+        going = promised > tolerance + 1e-15 * abs(values[active])
         going &= np.isfinite(values[active] + promised)
+        if has_arrived is not None:
+            going &= ~has_arrived(z[active], values[active])
         active, moves, promised = active[going], moves[going], promised[going]
         if not len(active):
             break
-        trials, new_gradients = look(z[active] + moves, active)
+        floors = values[active] + _ARMIJO * promised
+        trials, new_gradients = look(z[active] + moves, active, floors)
         # A wild step may end in an overflow, which is no optimum.
-        better = (trials >= values[active] + _ARMIJO * promised) & (trials < np.inf)
+        better = (trials >= floors) & (trials < np.inf)
         lengths[active[~better]] /= _STRETCH
         rows, moves = active[better], moves[better]
         turns = gradients[rows] - new_gradients[better]
@@ -75,13 +100,15 @@ def maximise(objective: Objective, starts: Floats, guess: Floats | None = None) 
 
 
 def _updated(inverses: Floats, moves: Floats, turns: Floats, fresh: np.ndarray) -> Floats:
-    curvatures, identity = (moves * turns).sum(axis=1)[:, None, None], np.eye(moves.shape[1])
-    guesses = identity * curvatures / (turns * turns).sum(axis=1)[:, None, None]
-    inverses = np.where(fresh[:, None, None], guesses, inverses)
-    keep = identity - moves[:, :, None] * turns[:, None] / curvatures
-    return (
-        keep @ inverses @ keep.transpose(0, 2, 1) + moves[:, :, None] * moves[:, None] / curvatures
-    )
+    curvatures = (moves * turns).sum(axis=1, keepdims=True)
+    guesses = curvatures[fresh] / (turns * turns)[fresh].sum(axis=1, keepdims=True)
+    inverses[fresh] = np.eye(moves.shape[1]) * guesses[..., None]
+    # One side at a time, since the usual sum of three terms cancels when the scales change.
+    scaled = moves / curvatures
+    inverses -= scaled[:, :, None] * np.einsum("ni,nij->nj", turns, inverses)[:, None]
+    inverses -= np.einsum("nij,nj->ni", inverses, turns)[:, :, None] * scaled[:, None]
+    inverses += scaled[:, :, None] * moves[:, None]
+    return inverses
 
 
 def rays(centre: Floats, factor: Floats, rng: np.random.Generator) -> Floats:
@@ -93,22 +120,26 @@ def rays(centre: Floats, factor: Floats, rng: np.random.Generator) -> Floats:
     return centre + (np.vstack([ways, -ways])[:, None] * _RAY_LENGTHS[:, None]).reshape(-1, axes)
 
 
-def highest(
-    objective: Objective, pool: Floats, values: Floats, factor: Floats, rng: np.random.Generator
-) -> Optima:
-    """Climb from the best points of a pool, and from some others, since those lie together."""
+def promising(values: Floats, rng: np.random.Generator, count: int = _STARTS) -> np.ndarray:
+    """The places of the best values, and of as many other good ones, since those lie together."""
     order = np.argsort(-np.fmax(values, -np.inf))[: np.count_nonzero(values > -np.inf)]
-    others = rng.permutation(order[_STARTS : max(len(order) // 20, 2 * _STARTS)])[:_STARTS]
-    return maximise(objective, pool[np.append(order[:_STARTS], others)], factor @ factor.T)
+    others = rng.permutation(order[count : max(len(order) // 20, 2 * count)])[:count]
+    return np.append(order[:count], others)
 
 
 def reach_along(function: Callable[[Floats], Floats], point: Floats, ways: Floats) -> Floats:
     """How many of each step it takes, on the longer side, for a function to fall by a half."""
-    steps = np.stack([ways, -ways])[:, :, None] * _LENGTHS[:, None]
-    values = function(np.vstack([point, (point + steps).reshape(-1, len(point))]))
-    fallen = ~(values[1:].reshape(2, len(ways), -1) > values[0] - 0.5)
-    reach = np.where(fallen.any(axis=2), _LENGTHS[fallen.argmax(axis=2)] * 0.75, np.inf).max(axis=0)
-    # The steps come from a climb, which may have started at a far smaller scale than the mode's.
-    if np.count_nonzero(short := (reach == np.inf) & (abs(ways).max(axis=1) < _LONGEST_STEP)):
-        reach[short] = _LENGTHS[-1] * reach_along(function, point, ways[short] * _LENGTHS[-1])
-    return reach
+    level, steps = function(point[None])[0] - 0.5, np.vstack([ways, -ways])
+    reach, units = np.full(len(steps), np.inf), np.ones(len(steps))
+    waiting, ratio = np.arange(len(steps)), _LENGTHS[-1] / _LENGTHS[0]
+    while len(waiting):
+        lengths = units[waiting, None] * _LENGTHS
+        points = point + steps[waiting, None] * lengths[..., None]
+        fallen = ~(function(points.reshape(-1, len(point))).reshape(lengths.shape) > level)
+        has_fallen, is_short = fallen.any(axis=1), fallen[:, 0] & (units[waiting] <= 1)
+        reach[waiting[has_fallen]] = lengths[has_fallen, fallen[has_fallen].argmax(axis=1)] * 0.75
+        is_long = ~has_fallen & (units[waiting] >= 1)
+        units[waiting] *= np.where(is_short, 1 / ratio, ratio)
+        is_within = abs(steps[waiting]).max(axis=1) * units[waiting] < _LONGEST_STEP
+        waiting = waiting[is_short & (units[waiting] > _SHORTEST) | is_long & is_within]
+    return reach.reshape(2, -1).max(axis=0)

@@ -11,9 +11,13 @@ from typing import Any
 import numpy as np
 
 from ..errors import number
-from ..target.guarantee import Sliver
+from ..target.guarantee import EXCLUDED_FROM, Sliver
 
 _MOST_SLIVERS_SHOWN = 5
+_OTHER_MODES: dict[str | None, str] = {
+    "excluded": f"excluded by proof, beyond {EXCLUDED_FROM} widths of those that were found",
+    "searched": "searched for, and not excluded by proof",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,6 +47,9 @@ class Report:
         The logarithm of `k`.
     log_integral, log_integral_error
         With several axes: the logarithm of the integral (the evidence), and its standard error.
+    other_modes
+        For a fitted hat: "excluded" if intervals prove that less than 1e-6 of the mass lies over
+        20 widths from the modes that were found, and "searched" if there is no such proof.
 
     Examples
     --------
@@ -62,6 +69,7 @@ class Report:
     log_k: float | None = None
     log_integral: float | None = None
     log_integral_error: float | None = None
+    other_modes: str | None = None
 
     @property
     def k(self) -> float | None:
@@ -116,6 +124,7 @@ class Report:
         rows = [
             ("guarantee", self.guarantee),
             ("not proven", self.obstacle),
+            ("other modes", _OTHER_MODES.get(self.other_modes)),
             ("method", self.method + (f" ({self.cells:,})" if self.cells else "")),
             ("domain", ", ".join(ranges)),
             ("k", None if self.log_k is None else as_factor(self.log_k)),

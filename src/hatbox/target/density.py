@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import HatboxError, Point
+from ..graph.interval import EPSILON
 from ..progress import Progress
 from .axes import Axes, Floats
 from .guarantee import PROVEN, Guarantee
@@ -19,6 +20,7 @@ from .guarantee import PROVEN, Guarantee
 if TYPE_CHECKING:
     from .expression import Expression
 
+SECONDS_PER_OPERATION = 1e-9  # of plain arithmetic
 _BATCHES_PER_TICK = 16  # of a progress bar
 
 
@@ -75,6 +77,16 @@ class Density(ABC):
         """The same density as a graph, if it is known as one."""
         return None
 
+    @property
+    def seconds(self) -> float:
+        """The nominal time for one value. A search spends by it, so that seeds repeat."""
+        return self.cost * SECONDS_PER_OPERATION
+
+    @property
+    def epsilon(self) -> float:
+        """The relative precision of the arithmetic behind a value."""
+        return EPSILON
+
     @abstractmethod
     def log(self, points: NDArray[Any]) -> Floats:
         """The log-density. Raises where it is negative or undefined."""
@@ -123,6 +135,14 @@ class Wrapper(Density):
     @property
     def graph(self) -> Expression | None:
         return self.inner.graph
+
+    @property
+    def seconds(self) -> float:
+        return self.inner.seconds
+
+    @property
+    def epsilon(self) -> float:
+        return self.inner.epsilon
 
     def log(self, points: NDArray[Any]) -> Floats:
         return self.inner.log(points)

@@ -21,33 +21,47 @@ from ..graph.interval import (
     TINY,
     merged,
 )
-from ..graph.node import EXACT_INTEGERS, ZERO
+from ..graph.node import EXACT_INTEGERS, ZERO, combine, in_order
 from ..graph.passes.algebra import cancel_like_terms, masks_outward
 from ..graph.passes.calculus import Derivatives, with_centred_sums
 from ..graph.passes.data import roll_loops, sum_data_once
 from ..graph.passes.logspace import Rewriter
-from ..graph.passes.structure import unrolled
+from ..graph.passes.structure import conditions_and_body, unrolled
 from ..lazy import lazy
 from .axes import OFF_CENTRE, Axes, Floats
-from .density import Bounds, Density, invalid, plainest
+from .density import SECONDS_PER_OPERATION, Bounds, Density, invalid, plainest
+from .features import likely_points
+from .held import Holdings
 from .planes import by_mean_value, by_taylor, level_along, or_level
 from .ties import FORMULA, Origin, ties_of, with_settled_constants
 
 _NO_MASS = 5000.0  # this far below another value, as a logarithm, no box of floats holds mass
+_LIKELY_POINTS = 4000
+_WORTH_SAVING, _MUCH_SLOWER = 200, 2  # operations for a value, and a ratio of times
 _SATURATED = 1e280  # bounds this far apart come from an overflow
 
 
 class Expression(Density):
-    """A density or its logarithm as a graph. Variable i is axis i."""
+    """A density or its logarithm as a graph. Variable i is axis i.
 
-    def __init__(self, written: Node, is_log: bool, axes: Axes, origin: Origin = FORMULA):
-        self.written, self.is_log, self.axes = written, is_log, axes
+    `is_plain` keeps its sums and products as they were written, and not in logarithms.
+    """
+
+    def __init__(
+        self,
+        written: Node,
+        is_log: bool,
+        axes: Axes,
+        origin: Origin = FORMULA,
+        is_plain: bool = False,
+    ):
+        self.written, self.is_log, self.axes, self._is_plain = written, is_log, axes, is_plain
         self._integers = axes.drawn.integers
         with np.errstate(all="ignore"):
             rewriter = Rewriter(axes.ranges)
             masked = masks_outward(roll_loops(with_settled_constants(written, origin.was_traced)))
-            root = rewriter.rewrite(masked if is_log else apply("log", masked))
-            root = sum_data_once(masks_outward(root))
+            root = masked if is_log else apply("log", masked)
+            root = sum_data_once(root if is_plain else masks_outward(rewriter.rewrite(root)))
             self.root = cancel_like_terms(root, rewriter.can_cancel)
         self._evaluator = Evaluator(self.root, len(axes))
         self._values = self._evaluator.program
@@ -59,11 +73,27 @@ class Expression(Density):
         self.batch_size = self._evaluator.batch_size
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Expression, (self.written, self.is_log, self.axes, self.origin)
+        return Expression, (self.written, self.is_log, self.axes, self.origin, self._is_plain)
 
     @property
     def graph(self) -> Expression:
         return self
+
+    @property
+    def seconds(self) -> float:
+        return self._values.additions * SECONDS_PER_OPERATION
+
+    def quickest(self) -> Expression:
+        """The same density as it was written, if logarithms have made it much slower."""
+        if not self.is_log or self.axes.integers or self.cost < _WORTH_SAVING:
+            return self
+        plain = Expression(self.written, True, self.axes, self.origin, is_plain=True)
+        return plain if plain.seconds * _MUCH_SLOWER < self.seconds and not plain.ties else self
+
+    def survey(self) -> Floats:
+        nodes = in_order([self.written], enter=lambda node: bool(node.axes))
+        held = Holdings(*(node.value for node in reversed(nodes) if not node.axes))
+        return likely_points(held, self.axes.ranges, _LIKELY_POINTS)
 
     @lazy
     def unrolled(self) -> Node:
@@ -122,8 +152,23 @@ class Expression(Density):
             )
         logs, may_overflow = self._evaluator.values(points)
         if may_overflow and np.count_nonzero(trouble := ~np.isfinite(logs)):
-            logs[trouble], _ = self._in_logs.values(points[:, trouble])
+            trouble[trouble] = self._may_be_feasible(points[:, trouble])
+            if np.count_nonzero(trouble):
+                logs[trouble], _ = self._in_logs.values(points[:, trouble])
         return logs
+
+    @lazy
+    def _constraint(self) -> Program | None:
+        conditions = conditions_and_body(self.root)[0] if self.cost > _WORTH_SAVING else []
+        return Program([combine("logical_and", conditions)]) if conditions else None
+
+    def _may_be_feasible(self, points: Floats) -> NDArray[np.bool_] | bool:
+        """False where a constraint makes the density zero, with no overflow to blame."""
+        if self._constraint is None:
+            return True
+        with RangeErrors() as range_errors:
+            (holds,) = self._constraint.values(points)
+        return range_errors.seen or holds != 0
 
     def bounds(self, low: Floats, high: Floats) -> Bounds:
         centre, axes = self._between(low, high, 0.5), len(low)

@@ -26,12 +26,14 @@ from .algebra import linear_terms
 
 _JOINS = {"sum": "add", "prod": "multiply", "logsumexp": "logaddexp"}
 _MOST_TERMS = 64  # of a mixture, and of an array that is written out
-_DEEPEST, _MOST_COLUMNS = 150, 5
+_MOST_COLUMNS = 5
+_MOST_NODES = 2000  # of all the landmarks together
+DEEPEST = 150  # a deeper graph is a recurrence, over which intervals grow without use
 
 
 def unrolled(root: Node, axes: int) -> Node:
     """The graph with its short arrays written out, so that each term shows which axes it uses."""
-    if root.depth > _DEEPEST:
+    if root.depth > DEEPEST:
         return root
     longest = max(_MOST_TERMS, axes)
 
@@ -74,7 +76,7 @@ def _by_columns(old: Node, node: Node) -> Node:
     )
 
 
-def _conditions_and_body(root: Node) -> tuple[list[Node], Node]:
+def conditions_and_body(root: Node) -> tuple[list[Node], Node]:
     """A log-density as the tests that must all hold for it not to be zero, and its value then."""
     waiting, conditions = [], []
     while root.op.name == "where" and LOG_OF_ZERO in root.args[1:]:
@@ -103,7 +105,7 @@ def _guarded(conditions: list[Node], terms: list[Node]) -> Node:
 
 def factors(root: Node, axes: int) -> list[tuple[list[int], Node]]:
     """Groups of axes that share no term, each with its log-density in variables numbered from 0."""
-    conditions, body = _conditions_and_body(root)
+    conditions, body = conditions_and_body(root)
     terms = [weight * term for term, weight in linear_terms(body).items()]
     groups = [1 << axis for axis in range(axes)]
     for used in {node.axes for node in conditions + terms} - {0}:
@@ -122,7 +124,7 @@ def factors(root: Node, axes: int) -> list[tuple[list[int], Node]]:
 
 def components(root: Node) -> list[Node]:
     """Log-densities whose densities add up to this one. There is one if it is no mixture."""
-    conditions, body = _conditions_and_body(root)
+    conditions, body = conditions_and_body(root)
     terms = linear_terms(body)
     sums = [
         t
@@ -130,7 +132,11 @@ def components(root: Node) -> list[Node]:
         if t.op.name == "logaddexp" and w is ONE and t.axes.bit_count() > 1
     ]
     # The other sums are expanded in turn, which for a likelihood over data would have no end.
-    if not sums or math.prod(len(_summands(each)) for each in sums) > _MOST_TERMS:
+    if (
+        not sums
+        or root.depth > DEEPEST
+        or math.prod(len(_summands(each)) for each in sums) > _MOST_TERMS
+    ):
         return [root]
     common = [weight * term for term, weight in terms.items() if term is not sums[0]]
     return [_guarded(conditions, [part, *common]) for part in _summands(sums[0])]
@@ -162,4 +168,6 @@ def landmarks(root: Node) -> list[Node]:
             found |= dict.fromkeys(node.args[-2:])
         elif node.op.name in ("less", "less_equal"):
             found[apply("minimum", node.args[1] - node.args[0], 0)] = None
-    return [node for node in found if not node.shape and node.axes.bit_count() > 1][:_MOST_TERMS]
+    coupled = [n for n in found if not n.shape and n.axes.bit_count() > 1 and n.depth <= DEEPEST]
+    sizes = np.cumsum([len(in_order([node])) for node in coupled[:_MOST_TERMS]])
+    return coupled[: sizes.searchsorted(_MOST_NODES) + 1][:_MOST_TERMS]

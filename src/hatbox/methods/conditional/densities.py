@@ -13,9 +13,9 @@ from ...graph.interval import TINY
 from ...search.power_law import SMALLEST_SHELL, PowerLaw
 from ...target.axes import Floats
 from ...target.black_box.box import BlackBox
-from ...target.black_box.features import likely_places
 from ...target.black_box.reach import share_for
 from ...target.density import Bounds, Density, Wrapper, quietly
+from ...target.features import likely_places
 
 _ZONE = 1 << 10  # floats next to a pole whose mass is moved onto it
 _SHELLS = np.exp2([[10], [14]])  # distances at which its power law is read, in widths of the zone

@@ -3,33 +3,43 @@
 from __future__ import annotations
 
 import math
+import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...engine.driver import Violations
+from ...engine.bits import Streams
+from ...engine.driver import DrawTable, Undecided, Violations
 from ...errors import HatboxError
+from ...graph.node import EXACT_INTEGERS
 from ...graph.passes.structure import landmarks
 from ...progress import Progress
 from ...search.cells import log_sum
+from ...search.refine import Budget
 from ...target.axes import Floats
 from ...target.density import Watched
+from ...target.function import agree
+from ...target.guarantee import EXCLUDED_SHARE, Modes
 from ...target.problem import Problem
-from ...target.unconstrained import Unconstrained
+from ...target.unconstrained import Transforms, Unconstrained
 from ..envelope import Declined, Envelope, Outcome, Planner
 from ..proposal.peak import Peak
 from ..proposal.scaled import Candidate, ScaledEnvelope
-from .fit import Fitter, Sample, highest_peak
-from .modes import beyond_rejection, find_modes, refuse_if_noise
+from ..proposal.tables import Textbook
+from .cover import Cover, Pool, cover, is_far
+from .fit import Fitter, Sample
+from .modes import find_modes
+from .refusals import beyond_rejection, refuse_if_noise
 from .student import StudentMixture
 
 _HEADROOM = 0.01  # of k over the highest ratio that was found, as a logarithm
 _LEAST_ACCEPTANCE = 1e-4
-_FAR = 1e12  # squared widths from the centre
 _EDGE_OF_FLOATS = 1e-4  # of the mass, about to be rounded onto an end of the domain
 _HEAVY = 10.0  # a draw within this of the greatest log weight shows where the mass is
+_COMPARED, _NO_MASS = 64, 30.0  # points at which two forms of a graph must agree, if so high
 _NEW_STARTS = 16  # from the violations of a hat, for the next fit
 _FURTHER, _OUTER = 1.1, 5  # a draw this far out is at an edge if so much further is beyond it
 
@@ -37,38 +47,44 @@ _FURTHER, _OUTER = 1.1, 5  # a draw this far out is at an edge if so much furthe
 def fitted(problem: Problem, planner: Planner) -> Outcome:
     if len(problem.axes) == 1:
         return None
+    problem = replace(problem, density=problem.evaluated(), function=None)
     try:
-        return _fit(replace(problem, density=problem.evaluated(), function=None))
+        if (graph := problem.graph) and (plain := graph.quickest()) is not graph:
+            envelope = _fit(replace(problem, density=plain), planner.budget)
+            points = envelope.landmarks()[0][:, :_COMPARED]
+            logs = graph.rounded_log(points)
+            if np.all(agree(logs, plain.log(points)) | (logs < logs.max() - _NO_MASS)):
+                return envelope
+        return _fit(problem, planner.budget)
     except Declined as reason:  # which ends a search from any depth
         return reason
 
 
-def _fit(problem: Problem) -> FittedEnvelope:
+def _fit(problem: Problem, budget: Budget) -> FittedEnvelope:
     density = problem.evaluated()
-    target, rng, graph = Unconstrained(density), np.random.default_rng(0), density.graph
+    likely, rng, graph = density.survey(), np.random.default_rng(0), density.graph
+    target = Unconstrained(density)
     terms = [Unconstrained(graph.like(part)) for part in landmarks(graph.unrolled)] if graph else []
-    likely = density.survey()
     starts = likely[:0] if problem.starts is None else problem.starts
+    starts, likely = (target.to_line(x[target.is_inside(x)]) for x in (starts, likely))
     with Progress(None, None, unit="points") as progress:
         fitter = Fitter(Unconstrained(Watched(density, progress)), rng)
-        starts, likely = target.to_line(starts), target.to_line(likely[target.is_inside(likely)])
-        modes = find_modes(fitter.target, terms, starts, likely, rng)
-        mixture, peak, log_ratio = fitter.tune(*fitter.grow(*fitter.adapt(modes)))
-        pilot = fitter.sample(mixture)
-        if pilot.log_weights.max() > log_ratio:
-            peak, log_ratio = highest_peak(*fitter.peaks(mixture, pilot.z, pilot.logs))
-    log_integral = log_sum(pilot.log_weights) - math.log(len(pilot.z))
+        found = find_modes(fitter.target, terms, starts, likely, rng, budget)
+        students, sample = fitter.grow(*fitter.adapt(found.students))
+        best, pilot = cover(fitter, students, sample, found)
     is_heavy = pilot.log_weights > pilot.log_weights.max() - _HEAVY
-    density.expect_values_near(target.to_domain(pilot.z[is_heavy]))
-    _refuse_if_doubtful(target, mixture, pilot, peak, log_integral - log_ratio)
-    proposal = _Proposal(mixture, target)
+    density.expect_values_near(target.floored(target.to_domain(pilot.z[is_heavy])))
+    _refuse_if_doubtful(target, students, pilot, best)
+    is_excluded = found.log_remainder < pilot.log_integral + math.log(EXCLUDED_SHARE)
+    modes = Modes.EXCLUDED_FURTHER_OUT if is_excluded else Modes.SEARCHED
+    proposal = _Proposal(best.proposal, target)
     return FittedEnvelope.over(
         density,
-        density.guarantee & problem.guarantee,
-        f"fitted mixture of {len(mixture.weights)} Student-t proposals",
-        proposal.peak_at(peak, log_ratio),
+        replace(density.guarantee & problem.guarantee, modes=modes),
+        f"fitted mixture of {len(best.proposal.weights)} Student-t proposals",
+        proposal.peak_of(best),
         candidate=Candidate(proposal.draw, proposal.log),
-        rough_log_integral=log_integral,
+        rough_log_integral=pilot.log_integral,
         search=proposal.peak_near,
         problem=problem,
     )
@@ -92,12 +108,31 @@ class _Proposal:
         logs = self.mixture.log(z) - self.target.log_jacobian(z)
         return np.where(self.target.is_inside(points.T), logs, np.inf)
 
-    def peak_at(self, z: Floats, log_ratio: float) -> Peak:
-        return Peak(log_ratio, self.target.to_domain(z[None])[0], log_ratio + _HEADROOM)
+    def peak_of(self, cover: Cover) -> Peak:
+        (point,) = self.target.floored(self.target.to_domain(cover.peak[None]))
+        return Peak(cover.log_k, point, cover.log_k + _HEADROOM)
 
     def peak_near(self, points: Floats) -> Peak:
-        fitter, z = Fitter(self.target, np.random.default_rng(0)), self.target.to_line(points.T)
-        return self.peak_at(*highest_peak(*fitter.peaks(self.mixture, z, self.target.log(z))))
+        z = self.target.to_line(points.T)
+        pool = Pool(self.target, z, self.target.log(z), np.random.default_rng(0))
+        return self.peak_of(pool.cover(self.mixture))
+
+
+@dataclass
+class _Flooring(Textbook):
+    """The hat is taken at a dart's reals, and the density at the integers that they stand for."""
+
+    floored: Callable[[Floats], Floats]
+
+    def propose(self, streams: Streams, out: NDArray[Any]) -> Undecided:
+        undecided = super().propose(streams, reals := np.empty(out.shape))
+        points = self.floored(reals)
+        if out.dtype.kind == "i":  # which cannot hold the furthest darts; they are rejected
+            is_vast = ~(abs(points) < EXACT_INTEGERS).all(axis=1)
+            points[is_vast], undecided.log_heights[is_vast] = 0, np.inf
+            undecided.log_hats[is_vast] = np.inf
+        out[:] = points
+        return undecided
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -105,6 +140,22 @@ class FittedEnvelope(ScaledEnvelope):
     """It keeps its problem, since a large miss calls for a new fit."""
 
     problem: Problem
+
+    def new_table(self, with_squeeze: bool) -> DrawTable:
+        if not self.axes.integers:
+            return super().new_table(with_squeeze)
+        table = _Flooring(self.candidate.draw, self.log_hat, Transforms(self.axes).floored)
+        return table.expecting(self.acceptance)
+
+    def landmarks(self) -> tuple[Floats, Floats]:
+        return Envelope.landmarks(self) if self.axes.integers else super().landmarks()
+
+    def log_share_covered(self, points: NDArray[Any]) -> Floats:
+        """Given an integer, its real is uniform, so one at random gives the share on average."""
+        reals, integers = np.array(points, float), self.axes.integers
+        seed = zlib.crc32(reals.tobytes())
+        reals[integers] += np.random.default_rng(seed).random(reals[integers].shape)
+        return np.fmin(self.log_hat(reals) - self.density.log(points), 0)
 
     def raised(self, found: list[Violations]) -> Envelope:
         points, log_densities, log_hats, _ = Violations.joined(found)
@@ -125,18 +176,17 @@ class FittedEnvelope(ScaledEnvelope):
         refuse_if_noise(target, target.to_line(points)[(log_densities - log_hats).argmax()])
         if self.problem.starts is not None:
             starts = np.vstack([self.problem.starts, starts])
-        return _fit(replace(self.problem, starts=starts))
+        return _fit(replace(self.problem, starts=starts), Budget())
 
 
 def _refuse_if_doubtful(
-    target: Unconstrained, mixture: StudentMixture, pilot: Sample, peak: Floats, log_share: float
+    target: Unconstrained, bulk: StudentMixture, pilot: Sample, best: Cover
 ) -> None:
-    """`log_share` is that of the proposals that would be accepted."""
-    is_far = not mixture.distances(peak[None]).min() < _FAR
-    is_poor = not log_share > math.log(_LEAST_ACCEPTANCE)
-    if is_far or is_poor:
+    peak, log_share = best.peak, pilot.log_integral - best.log_k
+    is_heavy_tailed, is_poor = is_far(bulk, peak), not log_share > math.log(_LEAST_ACCEPTANCE)
+    if is_heavy_tailed or is_poor:
         refuse_if_noise(target, peak)
-    if is_far:
+    if is_heavy_tailed:
         raise beyond_rejection(
             "no finite k was found: its tail is too heavy, and may have no integral, towards "
             "{point}",

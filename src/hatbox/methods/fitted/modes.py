@@ -1,118 +1,74 @@
-"""Find the modes of a density in many dimensions, and put a Student t on each."""
+"""Find the modes of a density in many dimensions, and put a Student t on each.
+
+A climb finds a mode, and cannot show that there is no other. So the search asks where each mode
+suggests another, audits itself, and goes on until long after its last find.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from ...errors import HatboxError, Point
+from ...errors import HatboxError
 from ...graph.interval import LOG_ZERO
-from ...search.bfgs import maximise, reach_along
+from ...search.bfgs import Optima
+from ...search.cells import log_sum
+from ...search.refine import Budget
 from ...target.axes import Floats
 from ...target.density import Invalid
 from ...target.unconstrained import Unconstrained
-from ..envelope import Declined
-from .student import StudentMixture, floored
+from . import starts as where
+from .audit import tempered
+from .exclusion import exclude
+from .local import affordable_climbs, are_joined, climb, is_pressed, scale_factor, wander
+from .refusals import beyond_rejection, endless, infinite, neck, refuse_if_noise
+from .student import FITTING_DF, LEAST_DF, StudentMixture, floored
 
-FITTING_DF = 5.0  # degrees of freedom: heavy enough for importance sampling to be steady
-LEAST_DF = 0.5  # of any tail that a fit can cover
-
-# How many points are scattered over how many decades, in turn until some have a value.
-_SCATTERS = [(4000, 1.0), *((20_000, decades) for decades in (0.5, 2, 2, 4, 8, 16))]
-_QUICK_SCATTER = 200, 1.0
-_STARTS, _STARTS_PER_TERM = 32, 4
-_MOST_MODES, _MOST_ROUNDS = 48, 6
-_SCANNING = 3e7  # operations, for the lines through one mode
-_NARROW = 1e-6  # a first guess at the width of a mode that lies at a held point
-_TINY_STEP, _ZIGZAGS = 1e-7, 8  # no density turns so often in so small a share of a coordinate
-_SLIGHT = 7.0  # a mode this far below the heaviest in log mass does no harm if it is noise
+# Nominal seconds: for one wave of climbs, for all of them on a rugged density, and for all of them
+# while modes keep turning up; for the lines through new modes; and for branch and bound.
+_WAVE, _RUGGED, _PERSISTENT, _LINES, _EXCLUDING = 0.03, 1.0, 4.0, 0.15, 0.25
+_CLIMBS = 4, 128  # the fewest and most in a wave
+_FIRST_CLIMBS, _CLIMBS_PER_TERM, _TRIES_PER_CLIMB = 16, 4, 50
+_POINTS_ON_A_LINE, _SCREENED = (24, 4000), (100, 250_000)  # the fewest and the most
+_NOVEL = 0.1  # the share of a wave that finds new peaks, on a rugged density
+_QUIET, _QUIET_ENOUGH = 4, 2  # the whole search, over the part up to its last find
+_MOST_MODES = 130  # the labellings of five components, and a few
+# Below the heaviest mode, in log mass: one that is worth exploring, and one that needs a component.
+_HEAVY, _NEGLIGIBLE = 9.0, 20.0
 _HOPELESS = 60.0  # a height this far below a mode for each axis: no width makes up for that
-_NEGLIGIBLE = 25.0  # a mode this far below the heaviest in log mass needs no component
-_VISIBLE, _GAIN, _ROUNDING = 0.01, 1e-3, 1e-9  # changes: of noise, of a climb, and that are none
-_NUDGE = 1 / 8  # of a mode's width: the step that finds a constraint, or measures a curvature
-_PLAUSIBLE = 0.02, 50  # curvatures, beside those that the measured widths imply
-_POINTS_ON_A_LINE, _LINE_REACH = (100, 2000), 12  # fewest and most; out to sinh of this, in widths
-# The ensemble: walkers for each axis, tries for each walker, its first size, and its steps.
-_WALKERS, _TRIES, _HUDDLE, _STEPS, _STEPS_PER_AXIS = 8, 40, 1e-3, 200, 60
+_ROUGH = 15.0  # the error of a log mass that is taken from a climb's own curvature
+_NARROW = 1e-6  # a first guess at the width of a mode that lies at a held point
+_TOLERANCE, _SAME = 1e-6, 1e-3  # of heights: at the end of a climb, and between two peaks
+_NECK = 30.0  # as a logarithm: a scale that falls so far, with a width to match, has collapsed
 
 
-def beyond_rejection(cause: str, point: Point | None = None) -> Declined:
-    return Declined(
-        f"Rejection sampling cannot be trusted with this density: {cause}.",
-        "Use MCMC, such as emcee or PyMC; or change the variables, narrow `domain`, or pass your "
-        "own `proposal`.",
-        point=point,
-    )
-
-
-def infinite(point: Point) -> Declined:
-    return Declined(
-        "The density comes out infinite at {point}. That is a pole, an overflow, or a division by "
-        "a difference that was rounded to zero.",
-        "Write it so that fewer terms cancel, or change the variables to remove the pole.",
-        point=point,
-    )
-
-
-def refuse_if_noise(target: Unconstrained, z: Floats) -> None:
-    """Refuse, and name rounding as the cause, if the values zigzag across a tiny step here."""
-    logs = target.log(z + np.linspace(-1, 1, 64)[:, None] * _TINY_STEP * np.maximum(abs(z), 1))
-    rises = np.diff(np.exp(logs - logs.max()))
-    if np.count_nonzero(np.diff(np.sign(rises[abs(rises) > _VISIBLE]))) > _ZIGZAGS:
-        raise Declined(
-            "The density is lost in rounding near {point}, where its values are noise.",
-            "Write it so that fewer terms cancel, or narrow `domain`.",
-            point=target.place(z),
-        )
-
-
-def _endless(cause: str, point: Point) -> Declined:
-    return Declined(
-        f"The search found no end to the density, which may have no finite integral: {cause} "
-        "{point}.",
-        "If it is improper, MCMC would fail too; add a prior, or narrow `domain`. If a variable is "
-        "a constant, write its value.",
-        "Or fix it with `args`.",
-        point=point,
-    )
-
-
-class _Mode(NamedTuple):
+class Mode(NamedTuple):
     point: Floats
     factor: Floats
     height: float
-    log_mass: float
 
-    def covers(self, point: Floats, height: float) -> bool:
-        """Whether a point lies in this mode's bulk, by a generous bound on a chi-square."""
-        distance = np.square(np.linalg.solve(self.factor, point - self.point)).sum()
-        return bool(distance < 4 + 3 * len(point) and height < self.height + 0.5)
+    @property
+    def log_mass(self) -> float:
+        return self.height + np.linalg.slogdet(self.factor * math.sqrt(2 * math.pi))[1]
 
 
-def _scatter(rng: np.random.Generator, count: int, axes: int, decades: float) -> Floats:
-    """Points at all scales: with one scale for all their coordinates, or one for each."""
-    exponents = rng.normal(0, decades, (count, axes))
-    exponents[::2] = exponents[::2, :1]
-    z = rng.normal(size=(count, axes)) * 10**exponents
-    z[::3] = abs(z[::3])  # constraints in a function are mostly of sign
-    return z
+class Found(NamedTuple):
+    """The modes, the other points that were seen with their log-densities, and what is left.
 
+    Attributes
+    ----------
+    log_remainder
+        The log of a proven bound on the mass far from the modes. It may be infinite.
+    """
 
-def _starts(
-    target: Unconstrained, rng: np.random.Generator, count: int, patient: bool = True
-) -> Floats:
-    """The best of many scattered points, and others at random, at which the density is not zero."""
-    for points, decades in _SCATTERS if patient else [_QUICK_SCATTER]:
-        z = _scatter(rng, points, target.axes, decades)
-        logs = target.log(z)
-        order = np.argsort(-logs)[: np.count_nonzero(logs > LOG_ZERO)]
-        if len(order):
-            return z[np.append(order[: count // 4], rng.permutation(order[count // 4 :]))[:count]]
-    return np.empty((0, target.axes))
+    students: StudentMixture
+    points: Floats
+    logs: Floats
+    log_remainder: float
 
 
 def find_modes(
@@ -121,182 +77,270 @@ def find_modes(
     hints: Floats,
     likely: Floats,
     rng: np.random.Generator,
-) -> StudentMixture:
-    """Climb from scattered starts until a round finds nothing new.
+    budget: Budget,
+) -> Found:
+    """Each of the `terms` is climbed alone, so that its mode is found however narrow.
 
-    Each of the `terms` is climbed alone, so that its mode is found however narrow. Each round
-    also starts from the peaks on lines through the best mode, where a shifted feature shows,
-    and from those of the many `likely` points that the known modes explain least.
+    Each of the `hints` is climbed, and of the many `likely` points those that the known modes
+    explain least.
     """
     for term in terms:
         with contextlib.suppress(Invalid):  # a term may be undefined where its test is false
-            if len(starts := _starts(term, rng, _STARTS_PER_TERM, patient=False)):
-                hints = np.vstack([hints, maximise(term.with_gradient, starts).points])
-    modes: list[_Mode] = []
-    heights, step = np.empty(len(likely)), target.density.batch_size
-    for at in range(0, len(likely), step):
-        heights[at : at + step] = target.log(likely[at : at + step])
-    alive, heights = likely[np.isfinite(heights)], heights[np.isfinite(heights)]
-    for round_number in range(_MOST_ROUNDS):
-        hints = np.vstack([hints, _least_explained(target, alive, heights, modes)])
-        starts = np.vstack([hints, _starts(target, rng, _STARTS // (1 + (len(modes) == 1)))])
-        if not len(starts):
-            target.density.expect_values_near(starts)
-            raise HatboxError(
-                "The search found no point at which the density is above zero.",
-                "Check it; if its mass lies in a small region, narrow `domain` around that, or "
-                "pass its logarithm with `logpdf`.",
-            )
-        new = _new_modes(target, starts, modes, rng)
-        if round_number and not new and not modes:
-            raise beyond_rejection("no climb found a point at which it has a value")
-        if round_number and not new:
-            return _students(modes)
-        modes += new
-        for mode in new:
-            if mode.log_mass > max(each.log_mass for each in modes) - _SLIGHT:
-                refuse_if_noise(target, mode.point)
-        if len(modes) > _MOST_MODES:
+            tries = _CLIMBS_PER_TERM * _TRIES_PER_CLIMB
+            if len(starts := where.scattered(term, rng, _CLIMBS_PER_TERM, tries, patient=False)):
+                hints = np.vstack([hints, climb(term, starts, tolerance=_TOLERANCE).points])
+    search = _Search(target, likely, rng)
+    search.begin(hints)
+    search.investigate(*tempered(target, search.students, rng))
+    search.persist()
+    for _ in range(_QUIET_ENOUGH):
+        known, students = len(search.modes), search.students
+        seconds = _EXCLUDING * (1 + (known > 1))
+        remainder = exclude(target, students, search.log_mass, seconds, budget)
+        search.investigate(*search.screened(remainder.points))
+        if len(search.modes) == known:
             break
-        hints = starts[:0]
-        if new:
-            hints = _peaks_on_lines(target, max(new, key=attrgetter("log_mass")), likely)
-    raise beyond_rejection(
-        f"new starts keep finding new modes ({len(modes)} so far), so some would be missed; or it "
-        "has a long ridge, and may have no finite integral"
-    )
+        search.persist()
+    points, logs = map(np.concatenate, zip(*search.seen, strict=True))
+    return Found(search.students, points, logs, remainder.log_mass)
 
 
-def _least_explained(
-    target: Unconstrained, z: Floats, heights: Floats, modes: list[_Mode]
-) -> Floats:
-    """Starts from among some points, each climbed a little in case its peak is very narrow."""
-    if not len(z):
-        return z
-    surprises = heights - (_students(modes).reshaped(1, LEAST_DF).log(z) if modes else 0)
-    z = z[np.argsort(-surprises)[:_STARTS]]
-    return maximise(target.with_gradient, z, np.eye(target.axes) * _NARROW**2).points
+class _Search:
+    """The modes so far.
 
+    Attributes
+    ----------
+    seen
+        Batches of points and their log-densities, which the hat will have to cover.
+    """
 
-def _students(modes: list[_Mode]) -> StudentMixture:
-    heaviest = max(mode.log_mass for mode in modes)
-    points, factors, _, logs = zip(
-        *(m for m in modes if m.log_mass >= heaviest - _NEGLIGIBLE), strict=True
-    )
-    weights = floored(np.exp(np.array(logs) - heaviest))
-    return StudentMixture(
-        weights, np.array(points), np.array(factors), np.full(len(logs), FITTING_DF)
-    )
+    def __init__(self, target: Unconstrained, likely: Floats, rng: np.random.Generator):
+        self.target, self.likely, self.rng = target, likely, rng
+        self.modes: list[Mode] = []
+        self.seen: list[tuple[Floats, Floats]] = []
+        self._unexplored: list[Mode] = []
+        self._lesser: dict[int, Floats] = {}  # every distinct peak, by its rounded height
+        self._wave = affordable_climbs(target, _WAVE, *_CLIMBS)
+        self._random_climbs = self._last_find = 0
+        self._narrow = np.eye(target.axes) * _NARROW**2
 
+    def begin(self, hints: Floats) -> None:
+        count = max(self._wave, _FIRST_CLIMBS)
+        tries = self.target.affordable(_WAVE, count * _CLIMBS_PER_TERM, count * _TRIES_PER_CLIMB)
+        likely, heights = self.screened(self.likely)
+        starts = where.scattered(self.target, self.rng, count, tries, not len(likely))
+        # All at once, so that a climb that has stalled far below is seen to be no mode.
+        near = np.vstack([hints, likely[np.argsort(-heights)[: self._wave]]])
+        climbs = self._climbed(starts, None), self._climbed(near, self._narrow)
+        self._take(
+            Optima(*map(np.concatenate, zip(*climbs, strict=True))), np.vstack([starts, near])
+        )
+        if self.modes:
+            self.investigate(likely, heights)
+            return
+        if self.seen:
+            raise beyond_rejection("no climb found a point at which it has a value")
+        self.target.density.expect_values_near(hints[:0])
+        raise HatboxError(
+            "The search found no point at which the density is above zero.",
+            "Check it; if its mass lies in a small region, narrow `domain` around that, or "
+            "pass its logarithm with `logpdf`.",
+        )
 
-def _new_modes(
-    target: Unconstrained, starts: Floats, known: list[_Mode], rng: np.random.Generator
-) -> list[_Mode]:
-    # Twice, because the curvature that is learned far away can stall a climb.
-    optima = maximise(target.with_gradient, starts)
-    again = maximise(target.with_gradient, optima.points)
-    gained = again.values > optima.values + _GAIN
-    for mine, better in zip(optima, again, strict=True):
-        mine[gained] = better[gained]
-    modes = list(known)
-    for at in np.argsort(-optima.values)[: np.count_nonzero(optima.values > -np.inf)]:
-        point, height = optima.points[at], float(optima.values[at])
+    def screened(self, z: Floats, seconds: float = _LINES) -> tuple[Floats, Floats]:
+        """As many of these points as are affordable, if they have a value; and those values."""
+        logs = self.target.log(z := z[: self.target.affordable(seconds, *_SCREENED)])
+        return z[np.isfinite(logs)], logs[np.isfinite(logs)]
+
+    def investigate(self, z: Floats, logs: Floats) -> None:
+        """Climb from points that were found by another route, and follow up what that finds."""
+        self._climb_least_explained(z, logs)
+        self._explore()
+
+    def persist(self) -> None:
+        """Climb from random starts, in waves, until the finds are long past."""
+        target, rng, wave = self.target, self.rng, self._wave
+        patience, most = (
+            affordable_climbs(target, seconds, wave * fewest, 10**6)
+            for seconds, fewest in ((_RUGGED, 2), (_PERSISTENT, 16))
+        )
+        while True:
+            peaks = len(self._lesser)
+            parents = self._parents(2 * wave)
+            guesses = np.array([mode.factor @ mode.factor.T for mode, _ in parents])
+            starts = where.redrawn(target, np.array([z for _, z in parents]), self.likely, rng)
+            self._random_climbs += 2 * wave + wave // 2
+            self._climb(starts, guesses)
+            self._climb(where.scattered(target, rng, wave // 2, 4 * wave, patient=False))
+            is_rugged = len(self._lesser) - peaks > max(_NOVEL * 2 * wave, 1)
+            self._explore()
+            done = self._random_climbs
+            if done >= _QUIET * self._last_find and (done > patience or not is_rugged):
+                return
+            if done > most:
+                if done < _QUIET_ENOUGH * self._last_find:
+                    raise self._unsettled()
+                return
+            wave = min(2 * wave, max(patience // 8, self._wave))
+
+    def _parents(self, count: int) -> list[tuple[Mode, Floats]]:
+        """Points to redraw, each with a mode that lends its shape. Most are heavy modes."""
+        heavy = [mode for mode in self.modes if mode.log_mass > self.log_mass - _HEAVY]
+        lesser = [self._lesser[height] for height in sorted(self._lesser)[-count:]]
+        modes = [heavy[at] for at in self.rng.integers(len(heavy), size=count)]
+        points = [mode.point for mode in modes]
+        for place, at in enumerate(self.rng.integers(len(lesser), size=count // 3)):
+            points[place] = lesser[at]
+        return list(zip(modes, points, strict=True))
+
+    def _unsettled(self) -> HatboxError:
+        return beyond_rejection(
+            f"new starts keep finding new modes ({len(self.modes)} so far), so some would be missed"
+        )
+
+    def _explore(self) -> None:
+        """Look wherever a new heavy mode suggests: at its images, along its lines and ladders."""
+        target, explored = self.target, set()
+        while modes := [m for m in self._unexplored if m.log_mass > self.log_mass - _HEAVY]:
+            self._unexplored = []
+            modes.sort(key=lambda mode: -mode.log_mass)
+            share, starts, guesses = max(self._wave // len(modes), _CLIMBS[0] // 2), [], []
+            pinned: list[tuple[Floats, np.ndarray, Floats]] = []
+            for mode in modes:
+                covariance = mode.factor @ mode.factor.T
+                is_a_copy = _rounded(mode.height) in explored
+                explored.add(_rounded(mode.height))
+                near = self._images(mode, 0 if is_a_copy else share, _LINES / len(modes))
+                if not is_a_copy:
+                    near = np.vstack([near, self._on_lines(mode, share, _LINES / len(modes))])
+                    rungs, free = (a[: 2 * share] for a in where.ladders(target, *mode[:2]))
+                    pinned.append((rungs, free, np.tile(covariance, (len(rungs), 1, 1))))
+                starts.append(near)
+                guesses.append(np.tile(covariance, (len(near), 1, 1)))
+            if pinned:
+                rungs, free, guess = map(np.concatenate, zip(*pinned, strict=True))
+                held = climb(target, rungs, guess, tolerance=_SAME, is_free=free)
+                self.seen.append(held[:2])
+                starts.append(held.points)
+                guesses.append(held.inverse_hessians + guess * np.eye(target.axes) * ~free[:, None])
+            self._climb(np.concatenate(starts), np.concatenate(guesses))
+
+    def _images(self, mode: Mode, count: int, seconds: float) -> Floats:
+        """Those that are about as high as the mode, and so many of the next highest."""
+        z = where.images(self.target, mode.point)
+        z, logs = self.screened(self.rng.permutation(z[~self._covers(z, -np.inf)]), seconds)
+        count += np.count_nonzero(logs > mode.height - _HEAVY)
+        return z[np.argsort(-logs)[: min(count, _MOST_MODES)]]
+
+    def _on_lines(self, mode: Mode, count: int, seconds: float) -> Floats:
+        points = self.target.affordable(seconds / self.target.axes, *_POINTS_ON_A_LINE)
+        widths = np.linalg.norm(mode.factor, axis=1)
+        z, logs = where.peaks_on_lines(self.target, mode.point, widths, self.likely, points)
+        count += np.count_nonzero(logs > mode.height - _HEAVY)
+        return z[np.argsort(-logs)[: min(count, _MOST_MODES)]]
+
+    def _climb_least_explained(self, z: Floats, logs: Floats) -> None:
+        if not len(z):
+            return
+        self.seen.append((z, logs))
+        surprises = logs - (self.students.reshaped(1, LEAST_DF).log(z) if self.modes else 0)
+        order = np.argsort(-np.fmax(surprises, -np.inf))[: np.count_nonzero(logs > -np.inf)]
+        if self.modes:
+            order = order[~self._covers(z[order], logs[order])]
+        self._climb(z[order[: self._wave]], self._narrow)
+
+    def _covers(self, z: Floats, heights: Floats | float, bound: float | None = None) -> np.ndarray:
+        """Whether each point lies in a mode's bulk, by a generous bound on a chi-square."""
+        if not self.modes:
+            return np.zeros(len(z), bool)
+        is_near = self.students.distances(z) < (bound or 4 + 3 * self.target.axes)
+        return (is_near & (heights < self._heights[:, None] + 0.5)).any(axis=0)
+
+    def _climbed(self, starts: Floats, guess: Floats | None) -> Optima:
+        def has_arrived(z: Floats, heights: Floats) -> np.ndarray:
+            return self._covers(z, heights, bound=1)
+
+        options = {"tolerance": _TOLERANCE, "has_arrived": has_arrived}
+        optima = climb(self.target, starts, guess, **options)
+        # Again, because the curvature that is learned far away can stall a climb.
+        rows = np.flatnonzero(~self._covers(*optima[:2]) & np.isfinite(optima.values))
+        again = climb(self.target, optima.points[rows], **options)
+        gained = again.values > optima.values[rows] + _SAME
+        for mine, better in zip(optima, again, strict=True):
+            mine[rows[gained]] = better[gained]
+        return optima
+
+    def _climb(self, starts: Floats, guess: Floats | None = None) -> None:
+        self._take(self._climbed(starts, guess), starts)
+
+    def _take(self, optima: Optima, starts: Floats) -> None:
+        """Add the modes that are new."""
+        rows = np.argsort(-optima.values)[: np.count_nonzero(optima.values > -np.inf)]
+        if not len(rows):
+            return
+        self.seen.append((optima.points[rows], optima.values[rows]))
+        known = -1
+        while len(rows):
+            if known < (known := len(self.modes)) and known:
+                rows = rows[~self._covers(optima.points[rows], optima.values[rows])]
+                rows = rows[~self._are_joined(optima.points[rows], optima.values[rows])]
+            for row in rows[:1]:
+                self._consider(*(field[row] for field in optima), starts)
+            rows = rows[1:]
+
+    def _are_joined(self, z: Floats, heights: Floats) -> np.ndarray:
+        """Whether a climb has only stalled on the slope of the nearest mode, or on its ridge."""
+        nearest = self.students.distances(z).argmin(axis=0)
+        is_lower = heights < self._heights[nearest] + 0.5
+        return is_lower & are_joined(self.target, z, heights, self.students.means[nearest])
+
+    def _consider(self, point: Floats, height: float, inverse: Floats, others: Floats) -> None:
+        target = self.target
         if height == np.inf:
             raise infinite(target.place(point))
-        # A stalled climb is no mode.
-        if any(
-            mode.covers(point, height) or height < mode.height - _HOPELESS * target.axes
-            for mode in modes
-        ):
-            continue
+        is_a_copy = _rounded(height) in self._lesser
+        self._lesser.setdefault(_rounded(height), point)
+        if self.modes:
+            rough = height + np.linalg.slogdet(2 * math.pi * inverse)[1] / 2
+            is_high = height > self._heights.max() - _NEGLIGIBLE
+            if height < self._heights.max() - _HOPELESS * target.axes:
+                return
+            if not (is_high or self.log_mass - _NEGLIGIBLE - _ROUGH < rough < np.inf):
+                return
         if abs(point).max() > -LOG_ZERO:
-            raise _endless("it keeps rising towards", target.place(point))
-        factor = _scale_factor(target, point, optima.inverse_hessians[at])
-        if not np.isfinite(target.log(point + np.vstack([factor.T, -factor.T]) * _NUDGE)).all():
-            point, factor = _wander(target, point, starts, rng) or (point, factor)
-        log_mass = height + np.linalg.slogdet(factor)[1]
-        if log_mass > max((mode.log_mass for mode in modes), default=-np.inf) - _NEGLIGIBLE:
-            modes.append(_Mode(point, factor, height, log_mass))
-    return modes[len(known) :]
+            raise endless("it keeps rising towards", target.place(point))
+        if (factor := scale_factor(target, point, inverse)) is None:
+            raise endless("it stays level along a line through", target.place(point))
+        if is_pressed(target, point, factor):
+            if self._has_collapsed(point, height):
+                raise neck(target.place(point))
+            if wandered := wander(target, point, others, self.rng, self._covers):
+                point, highest, factor = wandered
+                if self._covers(point[None], height := max(height, highest))[0]:
+                    return
+        self._add(Mode(point, factor, height), is_a_copy)
+
+    def _has_collapsed(self, point: Floats, height: float) -> bool:
+        is_highest = not self.modes or height > self._heights.max()
+        return is_highest and bool(np.any((self.target.finite_ends == 1) & (point < -_NECK)))
+
+    def _add(self, mode: Mode, is_a_copy: bool) -> None:
+        log_masses = np.array([each.log_mass for each in [*self.modes, mode]])
+        if not log_masses[-1] > np.fmax.reduce(log_masses) - _NEGLIGIBLE:
+            return
+        is_kept = log_masses > log_masses.max() - _NEGLIGIBLE
+        self.modes = [m for m, kept in zip([*self.modes, mode], is_kept, strict=True) if kept]
+        self.log_mass = log_sum(log_masses := log_masses[is_kept])
+        if mode.log_mass > self.log_mass - _HEAVY:
+            refuse_if_noise(self.target, mode.point)
+            self._unexplored.append(mode)
+            self._last_find = self._last_find if is_a_copy else self._random_climbs
+        if np.count_nonzero(log_masses > self.log_mass - _HEAVY) > _MOST_MODES:
+            raise self._unsettled()
+        points, factors, self._heights = map(np.array, zip(*self.modes, strict=True))
+        weights = floored(np.exp(log_masses - self.log_mass))
+        self.students = StudentMixture(weights, points, factors, np.full(len(weights), FITTING_DF))
 
 
-def _peaks_on_lines(target: Unconstrained, mode: _Mode, likely: Floats) -> Floats:
-    """The highest local maxima along each axis through a mode: at all scales, and likely places."""
-    count = int(np.clip(_SCANNING / target.density.cost / target.axes, *_POINTS_ON_A_LINE))
-    levels = np.linspace(-1, 1, 2 * count)
-    peaks, heights = [], []
-    for axis, width in enumerate(np.linalg.norm(mode.factor, axis=1)):
-        near = mode.point[axis] + width * np.sinh(_LINE_REACH * levels)
-        along = np.concatenate(
-            [near, np.arctanh(levels * (1 - _ROUNDING)), np.unique(likely[:, axis])]
-        )
-        line = np.tile(mode.point, (len(along), 1))
-        line[:, axis] = np.sort(along)
-        logs = target.log(line)
-        # A peak must stand out from rounding, and the mode itself is known.
-        is_peak = logs[1:-1] > np.maximum(logs[:-2], logs[2:]) + _ROUNDING * (1 + abs(mode.height))
-        at = np.flatnonzero(is_peak & (abs(line[1:-1, axis] - mode.point[axis]) > 2 * width)) + 1
-        peaks.append(line[at])
-        heights.append(logs[at])
-    return np.vstack(peaks)[np.argsort(-np.concatenate(heights))[:_STARTS]]
-
-
-def _wander(
-    target: Unconstrained, point: Floats, others: Floats, rng: np.random.Generator
-) -> tuple[Floats, Floats] | None:
-    """The centre and factor of the mass behind a mode that is pressed against a constraint.
-
-    An ensemble of walkers spreads out from it by stretch moves (Goodman and Weare, 2010).
-    """
-    count = _WALKERS * target.axes
-    walkers = point + _HUDDLE * rng.random((_TRIES * count, 1)) * (
-        rng.choice(others, _TRIES * count) - point
-    )
-    walkers += (
-        rng.normal(size=walkers.shape) * _HUDDLE * abs(walkers - point).max(axis=1, keepdims=True)
-    )
-    logs = target.log(walkers)
-    best = np.argsort(-logs)[:count]
-    walkers, logs = walkers[best], logs[best]
-    if logs.min() == -np.inf:
-        return None
-    for step in range(_STEPS + _STEPS_PER_AXIS * target.axes):
-        moving = slice(step % 2, None, 2)
-        partners = rng.choice(walkers[1 - step % 2 :: 2], count // 2)
-        stretch = (1 + rng.random(count // 2)) ** 2 / 2
-        trials = partners + stretch[:, None] * (walkers[moving] - partners)
-        log_volumes = (target.axes - 1) * np.log(stretch)
-        if step % 4 > 1:  # stretching alone never leaves the plane that the walkers start in
-            sizes = partners.std(axis=0) * 10 ** rng.uniform(-2, 0.3, (count // 2, 1))
-            trials, log_volumes = rng.normal(walkers[moving], sizes), np.zeros(count // 2)
-        values = target.log(trials)
-        taken = np.log(rng.random(count // 2)) < values - logs[moving] + log_volumes
-        walkers[moving][taken], logs[moving][taken] = trials[taken], values[taken]
-    centre = walkers.mean(axis=0)
-    return centre, np.linalg.qr(walkers - centre).R.T / np.sqrt(count)
-
-
-def _scale_factor(target: Unconstrained, point: Floats, guess: Floats) -> Floats:
-    """A factor of the covariance at a mode, by measuring along principal directions.
-
-    That holds on a flat top and against a constraint, where curvature says nothing.
-    """
-    sizes = np.sqrt(np.nan_to_num(abs(np.diag(guess)), nan=1).clip(1e-300, 1e300))
-    shape = np.nan_to_num(guess / sizes / sizes[:, None])
-    variances, directions = np.linalg.eigh((shape + shape.T) / 2)
-    ways = (sizes[:, None] * directions * np.sqrt(variances.clip(1e-12, None))).T
-    reach = reach_along(target.log, point, ways)
-    if not np.isfinite(reach).all():
-        raise _endless("it stays level along a line through", target.place(point))
-    factor = ways.T * reach
-    # Where the mode is smooth, its curvature is the more precise.
-    steps = np.vstack([factor.T, -factor.T]) * _NUDGE
-    values, gradients = target.with_gradient(
-        point + steps, np.tile(np.linalg.norm(factor, axis=1), (len(steps), 1))
-    )
-    curvature = np.subtract(*np.split(gradients, 2)[::-1]) @ factor / (2 * _NUDGE)
-    if not (np.isfinite(values).all() and np.isfinite(curvature).all()):
-        return factor
-    curvatures, directions = np.linalg.eigh((curvature + curvature.T) / 2)
-    is_plausible = _PLAUSIBLE[0] < curvatures[0] and curvatures[-1] < _PLAUSIBLE[1]
-    return factor @ directions / np.sqrt(curvatures) if is_plausible else factor
+def _rounded(height: float) -> int:
+    return round(max(height, LOG_ZERO) / _SAME)

@@ -11,6 +11,9 @@ import numpy as np
 from ...lazy import lazy
 from ...target.axes import Floats
 
+FITTING_DF = 5.0  # degrees of freedom: heavy enough for importance sampling to be steady
+LEAST_DF = 0.5  # of any tail that a fit can cover
+
 _IN_CACHE = 1 << 16  # numbers
 _POINTS_PER_AXIS = 5  # the least effective sample size that a covariance is taken from
 _LEAST_WEIGHT = 2e-3  # shared among the components, so that a light mode keeps being visited
@@ -42,9 +45,17 @@ class StudentMixture:
     factors: Floats
     dfs: Floats
 
+    @classmethod
+    def of(cls, mean: Floats, factor: Floats, df: float) -> StudentMixture:
+        return cls(np.ones(1), mean[None], factor[None], np.array([df]))
+
     @property
     def axes(self) -> int:
         return self.means.shape[1]
+
+    @property
+    def main_factor(self) -> Floats:
+        return self.factors[self.weights.argmax()]
 
     @lazy
     def _inverses(self) -> Floats:
@@ -65,17 +76,20 @@ class StudentMixture:
 
     def distances(self, z: Floats) -> Floats:
         """The squared distance of each point from each component, in that one's own metric."""
-        whitened = self._whitened(z)
-        return np.einsum("kni,kni->kn", whitened, whitened)
+        batches = map(self._whitened, self._batches(z))
+        return np.hstack([np.einsum("kni,kni->kn", each, each) for each in batches])
+
+    def _batches(self, z: Floats) -> list[Floats]:
+        step = max(_IN_CACHE // self.means.size, 64)
+        return [z[at : at + step] for at in range(0, max(len(z), 1), step)]
 
     def log_parts(self, distances: Floats) -> Floats:
         dfs = self.dfs[:, None]
         return self._log_constants[:, None] - (dfs + self.axes) / 2 * np.log1p(distances / dfs)
 
     def log(self, z: Floats) -> Floats:
-        step = max(_IN_CACHE // self.means.size, 64)
-        batches = (z[at : at + step] for at in range(0, max(len(z), 1), step))
-        return np.concatenate([log_sum_rows(self.log_parts(self.distances(z))) for z in batches])
+        parts = (self.log_parts(self.distances(batch)) for batch in self._batches(z))
+        return np.concatenate([*map(log_sum_rows, parts)])
 
     def _pulls(self, distances: Floats) -> Floats:
         """The expected precision of each point in each component."""
@@ -106,6 +120,14 @@ class StudentMixture:
             for n in ("means", "factors", "dfs")
         )
         return StudentMixture(weights, *rest)
+
+    def merged(self) -> StudentMixture:
+        """One component with the centre and the scale of them all."""
+        centre, roots = self.weights @ self.means, np.sqrt(self.weights)[:, None]
+        rows = np.vstack(
+            [(self.means - centre) * roots, *(self.factors.transpose(0, 2, 1) * roots[..., None])]
+        )
+        return self.of(centre, np.linalg.qr(rows).R.T, self.dfs[0])
 
     def reshaped(self, scale: float, df: float) -> StudentMixture:
         return dataclasses.replace(

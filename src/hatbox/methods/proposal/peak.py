@@ -15,7 +15,7 @@ from ...graph.interval import LOG_ZERO
 from ...graph.passes.quadratic import complete_squares
 from ...graph.passes.structure import unrolled
 from ...lazy import lazy
-from ...search.bfgs import highest, rays
+from ...search.bfgs import maximise, promising, rays
 from ...search.cells import Cells
 from ...search.refine import Budget, Goal, first_cells, measure, refine, settled
 from ...target.axes import Axes, Counts, Floats
@@ -166,7 +166,8 @@ class Ratio:
         widths = np.diag(np.subtract(*np.quantile(z, [0.84, 0.16], axis=0)) / 2)
         pool = np.vstack([z, rays(np.median(z, axis=0), widths, rng)])
         values = log_ratio(pool)
-        peaks, heights, _ = highest(by_differences(log_ratio), pool, values, widths, rng)
+        starts = pool[promising(values, rng)]
+        peaks, heights, _ = maximise(by_differences(log_ratio), starts, widths**2)
         point = above.to_domain(peaks)[heights.argmax()]
         if heights.max() > values[: len(z)].max() + _NO_FINITE_K:
             raise _no_finite_k(self.above.axes, point)

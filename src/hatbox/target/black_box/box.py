@@ -14,9 +14,9 @@ from ...errors import HatboxError, Point
 from ..axes import Floats
 from ..consistency import batches_agree, refuse_if_changed
 from ..density import Density, invalid, plainest, quietly
+from ..features import likely_points
 from ..function import LOG_UNDERFLOW, Function, agree
 from ..guarantee import Guarantee, checked
-from .features import likely_points
 from .gaps import Gaps
 from .reach import ROUNDING, Reach
 
@@ -25,6 +25,10 @@ CALL_COST = 30  # in graph operations, of a value that is one of a batch
 
 # A value's cost in graph operations, and how many values to ask for between checks for Ctrl-C.
 _IN_BATCHES, _ONE_BY_ONE = (CALL_COST, 4096), (1000, 64)
+# Seconds: for a quick call, and those that its value counts as, alone and in a batch. They are
+# less than it takes, since a function that cannot be traced is worth more patience.
+_QUICK_CALL, _QUICK_VALUE, _SLOWER = 5e-5, (5e-6, 1e-6), 4
+_ROUND = 16  # a multiple of its inverse is a float32 by no accident of precision
 _ARBITRATED = 4  # points of a batch that are put to Python's integers
 _MOST_GAPS = 4000  # points without a value, that are kept until the mass is known
 _AMID_THE_MASS = 1000  # points that look for a gap there
@@ -63,6 +67,19 @@ class BlackBox(Density):
         self._least, self.log_height = -ROUNDING * highest, self.function.logs_of(highest)
         self.takes_batches = self.takes_batches and batches_agree(self.function, points, values)
         self.cost, self.batch_size = _IN_BATCHES if self.takes_batches else _ONE_BY_ONE
+
+    @property
+    def seconds(self) -> float:
+        """In coarse steps, so that timing seldom changes a hat."""
+        steps = math.ceil(math.log(max(self.reach.seconds / _QUICK_CALL, 1), _SLOWER))
+        return _QUICK_VALUE[self.takes_batches] * _SLOWER**steps
+
+    @property
+    def epsilon(self) -> float:
+        values = self._witnesses[1]
+        values = values[np.isfinite(values) & (values * _ROUND % 1 != 0)]
+        is_single = len(values) > 1 and np.array_equal(values, values.astype(np.float32))
+        return float(np.finfo(np.float32 if is_single else float).eps)
 
     def confirm(self) -> None:
         points, values = self._witnesses

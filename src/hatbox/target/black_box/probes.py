@@ -12,8 +12,8 @@ from ...graph.interval import HUGE, TINY
 from ...progress import Progress
 from ..axes import Floats
 from ..density import quantiles
+from ..features import likely_places
 from .box import BlackBox
-from .features import likely_places
 from .reach import LAST_INTEGER, SLOW_CALL, SPARSE, share_for
 
 # Probes for each factor of e, between these powers of ten.

@@ -1,4 +1,4 @@
-"""Where a black box is likely to have narrow features, judged by the numbers that it holds."""
+"""Where a density is likely to have narrow features, judged by the numbers that it holds."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..axes import Floats, Range
-from ..held import Holdings
+from .axes import Floats, Range
+from .held import Holdings
 
 _MOST_COMBINED = 24  # scalars, that are combined with each other
 _MOST_DECADES = 9  # of a derived start; further out, terms often cancel into a false mode

@@ -1,0 +1,88 @@
+"""Branch and bound away from the known modes: exclude the rest of the domain, or point into it."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ...graph.node import in_order
+from ...search.cells import Cells, log_sum
+from ...search.refine import SECOND, Budget, Goal, measure, refine
+from ...target.axes import Axes, Counts, Floats
+from ...target.density import Bounds, Wrapper
+from ...target.guarantee import EXCLUDED_FROM, EXCLUDED_SHARE
+from ...target.unconstrained import Unconstrained
+from .student import StudentMixture
+
+_MOST_AXES, _MOST_NODES, _FEWEST_BOXES = 8, 400, 500  # beyond which nothing would be excluded
+_MARGIN = 3.0  # as a logarithm, for the error of the mass that the modes seem to have
+
+
+class Remainder(NamedTuple):
+    """The log of a proven bound on the mass away from the modes, and points where it may lie."""
+
+    log_mass: float
+    points: Floats
+
+
+def exclude(
+    target: Unconstrained, modes: StudentMixture, log_mass: float, seconds: float, budget: Budget
+) -> Remainder:
+    """`log_mass` is roughly that of the modes."""
+    graph, nothing = target.density.graph, Remainder(math.inf, np.empty((0, target.axes)))
+    if graph is None or target.axes > _MOST_AXES or len(in_order([graph.root])) > _MOST_NODES:
+        return nothing
+    density, work = _Level(graph), min(seconds * SECOND, budget.left)
+    stretches = [list(itertools.pairwise(axis.few_edges(sizes=[1.0]))) for axis in graph.axes]
+    if max(math.prod(map(len, stretches)), _FEWEST_BOXES) * density.bound_cost > work:
+        return nothing
+    reach = EXCLUDED_FROM * np.linalg.norm(modes.factors, axis=2)
+    corners = np.sort([target.to_domain(modes.means + side * reach) for side in (-1, 1)], axis=0)
+    goal = _Exclusion(*corners, log_mass + math.log(EXCLUDED_SHARE) - _MARGIN, work)
+    first = measure(density, *np.array(list(itertools.product(*stretches))).T)
+    cells = refine(density, goal, budget, first)
+    log_masses = goal.log_masses(cells)
+    cells = cells[np.argsort(-log_masses)[: np.count_nonzero(goal.are_open(log_masses))]]
+    points = graph.axes.landmarks(*graph.axes.closed(cells.low, cells.high)).T
+    return Remainder(log_sum(log_masses), target.to_line(points[target.is_inside(points)]))
+
+
+class _Level(Wrapper):
+    """A density with its cheap bounds. Far from a mode they are as good as any."""
+
+    @property
+    def bound_cost(self) -> float:  # type: ignore[override]
+        return self.cost * (1 + len(self.axes) / 2)  # with the trials that choose an axis
+
+    def rough_bounds(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        return self.inner.rough_bounds(low, high)
+
+    def bounds(self, low: Floats, high: Floats) -> Bounds:
+        return Bounds(*self.rough_bounds(low, high), np.zeros_like(low))
+
+
+@dataclass(frozen=True)
+class _Exclusion(Goal):
+    """The goal that little mass is left outside some boxes, whose corners are rows."""
+
+    lows: Floats
+    highs: Floats
+    log_negligible: float
+    most_work: float  # type: ignore[misc]
+
+    def log_masses(self, cells: Cells) -> Floats:
+        is_known = np.zeros(len(cells), bool)
+        for low, high in zip(self.lows[..., None], self.highs[..., None], strict=True):
+            is_known |= ((low <= cells.low) & (cells.high <= high)).all(axis=0)
+        return np.where(is_known | (cells.hi == -np.inf), -np.inf, cells.log_mass)
+
+    def are_open(self, log_masses: Floats) -> np.ndarray:
+        has_mass = log_masses > self.log_negligible - math.log(len(log_masses))
+        return has_mass & (not log_sum(log_masses) < self.log_negligible)
+
+    def wanted(self, axes: Axes, cells: Cells) -> Counts:
+        return np.where(self.are_open(self.log_masses(cells)), 4, 1)
