@@ -96,7 +96,7 @@ class Planner:
             if method in CHECKING:
                 least = outcome.acceptance / _PRICE_OF_A_PROOF
                 return loose if loose and loose.acceptance > least else outcome
-            if outcome.acceptance > _GOOD or problem.tightness or len(problem.axes) == 1:
+            if outcome.acceptance > _GOOD or problem.tightness or not _may_gain_by_checks(problem):
                 return outcome
             problem = _after_a_loose_proof(problem, outcome)
             if outcome.acceptance > (loose.acceptance if loose else _USABLE):
@@ -104,10 +104,14 @@ class Planner:
         return loose or reason
 
 
+def _may_gain_by_checks(problem: Problem) -> bool:
+    return len(problem.axes) > 1 or bool(problem.graph and problem.graph.is_recurrence)
+
+
 def _after_a_loose_proof(problem: Problem, loose: Envelope) -> Problem:
     """The problem, with what a loose envelope has shown of where its mass is."""
     points, log_masses = loose.landmarks()
     starts = points[:, (log_masses + loose.density.log(points)).argsort()[-_STARTS:]].T
     starts = starts if problem.starts is None else np.vstack([problem.starts, starts])
-    reason = f"proven boxes would accept only {loose.acceptance:.1g} of their proposals"
+    reason = f"a proven hat would accept only {loose.acceptance:.1g} of their proposals"
     return replace(problem, guarantee=problem.guarantee & checked(reason), starts=starts)

@@ -28,7 +28,7 @@ FIXED_KEY = np.zeros(4, np.uint64)  # for pilot runs, so that an envelope is alw
 
 _LANDMARKS = 300
 _PILOT, _NEEDS_NO_PILOT = 20_000, 0.99  # darts that measure the acceptance to 1%; a tightness
-_INTEGRAL_WORK, _MOST_DARTS = 2e8, 250_000  # operations, which is about half a second
+_INTEGRAL_SECONDS, _INTEGRAL_DARTS = 0.15, (2000, 250_000)  # nominal; the fewest and the most
 
 
 class Declined(HatboxError):
@@ -198,7 +198,7 @@ class Envelope(ABC):
 
     def new_log_integral(self) -> Estimate:
         """By the mean of density over hat. That is at most 1, so its error can be trusted."""
-        count = int(np.clip(_INTEGRAL_WORK / self.density.cost, _PILOT, _MOST_DARTS))
+        count = int(np.clip(_INTEGRAL_SECONDS / self.density.seconds, *_INTEGRAL_DARTS))
         points, _, log_hats = self.darts(FIXED_KEY, count)
         shares = np.exp(np.fmax(self.density.log(points.T) - log_hats, -np.inf))
         error = float(shares.std() / shares.mean() / math.sqrt(count))

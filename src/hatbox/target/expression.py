@@ -38,6 +38,7 @@ from .ties import FORMULA, Origin, ties_of, with_settled_constants
 _NO_MASS = 5000.0  # this far below another value, as a logarithm, no box of floats holds mass
 _LIKELY_POINTS = 4000
 _WORTH_SAVING, _MUCH_SLOWER = 200, 2  # operations for a value, and a ratio of times
+_RECURRENCE = 60  # steps, of which each reads the one before
 _SATURATED = 1e280  # bounds this far apart come from an overflow
 
 
@@ -81,7 +82,12 @@ class Expression(Density):
 
     @property
     def seconds(self) -> float:
-        return self._values.additions * SECONDS_PER_OPERATION
+        return max(self._values.additions, 1) * SECONDS_PER_OPERATION
+
+    @property
+    def is_recurrence(self) -> bool:
+        """Whether it is so deep that intervals may grow along it, where rounding errors do not."""
+        return self.root.depth > _RECURRENCE and not self.axes.integers
 
     def quickest(self) -> Expression:
         """The same density as it was written, if logarithms have made it much slower."""
@@ -199,7 +205,7 @@ class Expression(Density):
         """Another log-density, on the same axes or on these."""
         # The function has the values of the whole alone.
         origin = Origin(self.origin.was_traced, None, self.origin.was_pdf or not self.is_log)
-        return Expression(log_density, True, axes or self.axes, origin)
+        return Expression(log_density, True, axes or self.axes, origin, self._is_plain)
 
     def _between(self, low: Floats, high: Floats, share: float) -> Floats:
         point = low + (high - low) * share

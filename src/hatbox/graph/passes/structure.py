@@ -158,7 +158,8 @@ def _summands(node: Node) -> list[Node]:
 def landmarks(root: Node) -> list[Node]:
     """Expressions whose highest points may lie in a mode that nothing else leads to.
 
-    They are the alternatives of each sum, maximum or choice, and the insides of each test.
+    They are the alternatives of each sum, maximum or choice, and the insides of each test. A linear
+    one has no highest point.
     """
     found: dict[Node, None] = {}
     for node in reversed(in_order([root])):
@@ -169,5 +170,6 @@ def landmarks(root: Node) -> list[Node]:
         elif node.op.name in ("less", "less_equal"):
             found[apply("minimum", node.args[1] - node.args[0], 0)] = None
     coupled = [n for n in found if not n.shape and n.axes.bit_count() > 1 and n.depth <= DEEPEST]
+    coupled = [n for n in coupled if any(term.args and term.axes for term in linear_terms(n))]
     sizes = np.cumsum([len(in_order([node])) for node in coupled[:_MOST_TERMS]])
     return coupled[: sizes.searchsorted(_MOST_NODES) + 1][:_MOST_TERMS]

@@ -19,6 +19,7 @@ from ...target.guarantee import FAR_TAIL, NEGLIGIBLE, PROVEN, Guarantee, Sliver,
 from ...target.problem import Problem
 from ..envelope import Declined, Outcome, Planner
 from .envelope import CellEnvelope
+from .recurrences import declining_recurrences
 from .refusals import MOST_LEFT_OUT, no_mass, refuse_huge_logarithm, unresolved
 
 _MOST_COUPLED = 5  # axes, beyond which boxes accept too little
@@ -36,13 +37,15 @@ _WIDE = 16  # times the mean gap, at which a box is cut in four
 _SHOWN = 20.0  # a squeeze within this of a mass that matters, as a logarithm, shows a heavy tail
 
 
+@declining_recurrences
 def boxes(problem: Problem, planner: Planner) -> Outcome:
     graph, axes = problem.graph, problem.axes
     if graph is None or len(axes) == 1:
         return None
     if len(axes) > _MOST_COUPLED:
         return Declined(f"{len(axes)} axes are coupled, and boxes pay for at most {_MOST_COUPLED}")
-    density = graph.like(complete_squares(graph.unrolled))
+    is_affordable = graph.cost * len(axes) < _MOST_COST  # rewriting takes a while, and saves little
+    density = graph.like(complete_squares(graph.unrolled)) if is_affordable else graph
     if density.cost * len(axes) ** 2 > _MOST_COST:
         return Declined("the density costs too much to bound on enough boxes")
     draws = math.inf if problem.tightness else problem.draws

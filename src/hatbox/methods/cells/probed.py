@@ -20,6 +20,7 @@ from ...target.function import Function
 from ...target.guarantee import Guarantee
 from ...target.problem import Problem
 from ..envelope import Envelope, Outcome, Planner
+from .recurrences import refuse_measured_noise
 from .refusals import MOST_ERROR, unresolved
 from .univariate import over_line
 
@@ -48,7 +49,9 @@ def probed_cells(problem: Problem, planner: Planner) -> Outcome:
     except Invalid as refusal:
         refuse_if_wrapped(function, np.array([[*(refusal.point or {}).values()]]))
         raise
-    if graph and isinstance(outcome, Envelope):
+    if graph and graph.is_recurrence and isinstance(outcome, Envelope):
+        refuse_measured_noise(graph, outcome)
+    elif graph and isinstance(outcome, Envelope):
         _refuse_rounding_noise(graph, outcome.log_mass)
     return outcome
 

@@ -24,6 +24,7 @@ from ...target.problem import Problem
 from ..envelope import Declined, Envelope, Outcome, Planner
 from .cover import close_gaps
 from .envelope import CellEnvelope
+from .recurrences import declining_recurrences
 from .taylor_model import COSTLY, taylor_model
 
 # Here the evaluations that are left cost a few percent of a draw's time.
@@ -34,6 +35,7 @@ _HOPELESS = 1e-4  # an acceptance, reached with the whole budget, at which a cal
 _WORTH_STRIPS = 0.05  # a tightness
 
 
+@declining_recurrences
 def cells(problem: Problem, planner: Planner) -> Outcome:
     if problem.graph is None or len(problem.axes) > 1:
         return None

@@ -11,14 +11,15 @@ import numpy as np
 
 from ...graph.node import in_order
 from ...search.cells import Cells, log_sum
-from ...search.refine import SECOND, Budget, Goal, measure, refine
+from ...search.refine import Budget, Goal, measure, refine
 from ...target.axes import Axes, Counts, Floats
 from ...target.density import Bounds, Wrapper
 from ...target.guarantee import EXCLUDED_FROM, EXCLUDED_SHARE
 from ...target.unconstrained import Unconstrained
 from .student import StudentMixture
 
-_MOST_AXES, _MOST_NODES, _FEWEST_BOXES = 8, 400, 500  # beyond which nothing would be excluded
+_MOST_AXES, _MOST_NODES, _FEWEST_BOXES = 8, 400, 300  # beyond which nothing would be excluded
+_VALUES_PER_BOUND = 12  # in time
 _MARGIN = 3.0  # as a logarithm, for the error of the mass that the modes seem to have
 
 
@@ -36,7 +37,8 @@ def exclude(
     graph, nothing = target.density.graph, Remainder(math.inf, np.empty((0, target.axes)))
     if graph is None or target.axes > _MOST_AXES or len(in_order([graph.root])) > _MOST_NODES:
         return nothing
-    density, work = _Level(graph), min(seconds * SECOND, budget.left)
+    density = _Level(graph)
+    work = min(seconds * graph.cost / graph.seconds / _VALUES_PER_BOUND, budget.left)
     stretches = [list(itertools.pairwise(axis.few_edges(sizes=[1.0]))) for axis in graph.axes]
     if max(math.prod(map(len, stretches)), _FEWEST_BOXES) * density.bound_cost > work:
         return nothing

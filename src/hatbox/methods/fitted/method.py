@@ -36,7 +36,8 @@ from .refusals import beyond_rejection, refuse_if_noise
 from .student import StudentMixture
 
 _HEADROOM = 0.01  # of k over the highest ratio that was found, as a logarithm
-_LEAST_ACCEPTANCE = 1e-4
+# For a quick density and for a slow one; between them, the nominal seconds that a draw may take.
+_LEAST_ACCEPTANCE, _SLOWEST_DRAW = (1e-4, 1e-2), 3e-3
 _EDGE_OF_FLOATS = 1e-4  # of the mass, about to be rounded onto an end of the domain
 _HEAVY = 10.0  # a draw within this of the greatest log weight shows where the mass is
 _COMPARED, _NO_MASS = 64, 30.0  # points at which two forms of a graph must agree, if so high
@@ -183,7 +184,8 @@ def _refuse_if_doubtful(
     target: Unconstrained, bulk: StudentMixture, pilot: Sample, best: Cover
 ) -> None:
     peak, log_share = best.peak, pilot.log_integral - best.log_k
-    is_heavy_tailed, is_poor = is_far(bulk, peak), not log_share > math.log(_LEAST_ACCEPTANCE)
+    least = np.clip(target.seconds / _SLOWEST_DRAW, *_LEAST_ACCEPTANCE)
+    is_heavy_tailed, is_poor = is_far(bulk, peak), not log_share > math.log(least)
     if is_heavy_tailed or is_poor:
         refuse_if_noise(target, peak)
     if is_heavy_tailed:

@@ -30,7 +30,7 @@ from .student import FITTING_DF, LEAST_DF, StudentMixture, floored
 
 # Nominal seconds: for one wave of climbs, for all of them on a rugged density, and for all of them
 # while modes keep turning up; for the lines through new modes; and for branch and bound.
-_WAVE, _RUGGED, _PERSISTENT, _LINES, _EXCLUDING = 0.03, 1.0, 4.0, 0.15, 0.25
+_WAVE, _RUGGED, _PERSISTENT, _LINES, _EXCLUDING = 0.03, 1.0, 4.0, 0.15, 0.1
 _CLIMBS = 4, 128  # the fewest and most in a wave
 _FIRST_CLIMBS, _CLIMBS_PER_TERM, _TRIES_PER_CLIMB = 16, 4, 50
 _POINTS_ON_A_LINE, _SCREENED = (24, 4000), (100, 250_000)  # the fewest and the most
@@ -95,7 +95,7 @@ def find_modes(
     search.persist()
     for _ in range(_QUIET_ENOUGH):
         known, students = len(search.modes), search.students
-        seconds = _EXCLUDING * (1 + (known > 1))
+        seconds = _EXCLUDING * (_QUIET if search.has_other_peaks else 1)
         remainder = exclude(target, students, search.log_mass, seconds, budget)
         search.investigate(*search.screened(remainder.points))
         if len(search.modes) == known:
@@ -123,6 +123,10 @@ class _Search:
         self._wave = affordable_climbs(target, _WAVE, *_CLIMBS)
         self._random_climbs = self._last_find = 0
         self._narrow = np.eye(target.axes) * _NARROW**2
+
+    @property
+    def has_other_peaks(self) -> bool:
+        return len(self.modes) > 1 or len(self._lesser) > 1
 
     def begin(self, hints: Floats) -> None:
         count = max(self._wave, _FIRST_CLIMBS)
