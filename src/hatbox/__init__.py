@@ -4,6 +4,7 @@ from .dice import Dice
 from .errors import HatboxError, HatboxWarning
 from .sampler import Proposal, Proposals, Sampler, sample
 from .summary.report import Report
+from .target.blocks import Ordered, Simplex, Vector
 
 __version__ = "0.1.0"
 
@@ -11,9 +12,12 @@ __all__ = [
     "Dice",
     "HatboxError",
     "HatboxWarning",
+    "Ordered",
     "Proposal",
     "Proposals",
     "Report",
     "Sampler",
+    "Simplex",
+    "Vector",
     "sample",
 ]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy import uint64
 
@@ -25,13 +27,13 @@ class BoxTable(DrawTable):
     ----------
     firsts
         If the boxes are in groups, each with a table of its own: where each starts.
-    discrete
-        Whether to round the points down to integers.
+    integers
+        The axes along which points are rounded down.
     """
 
-    def __init__(self, boxes: Cells, firsts: Indices | None = None, discrete: bool = False):
+    def __init__(self, boxes: Cells, firsts: Indices | None = None, integers: Sequence[int] = ()):
         firsts = np.zeros(1, np.int64) if firsts is None else firsts
-        log_masses, self._discrete = boxes.log_mass, discrete
+        log_masses, self._is_whole = boxes.log_mass, np.isin(np.arange(len(boxes.low)), integers)
         tops = np.maximum.reduceat(log_masses, firsts).repeat(np.diff(firsts, append=len(boxes)))
         self._table, starts, bits, self._kept = alias.many_tables(np.exp(log_masses - tops), firsts)
         self._groups = np.stack([starts, bits, firsts], axis=1)
@@ -54,7 +56,7 @@ class BoxTable(DrawTable):
         picks = np.empty(len(out), uint64)
         queue = _pick(*streams, self._table, self._groups, self._records, groups, picks, steps)
         # NumPy's logarithm is vectorised, and Numba's is not.
-        _place(self._records, picks, np.log1p(steps, out=steps), self._discrete, out)
+        _place(self._records, picks, np.log1p(steps, out=steps), self._is_whole, out)
         if not len(queue):
             return ALL_ACCEPTED
         rows, words = np.ascontiguousarray(queue.reshape(-1, 2).T)
@@ -105,13 +107,14 @@ def _pick(
 
 
 @jit.kernel
-def _place(records: Floats, picks: Words, logs: Floats, discrete: bool, out: Floats) -> None:
+def _place(records: Floats, picks: Words, logs: Floats, is_whole: np.ndarray, out: Floats) -> None:
     for row in range(len(picks)):
         for axis in range(len(logs)):
             box, at = picks[row], _PER_AXIS * axis
             position = min(logs[axis, row] * records[box, at + _FLATNESS], 1 - 2.0**-53)
             offset = records[box, at + _WIDTH] * position
-            out[row, axis] = records[box, at + _START] + (np.floor(offset) if discrete else offset)
+            offset = np.floor(offset) if is_whole[axis] else offset
+            out[row, axis] = records[box, at + _START] + offset
 
 
 @jit.kernel

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import Node, variable
+from ..graph import Node, apply, variable
 from ..target.axes import Axes, Count, Floats
+from ..target.blocks import Simplex
 from ..target.density import quietly
 from ..target.expression import Expression
 from ..target.function import LARGEST_GROWN, Function, Reading
@@ -19,6 +20,7 @@ from ..target.notes import Notes
 from ..target.problem import Problem
 from ..target.ties import Origin
 from .tracing import Form, Traced, Untraceable, trace
+from .tracing.operations import elementwise
 from .tracing.run import current_run
 from .tracing.substitute import Substitution
 
@@ -70,11 +72,16 @@ def traced(function: Function, notes: Notes) -> Node:
         current_run.get().made_python_bool = bool in function.kinds
         point = [symbol(axis, kind) for axis, kind in enumerate(function.kinds)]
         twin = replace(function, args=substitute(function.args), named=substitute(function.named))
-        return twin.apply(substitute(function.function), point, np.stack)
+        if function.layout:
+            values = function.layout.arguments(point, np.stack, elementwise)
+            pairs = zip(function.layout.members, values, strict=True)
+            current_run.get().simplices = {x.node for m, x in pairs if isinstance(m.block, Simplex)}
+        return twin.apply(substitute(function.function), point, np.stack, elementwise)
 
     axes = function.axes
     given = (1 << len(axes)) - (1 << len(axes.drawn))
-    return trace(call, axes.ranges, notes, sum(1 << axis for axis in axes.integers), given)
+    value = trace(call, axes.ranges, notes, sum(1 << axis for axis in axes.integers), given)
+    return function.on_the_box(value, [variable(axis) for axis in range(len(axes))], apply)
 
 
 @quietly()
@@ -101,7 +108,8 @@ def _is_for_floats(function: Function, points: Floats) -> bool:
     def has_values(function: Function, reading: Reading) -> bool:
         return bool(np.any(function.logs_of(function.values_in(reading, points)) > -math.inf))
 
-    if abs(points[0]).max() > LARGEST_GROWN or has_values(function, function.kinds):
+    largest = function.axes.largest_integers(points).max()
+    if largest > LARGEST_GROWN or has_values(function, function.kinds):
         return False
     ways = function, function.on_a_row or function
     return any(has_values(each, function.reading(swap_k=True)) for each in ways)

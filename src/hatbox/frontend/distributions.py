@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ..errors import HatboxError
 from ..target.axes import Range
+from ..target.blocks import Simplex
 from ..units import unitless
 from .domain import WHOLE_LINE
 
@@ -43,11 +44,7 @@ class Distribution:
 
 def as_distribution(thing: Any) -> Distribution | None:
     """The distribution that `thing` is, if it is one of SciPy's."""
-    is_class = isinstance(thing, type)
-    # Going by the names of classes keeps SciPy unimported, and spans its versions.
-    kinds = {
-        cls.__name__ for cls in (thing if is_class else type(thing)).__mro__ if _is_scipys(cls)
-    }
+    is_class, kinds = isinstance(thing, type), _kinds(thing)
     for kind, read in _READERS.items():
         if kind in kinds and is_class:
             raise HatboxError(
@@ -57,6 +54,33 @@ def as_distribution(thing: Any) -> Distribution | None:
         if kind in kinds:
             return read(thing)
     return None
+
+
+def _kinds(thing: Any) -> set[str]:
+    """Going by the names of classes keeps SciPy unimported, and spans its versions."""
+    classes = (thing if isinstance(thing, type) else type(thing)).__mro__
+    return {cls.__name__ for cls in classes if _is_scipys(cls)}
+
+
+def on_a_simplex(thing: Any, domain: Any) -> tuple[Callable[..., Any], dict[str, Simplex]] | None:
+    """The log-density and the domain of `thing`, if it is SciPy's Dirichlet distribution."""
+    if "dirichlet_gen" in (kinds := _kinds(thing)):
+        raise HatboxError(
+            "The distribution dirichlet needs its parameters.", "Pass dirichlet(alpha)."
+        )
+    if "dirichlet_frozen" not in kinds or isinstance(thing, type):
+        return None
+    simplex = Simplex(len(thing.alpha))
+    domain = {"x": simplex} if domain is None else domain
+    if not (
+        isinstance(domain, Mapping)
+        and [isinstance(entry, Simplex) and entry == simplex for entry in domain.values()] == [True]
+    ):
+        raise HatboxError(
+            f"This distribution is on a simplex of {simplex.size} parts, and `domain` is not.",
+            f"Leave `domain` out, or name the parts with {{'w': hb.Simplex({simplex.size})}}.",
+        )
+    return _log_density(thing, "pdf"), dict(domain)
 
 
 def _unfrozen(family: Any) -> Distribution:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import HatboxError, number
-from ..target.axes import Axis, Count, Flag, Parameter, Range
+from ..graph.node import EXACT_INTEGERS
+from ..target.axes import Axis, Count, Flag, Integers, Parameter, Range
 from ..units import unitless
 
 WHOLE_LINE: Range = (-math.inf, math.inf)
@@ -21,29 +22,57 @@ MOST_AXES, MOST_PARAMETERS = 200, 3
 
 
 def _is_sequence(value: Any) -> bool:
-    return isinstance(value, list | tuple | np.ndarray) and np.iterable(value)
+    return isinstance(value, list | tuple | range | np.ndarray) and np.iterable(value)
 
 
-def as_domain(given: Any, discrete: bool) -> tuple[list[str], list[Range]]:
-    """The names of the axes, if they were given, and their ranges, if they were."""
+def as_domain(given: Any, discrete: bool) -> tuple[list[str], list[Range], list[bool]]:
+    """The names of the axes, their ranges, and which are of integers: as far as they were given."""
     if given is None:
-        return [], []
+        return [], [], []
     given = unitless(given, "`domain`")
     keys, pairs = [], [given]
     if isinstance(given, Mapping):
         keys, pairs = [str(key) for key in given], list(given.values())
-    elif _is_sequence(given) and len(given) and all(map(_is_sequence, given)):
+    elif (
+        _is_sequence(given)
+        and not isinstance(given, range)
+        and len(given)
+        and all(map(_is_sequence, given))
+    ):
         pairs = list(given)
-    if not 0 < len(pairs) <= MOST_AXES:
-        raise HatboxError(f"`domain` must have from 1 to {MOST_AXES} axes, not {len(pairs)}.")
+    check_count(len(pairs))
     labels = [f"domain of {key}" for key in keys] or [
         f"domain of axis {i}" for i in range(len(pairs))
     ]
-    read = as_integer_range if discrete else as_range
-    return keys, [
-        read(pair, label if len(pairs) > 1 else "domain")
-        for pair, label in zip(pairs, labels, strict=True)
+    whole = [discrete or isinstance(pair, range) for pair in pairs]
+    ranges = [
+        as_ends(pair, label if len(pairs) > 1 else "domain", is_whole)
+        for pair, label, is_whole in zip(pairs, labels, whole, strict=True)
     ]
+    return keys, ranges, whole
+
+
+def check_count(axes: int) -> None:
+    if not 0 < axes <= MOST_AXES:
+        raise HatboxError(f"`domain` must have from 1 to {MOST_AXES} axes, not {axes}.")
+
+
+def as_ends(given: Any, what: str, is_whole: bool) -> Range:
+    return (as_integer_range if is_whole else as_range)(given, what)
+
+
+def as_axis(name: str, ends: Range, is_whole: bool, alone: bool) -> Axis:
+    """Integers that are not `alone` are drawn as floats, beside other axes or parameters."""
+    if not is_whole:
+        return Axis(name, *ends)
+    if alone:
+        return Integers(name, *ends)
+    if any(math.isfinite(end) and not -EXACT_INTEGERS <= end < EXACT_INTEGERS for end in ends):
+        raise HatboxError(
+            "With `params` or several axes, a discrete `domain` must lie within ±2**53.",
+            "Narrow it.",
+        )
+    return Integers(name, *ends, limit=int(EXACT_INTEGERS))
 
 
 def as_parameters(given: Any) -> list[Axis]:
@@ -120,11 +149,14 @@ def overlap(domain: Range, support: Range, discrete: bool = False) -> Range:
 def as_integer_range(given: Any, what: str = "domain") -> Range:
     """The first and the last integer, exactly, or an infinity."""
     given = unitless(given, f"The {what}")
+    if isinstance(given, range):
+        if given.step != 1:
+            raise HatboxError(
+                f"A discrete {what} must be consecutive whole numbers, not {given!r:.80}.",
+                "Draw an index from a range with a step of 1, and scale it.",
+            )
+        given = given.start, given.stop - 1
     try:
-        if isinstance(given, range) and given.step == 1:
-            given = given.start, given.stop - 1
-        if isinstance(given, range):
-            raise TypeError
         low, high = _ends(given)
         low, high = _whole(low, -math.inf), _whole(high, math.inf)
     except (TypeError, ValueError):

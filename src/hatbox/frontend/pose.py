@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,17 +10,18 @@ import numpy as np
 
 from ..errors import HatboxError
 from ..graph import Node, constant, variable
-from ..graph.node import EXACT_INTEGERS, integer, replaced
-from ..target.axes import Axes, Axis, Integers, Range
+from ..graph.node import integer, replaced
+from ..target.axes import Axes, Range
 from ..target.expression import Expression
 from ..target.problem import Problem
 from ..units import unitless
+from .blocks import as_layout, has_blocks, in_order_of_call
 from .calling import UserFunction, read, with_counts, with_separate_arguments
-from .distributions import Distribution, as_distribution
-from .domain import WHOLE_LINE, as_domain, as_parameters, overlap
+from .distributions import Distribution, as_distribution, on_a_simplex
+from .domain import WHOLE_LINE, as_axis, as_domain, as_parameters, overlap
 from .formula import parse
 from .lexer import spelling
-from .signature import declared_inputs, signature_of
+from .signature import declared_inputs, signature_of, takes_by_name
 
 
 def pose(
@@ -38,34 +38,48 @@ def pose(
     is_log, discrete = kind.startswith("log"), kind.endswith("pmf")
     if not discrete and getattr(source, "__name__", "") in ("pmf", "logpmf"):
         raise HatboxError("This is a law on the integers.", f"Pass it as `{source.__name__}=`.")
+    if (dirichlet := on_a_simplex(source, domain)) is not None:
+        (source, domain), is_log = dirichlet, True
     if (distribution := as_distribution(source)) is not None:
         if discrete and not distribution.discrete:
             raise HatboxError(
                 "This distribution is continuous.", f"Pass it as `pdf`, not `{kind}`."
             )
         source, is_log, discrete = distribution.log_density, True, distribution.discrete
-    keys, ranges = as_domain(domain, discrete)
-    if distribution is not None:
-        ranges = _within_support(ranges, distribution)
     parameters = Axes(as_parameters(params))
     named = args if isinstance(args, Mapping) else {}
     fixed = (
         () if args is None or args is named else args if isinstance(args, tuple | list) else (args,)
     )
-    if isinstance(source, str):
-        node, names = _formula(source, fixed, named, keys, len(ranges), parameters.names)
-        axes = _axes(names, keys, ranges, discrete, parameters)
-        return Problem(axes, Expression(node, is_log, axes))
-    if not callable(source):
+    if not (callable(source) or isinstance(source, str)):
         raise HatboxError(
             f"`{kind}` must be a function, a formula such as 'exp(-x^2)' or a SciPy distribution, "
             f"not {source!r:.80}.",
             "For data, see `Sampler.from_weights` and `Sampler.from_table`.",
         )
+    if has_blocks(domain):
+        _refuse_with_blocks(source, distribution, parameters)
+        keys = [str(key) for key in domain]
+        free, keywords = signature_of(source, len(fixed), {*named})
+        takes_names = not fixed and takes_by_name(source, [*keys, *named])
+        order, by_name = in_order_of_call(keys, free, takes_names)
+        layout, keywords = as_layout(domain, order, discrete), (*order,) if by_name else keywords
+        return read(
+            UserFunction(
+                source, is_log, layout, tuple(fixed), dict(named), keywords, vectorized=vectorized
+            )
+        )
+    keys, ranges, whole = as_domain(domain, discrete)
+    if distribution is not None:
+        ranges = _within_support(ranges, any(whole), distribution)
+    if isinstance(source, str):
+        node, names = _formula(source, fixed, named, keys, len(ranges), parameters.names)
+        axes = _axes(names, keys, ranges, whole or [discrete] * len(names), parameters)
+        return Problem(axes, Expression(node, is_log, axes))
     free, keywords = signature_of(source, len(fixed), {*named, *parameters.names})
     count = len(ranges) or (0 if free else declared_inputs(source) - len(fixed))
     names, as_row = _axes_of_function(free, keys, count)
-    axes = _axes(names, keys, ranges, discrete, parameters)
+    axes = _axes(names, keys, ranges, whole or [discrete] * len(names), parameters)
     function = UserFunction(
         source, is_log, axes, tuple(fixed), dict(named), keywords, as_row, vectorized
     )
@@ -74,31 +88,47 @@ def pose(
     return read(with_counts(function.watched()) if parameters else function)
 
 
-def _axes(
-    names: Sequence[str], keys: list[str], ranges: list[Range], discrete: bool, parameters: Axes
-) -> Axes:
-    if len(names) > 1 and (discrete or parameters):
+def _refuse_with_blocks(source: Any, distribution: Distribution | None, parameters: Axes) -> None:
+    if parameters:
         raise HatboxError(
-            f"{'A discrete law' if discrete else 'A density with `params`'} has one variable, but "
-            f"this has {', '.join(names)}.",
+            "Blocks in `domain` and `params` cannot be combined.",
+            "Build a Sampler for each value, with `args`.",
+        )
+    if isinstance(source, str):
+        raise HatboxError(
+            "A formula has numbers as its variables, so its `domain` cannot have blocks.",
+            "Write it as a Python function, or give a pair of ends for each variable.",
+        )
+    if distribution is not None:
+        raise HatboxError(
+            "This distribution takes a pair of ends for each axis of `domain`, and no blocks.",
+            "Give those, or call its logpdf in a function of the blocks.",
+        )
+
+
+def _axes(
+    names: Sequence[str], keys: list[str], ranges: list[Range], whole: list[bool], parameters: Axes
+) -> Axes:
+    if len(names) > 1 and parameters:
+        raise HatboxError(
+            f"A density with `params` has one variable, but this has {', '.join(names)}.",
             "Write numbers for the others.",
             "Or fix them with `args`, or list them in `params`.",
         )
-    if keys:
-        ranges = [ranges[keys.index(name)] for name in names]
-    pairs = zip(names, ranges or [WHOLE_LINE] * len(names), strict=True)
-    drawn = [(Integers if discrete else Axis)(name, *ends) for name, ends in pairs]
-    if discrete and parameters:  # integers are then drawn as floats, beside their parameters
-        ((name, ends),) = zip(names, Axes(drawn).ranges, strict=True)
-        if any(EXACT_INTEGERS < abs(end) < math.inf for end in ends):
-            raise HatboxError(
-                "With `params`, a discrete `domain` must lie within ±2**53.", "Narrow it."
-            )
-        drawn = [Integers(name, *ends, limit=int(EXACT_INTEGERS))]
+    ranges, alone = ranges or [WHOLE_LINE] * len(names), len(names) == 1 and not parameters
+    places = [keys.index(name) for name in names] if keys else range(len(names))
+    drawn = [
+        as_axis(name, ranges[at], whole[at], alone) for name, at in zip(names, places, strict=True)
+    ]
     return Axes([*drawn, *parameters])
 
 
-def _within_support(ranges: list[Range], distribution: Distribution) -> list[Range]:
+def _within_support(ranges: list[Range], is_whole: bool, distribution: Distribution) -> list[Range]:
+    if is_whole and not distribution.discrete:
+        raise HatboxError(
+            "This distribution is continuous, but a range in `domain` is of integers.",
+            "Give a pair of ends.",
+        )
     supports: Any = distribution.support if distribution.axes > 1 else [distribution.support]
     if ranges and len(ranges) != len(supports):
         raise HatboxError(

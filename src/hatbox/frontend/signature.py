@@ -52,6 +52,16 @@ def signature_of(
     return Signature(tuple(p.name for p in left[:count]), keywords)
 
 
+def takes_by_name(function: Callable[..., Any], names: Collection[str]) -> bool:
+    """Whether it may be called with these keywords, and no more."""
+    try:
+        found = inspect.signature(function, follow_wrapped=False, **_UNEVALUATED)
+        found.bind(**dict.fromkeys(names))
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
 def declared_inputs(function: Any) -> int:
     """How many arguments a ufunc or one of astropy's models says that it takes, or 0."""
     count = getattr(function, "nin", None) or getattr(function, "n_inputs", None)

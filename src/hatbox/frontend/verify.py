@@ -53,10 +53,10 @@ def verify(function: Function, graph: Expression, points: Floats, log_masses: Fl
     if function.notes.rounding == math.inf:  # SciPy can confirm nothing
         return
     with quietly():
-        typical = points[:, quantiles(log_masses, _TYPICAL)]
+        typical = graph.axes.resolved(points[:, quantiles(log_masses, _TYPICAL)])
         comparison = _Comparison(function, graph, typical)
-        dense = _dense(function, graph, typical, points)
-        sides = on_each_side(list(function.notes.tests), dense, graph.axes)
+        dense = graph.axes.resolved(_dense(function, graph, typical, points))
+        sides = graph.axes.resolved(on_each_side(list(function.notes.tests), dense, graph.axes))
         chosen = comparison.affordable(with_every_flag(np.hstack([typical, sides]), graph.axes))
         values = function.one_by_one(chosen)
         comparison.require(chosen, values)
@@ -75,8 +75,8 @@ def verify_refusal(function: Function, graph: Expression, refusal: HatboxError) 
     """Raise `Untraceable` unless the two agree at everyday points, and where the graph fails."""
     points = graph.axes.everyday_points()
     verify(function, graph, points, np.zeros(points.shape[1]))
-    if isinstance(refusal, Invalid) and refusal.point and tuple(refusal.point) == graph.axes.names:
-        point = np.array([*refusal.point.values()], float)[:, None]
+    place = refusal.point if isinstance(refusal, Invalid) else None
+    if place and (point := graph.axes.point_at(place)) is not None:
         with quietly():
             comparison = _Comparison(function, graph, point)
             _one_by_one(function, comparison, comparison.affordable(point))
@@ -179,8 +179,9 @@ class _Comparison:
         """Those of the points at which a call is sure to be quick."""
         if not (self._function.is_pmf and self._function.notes.grows):
             return points
-        largest = np.clip(4 * abs(self._typical[0]).max(), _ALWAYS_QUICK, LARGEST_GROWN)
-        return points[:, abs(points[0]) <= largest]
+        sizes = self._graph.axes.largest_integers
+        largest = np.clip(4 * sizes(self._typical).max(), _ALWAYS_QUICK, LARGEST_GROWN)
+        return points[:, sizes(points) <= largest]
 
     @lazy
     def _written(self) -> Program:

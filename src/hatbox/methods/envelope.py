@@ -145,7 +145,7 @@ class Envelope(ABC):
 
     def _proposed(self, key: Words, count: int) -> tuple[NDArray[Any], Floats]:
         """Darts as rows, and their log heights and log hats if the table gives them."""
-        points, logs = np.empty((count, len(self.axes)), self.axes[0].dtype), np.empty((2, count))
+        points, logs = np.empty((count, len(self.axes)), self.axes.dtype), np.empty((2, count))
         for start in range(0, count, MOST_BLOCKS * BLOCK):
             part = slice(start, start + MOST_BLOCKS * BLOCK)
             darts = self.plain_table.propose(full_blocks(key, start // BLOCK), points[part])

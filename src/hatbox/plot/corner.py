@@ -23,7 +23,8 @@ def corner(
     grid: NDArray[Any], sampler: Any, n: int, rng: Any, limits: list[Stretch | None], title: object
 ) -> None:
     """Draw each axis's histogram on the diagonal, and each pair's below it."""
-    names, columns = sampler.names, sampler.sample(n, rng=rng).T
+    blocks = sampler.sample(n, rng=rng, named=True).values()
+    names, columns = sampler.names, [x for block in blocks for x in block.reshape(n, -1).T]
     supports = [sampler.report.domain.get(name, (-math.inf, math.inf)) for name in names]
     views = [
         frame(quantiles_of(column), support, column.dtype.kind == "i", ends)

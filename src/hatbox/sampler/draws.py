@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from ..progress import Progress
 from ..target.axes import Floats
 from .distributed import as_dask
 from .supply import Supply
-from .types import Draw, DrawOptions, Given, HowToDraw, Rng, Size
+from .types import Draw, DrawOptions, Given, HowToDraw, Named, Rng, Size
 
 if TYPE_CHECKING:
     import dask.array
@@ -68,7 +68,13 @@ class Draws:
         return self._supply.envelope
 
     @overload
-    def sample(self, size: Size, **options: Unpack[DrawOptions]) -> NDArray[Any]: ...
+    def sample(
+        self, size: Size | None = None, *, named: Literal[True], **options: Unpack[DrawOptions]
+    ) -> Named: ...
+    @overload
+    def sample(
+        self, size: Size, *, named: Literal[False] = False, **options: Unpack[DrawOptions]
+    ) -> NDArray[Any]: ...
     @overload
     def sample(self, *, given: Given, **options: Unpack[HowToDraw]) -> NDArray[Any]: ...
     @overload
@@ -77,6 +83,10 @@ class Draws:
     ) -> NDArray[Any]: ...
     @overload
     def sample(self, size: None = None, **options: Unpack[DrawOptions]) -> Draw: ...
+    @overload
+    def sample(
+        self, size: Size | None = None, *, named: bool, **options: Unpack[DrawOptions]
+    ) -> Draw | Named: ...
     def sample(
         self,
         size: Size | None = None,
@@ -86,7 +96,8 @@ class Draws:
         threads: int | None = None,
         out: NDArray[Any] | None = None,
         progress: bool | None = None,
-    ) -> Draw:
+        named: bool = False,
+    ) -> Draw | Named:
         """Draw independent values.
 
         Parameters
@@ -105,18 +116,27 @@ class Draws:
         progress : bool, optional
             Forces a progress bar on or off. By default one appears after two seconds, in a
             terminal or a notebook.
+        named : bool
+            Return the same draws as a dict, with an array for each name in `domain`. A block adds
+            a last dimension to `size`, and an integer axis is int64.
 
         Returns
         -------
-        ndarray or scalar
+        ndarray, scalar or dict
             float64, int64 if discrete, or labels. Several axes add a last dimension to `size`.
 
         Examples
         --------
         >>> hb.Sampler("exp(-x^2 - y^2)").sample(5, rng=0).shape
         (5, 2)
+        >>> hb.Sampler("exp(-x^2 - y^2)").sample(5, named=True)["y"].shape
+        (5,)
         """
         supply = self._supply
+        if named is not False and as_switch(named, "named"):
+            return supply.named(
+                self.sample(size, rng=rng, given=given, threads=threads, out=out, progress=progress)
+            )
         if rng is None and given is None and out is None and threads is None and progress is None:
             count = 1 if size is None else size
             if type(count) is int and 0 <= count <= supply.small_call:
@@ -266,5 +286,9 @@ class Draws:
         with turn(envelope.thread_safe):
             darts = envelope.darts(self._supply.key(rng), count)
             accepted = envelope.accepts(darts)
-        x = darts.points if len(envelope.axes) > 1 else darts.points[:, 0]
-        return Proposals(x, np.exp(darts.log_heights), accepted, darts.log_heights)
+        layout = self._supply.layout
+        x = np.empty((count, len(layout.columns)), np.int64 if layout.discrete else float)
+        self._supply.place(darts.points, x)
+        log_heights = darts.log_heights - layout.log_jacobian(darts.points.T)
+        x = x if len(layout.columns) > 1 else x[:, 0]
+        return Proposals(x, np.exp(log_heights), accepted, log_heights)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any, Unpack, overload
+from typing import Any, Literal, Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from ..errors import HatboxError
 from ..methods.conditional.values import as_given, ranges_of
 from ..units import unitless
 from .sampler import Sampler
-from .types import DensityLike, Draw, DrawOptions, Options, Size
+from .types import DensityLike, Draw, DrawOptions, Named, Options, Size
 
 
 class _ForOneCall(Sampler):
@@ -25,25 +25,45 @@ class _ForOneCall(Sampler):
 
 @overload
 def sample(
+    pdf: DensityLike | None = ...,
+    size: Size | None = ...,
+    *,
+    named: Literal[True],
+    **options: Unpack[Options],
+) -> Named: ...
+@overload
+def sample(
     pdf: DensityLike | None = ..., *, size: Size, **options: Unpack[Options]
 ) -> NDArray[Any]: ...
 @overload
 def sample(pdf: DensityLike | None, size: Size, **options: Unpack[Options]) -> NDArray[Any]: ...
 @overload
 def sample(pdf: DensityLike | None = ..., size: None = ..., **options: Unpack[Options]) -> Draw: ...
+@overload
 def sample(
-    pdf: DensityLike | None = None, size: Size | None = None, **options: Unpack[Options]
-) -> Draw:
+    pdf: DensityLike | None = ...,
+    size: Size | None = ...,
+    *,
+    named: bool,
+    **options: Unpack[Options],
+) -> Draw | Named: ...
+def sample(
+    pdf: DensityLike | None = None,
+    size: Size | None = None,
+    *,
+    named: bool = False,
+    **options: Unpack[Options],
+) -> Draw | Named:
     """Build a `Sampler` and draw from it once, with a set-up that fits the size of the request.
 
     Parameters
     ----------
-    pdf, size, **options
+    pdf, size, named, **options
         As in `Sampler` and its `sample`. The ranges of `params` default to those of `given`.
 
     Returns
     -------
-    ndarray or scalar
+    ndarray, scalar or dict
         As from `Sampler.sample`.
 
     Examples
@@ -69,4 +89,4 @@ def sample(
         if params is None or (isinstance(params, Mapping) and not params):
             building["params"] = ranges_of(given, arrays)
         count = max([count, *map(np.size, arrays)])
-    return _ForOneCall(count, pdf, **building).sample(size, **drawing)
+    return _ForOneCall(count, pdf, **building).sample(size, named=named, **drawing)

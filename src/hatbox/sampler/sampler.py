@@ -14,6 +14,7 @@ from ..arguments import as_budget, as_log_k, as_switch, as_tightness, known_opti
 from ..engine.bits import as_randomness
 from ..engine.turns import turn
 from ..frontend.pose import pose
+from ..frontend.start import as_starts
 from ..lazy import lazy
 from ..methods.tabulated.data import read_histogram, read_table, read_weights
 from ..plan import Planner
@@ -23,7 +24,7 @@ from ..target.problem import Problem
 from .labels import Labels
 from .summaries import Summaries
 from .supply import Supply
-from .types import DensityLike, Domain, Ends, ProposalLike, Rng
+from .types import DensityLike, Domain, Ends, ProposalLike, Rng, Start
 
 if TYPE_CHECKING:
     from ..plot import animate as _animate
@@ -44,14 +45,20 @@ class Sampler(Summaries):
     domain
         The lower and upper end, either of which may be infinite. The default is the whole line.
         A discrete domain includes both ends. Several axes take a list of pairs, or a dict of them
-        by name; the function is then `f(x, y, ...)`, or `f(v)` for one point.
+        by name; the function is then `f(x, y, ...)`, or `f(v)` for one point. A `range` is an axis
+        of integers. In a dict, a `Vector`, a `Simplex` or an `Ordered` is an argument that is an
+        array. The columns of the draws follow the order of the function's arguments.
     args
         Fixed arguments: a tuple that follows x, or a dict by name.
     params
         Maps up to three arguments to their ranges: pairs, or a `range` for whole numbers. Each
         draw is then `given` its own values.
+    start
+        Points that are worth a look, such as known modes: one or several, as `sample` returns
+        them. A proof has no need of them.
     vectorized
-        Whether an untraceable `f(v)` may be called on an array with a point in each row.
+        Whether an untraceable `f(v)`, or a function of blocks, may be called on arrays with a
+        point in each row.
     tightness
         The share of the hat that the squeeze should fill. It affects speed alone.
     proposal
@@ -93,6 +100,7 @@ class Sampler(Summaries):
         logpmf: DensityLike | None = None,
         args: Sequence[Any] | Mapping[str, Any] = (),
         params: Mapping[str, Ends] | None = None,
+        start: Start | None = None,
         vectorized: bool = False,
         tightness: float | None = None,
         proposal: ProposalLike | None = None,
@@ -106,7 +114,12 @@ class Sampler(Summaries):
         generator, budget = as_randomness(rng), as_budget(max_proposals)
         problem = pose(densities, domain, args, params, bool(as_switch(vectorized, "vectorized")))
         problem = replace(
-            problem, proposal=proposal, log_k=log_k, tightness=tightness, draws=self._expected_draws
+            problem,
+            proposal=proposal,
+            log_k=log_k,
+            tightness=tightness,
+            draws=self._expected_draws,
+            starts=as_starts(start, problem.axes),
         )
         self._supply = Supply(Planner().plan(problem), generator, budget)
 
@@ -272,7 +285,7 @@ class Sampler(Summaries):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The name of each drawn axis.
+        """The name of each column of the draws, such as "sigma" or "beta[0]".
 
         Returns
         -------
@@ -283,7 +296,7 @@ class Sampler(Summaries):
         >>> hb.Sampler(lambda r, z: np.exp(-r * r - z * z)).names
         ('r', 'z')
         """
-        return self._supply.envelope.axes.drawn.names
+        return self._supply.layout.columns.names
 
     @property
     def discrete(self) -> bool:
@@ -298,7 +311,7 @@ class Sampler(Summaries):
         >>> hb.Sampler(pmf="k", domain=(1, 6)).discrete
         True
         """
-        return all(axis.discrete for axis in self._supply.envelope.axes.drawn)
+        return self._supply.layout.discrete
 
     @property
     def labels(self) -> NDArray[Any] | None:
@@ -360,7 +373,11 @@ class Sampler(Summaries):
         'adaptive cells'
         """
         with turn(self._supply.envelope.thread_safe), np.errstate(all="ignore"):
-            return self._supply.envelope.report
+            report = self._supply.envelope.report
+        if (layout := self._supply.layout).is_flat:
+            return report
+        columns = layout.columns
+        return replace(report, domain=dict(zip(columns.names, columns.ranges, strict=True)))
 
 
 def _restored(cls: type[Sampler], state: bytes) -> Sampler:

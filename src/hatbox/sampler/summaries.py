@@ -15,6 +15,7 @@ from ..engine.turns import turn
 from ..errors import HatboxError
 from ..summary.law import Law
 from ..target.axes import Floats
+from ..target.layout import Layout
 from ..units import unitless
 from .draws import Draws
 
@@ -37,7 +38,7 @@ class Summaries(Draws):
 
     @property
     def _law(self) -> Law:
-        if len(self._envelope.axes) > 1:
+        if len(self._supply.layout.columns) > 1:
             raise HatboxError(
                 "`cdf`, `ppf`, `mean` and `var` are for one axis.",
                 "With several, use the draws, as in sampler.sample(10**6).mean(axis=0).",
@@ -46,9 +47,13 @@ class Summaries(Draws):
 
     def _points(self, x: ArrayLike) -> tuple[NDArray[Any], tuple[int, ...]]:
         """Points as a row for each axis, and the shape of one value for each."""
-        x, axes = unitless(x, "`x`"), self._envelope.axes
+        x, axes = unitless(x, "`x`"), self._supply.layout.columns
         points, count = as_floats(x, "x"), len(axes)
-        if axes.integers and not np.isnan(points).any() and np.asarray(x).dtype.kind == "i":
+        if (
+            axes.dtype is np.int64
+            and not np.isnan(points).any()
+            and np.asarray(x).dtype.kind == "i"
+        ):
             points = np.asarray(x, np.int64)  # floats would blur the largest
         if count > 1 and points.shape[-1:] != (count,):
             raise HatboxError(
@@ -57,22 +62,24 @@ class Summaries(Draws):
         return points.reshape(-1, count).T, points.shape[: points.ndim - (count > 1)]
 
     def _normalised_log(self, x: Any, discrete: bool) -> Any:
-        envelope, axes = self._envelope, self._envelope.axes
-        if discrete != bool(axes.integers):
+        envelope, axes = self._envelope, self._supply.layout
+        if discrete != axes.discrete:
             kind, name = ("continuous", "pdf") if discrete else ("discrete", "pmf")
             raise HatboxError(f"This law is {kind}.", f"Use `{name}` and `log{name}`.")
         if self._supply.labels:
             return self._supply.labels.logpmf(x)
         points, shape = self._points(x)
-        inside = axes.holds(points)
         logs = np.where(np.isnan(points).any(axis=0), np.nan, -np.inf)
+        inside = axes.holds(points := axes.to_box(points))
         logs[inside] = envelope.density.log(points[:, inside])
         if not discrete and np.count_nonzero(zero := inside & (logs == -np.inf)):
             # At a 0/0 point, which lies in a sliver, take the limit.
             zero[zero] = envelope.automatic.log_bounds(points[:, zero])[1] == np.inf
             inward = np.where(points[:, zero] < axes.extents[1], 1, -1)
             steps = (1e-100 + 1e-13 * abs(points[:, zero])) * inward
+            steps[axes.integers] = 0
             logs[zero] = envelope.density.log(points[:, zero] + steps)
+        logs[inside] -= axes.log_jacobian(points[:, inside])
         return (logs - self.log_integral).reshape(shape)[()]
 
     @_evaluating
@@ -95,7 +102,12 @@ class Summaries(Draws):
         True
         """
         points, shape = self._points(x)
-        bounds = np.where(np.isnan(points).any(axis=0), np.nan, self._envelope.log_bounds(points))
+        layout, bounds = self._supply.layout, np.full((2, points.shape[1]), -np.inf)
+        box = layout.to_box(points)
+        asked = slice(None) if layout.is_flat else layout.holds(box)
+        box = box[:, asked]
+        bounds[:, asked] = self._envelope.log_bounds(box) - layout.log_jacobian(box)
+        bounds[:, np.isnan(points).any(axis=0)] = np.nan
         return bounds[0].reshape(shape)[()], bounds[1].reshape(shape)[()]
 
     @property
@@ -146,7 +158,7 @@ class Summaries(Draws):
         """
         if self._supply.labels:
             return self._supply.labels.support()
-        ends = list(self._envelope.axes.ranges)
+        ends = list(Layout.over(self._envelope.axes).columns.ranges)
         return ends if len(ends) > 1 else ends[0]
 
     @overload

@@ -16,10 +16,12 @@ from ..errors import HatboxError
 from ..methods.envelope import Envelope
 from ..methods.source import Source
 from ..progress import Progress
+from ..target.layout import Layout
 from .labels import Labels
 
 # A call costs a few microseconds whatever its size, so small ones are served from a reserve.
 _SMALL_CALL, _LARGEST_RESERVE = 2048, 32768
+_MAPPED_AT_ONCE = 8192  # rows, which stay in cache
 _WORTH_A_RESERVE = 100  # proposals a draw, above which draws made in vain would cost too much
 
 # Any request is served at a better acceptance than this. The budget is some tens of seconds.
@@ -42,6 +44,8 @@ class Supply(Source):
 
     Attributes
     ----------
+    layout
+        How the envelope's axes map to the user's coordinates.
     point_shape, dtype
         Of one draw, as the user gets it.
     reserve
@@ -57,9 +61,11 @@ class Supply(Source):
     ):
         super().__init__(envelope)
         self.generator, self._budget, self.labels = generator, budget, labels
-        drawn, self.given = envelope.axes.drawn, envelope.axes.given
+        self.layout, self.given = Layout.over(envelope.axes), envelope.axes.given
+        drawn = self.layout.columns
         self.point_shape = (len(drawn),) if len(drawn) > 1 else ()
-        self.dtype: np.dtype[Any] = np.dtype(drawn[0].dtype)
+        self.dtype: np.dtype[Any] = np.dtype(np.int64 if drawn.discrete else np.float64)
+        self._is_direct = self.layout.is_flat and self.dtype == self.layout.dtype
         if labels is not None:
             self.point_shape, self.dtype = labels.values.shape[1:], labels.values.dtype
         self.reserve: list[NDArray[Any]] = []
@@ -93,13 +99,30 @@ class Supply(Source):
         return new_key(self.generator if rng is None else rng)
 
     def draw(self, key: Words, out: NDArray[Any], *options: Any) -> int:
-        """`fill`, with labels in place of their indices."""
+        """`fill`, in the user's coordinates, and with labels in place of their indices."""
+        if not self._is_direct:
+            rows = out.reshape(-1, len(self.layout.columns))
+            missed = self.fill(key, box := np.empty((len(rows), len(self.layout))), *options)
+            self.place(box, rows)
+            return missed
         if self.labels is None:
             return self.fill(key, out, *options)
         indices = np.empty(out.shape[: out.ndim - len(self.point_shape)], np.int64)
         missed = self.fill(key, indices, *options)
         self.labels.values.take(indices, axis=0, out=out, mode="clip")
         return missed
+
+    @np.errstate(all="ignore")
+    def place(self, box: NDArray[Any], out: NDArray[Any]) -> None:
+        """Write rows of the envelope's axes as rows of the user's coordinates."""
+        for start in range(0, len(box), _MAPPED_AT_ONCE):
+            part = slice(start, start + _MAPPED_AT_ONCE)
+            out[part] = np.transpose(self.layout.from_box(box[part].T.copy()))
+
+    def named(self, draws: Any) -> dict[str, Any]:
+        if self.labels is not None:
+            return {self.layout.names[0]: draws}
+        return self.layout.named(draws if self.point_shape else np.asarray(draws)[..., None])
 
     def _raise_hat(self, low: Envelope, violations: list[Violations]) -> None:
         self.reserve.clear()

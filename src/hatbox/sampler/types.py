@@ -7,9 +7,10 @@ from types import ModuleType
 from typing import Any, Literal, Protocol, TypedDict
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..methods.proposal.given import Proposal
+from ..target.blocks import Block
 
 
 class Continuous(Protocol):
@@ -23,11 +24,13 @@ class Discrete(Protocol):
 DensityLike = Callable[..., Any] | str | Continuous | Discrete
 ProposalLike = Proposal | Literal["uniform"] | Continuous | Discrete
 Ends = Sequence[float | np.number[Any] | None] | NDArray[Any]
-Domain = Ends | Sequence[Ends] | Mapping[str, Ends]
+Domain = Ends | Sequence[Ends] | Mapping[str, Ends | Block]
+Start = ArrayLike | Mapping[str, ArrayLike]
 Size = float | np.integer[Any] | Sequence[int]
 Given = Mapping[str, Any]
 # An array is one point of several axes. A label has the type that it was given in.
 Draw = np.float64 | np.int64 | NDArray[Any]
+Named = dict[str, NDArray[Any]]
 Seed = int | np.integer[Any] | Sequence[int] | NDArray[np.integer[Any]]
 Stream = np.random.BitGenerator | np.random.Generator | np.random.RandomState | ModuleType
 Rng = Seed | np.random.SeedSequence | Stream | None
@@ -53,6 +56,7 @@ class Options(DrawOptions, total=False):
     logpmf: DensityLike | None
     args: Sequence[Any] | Mapping[str, Any]
     params: Mapping[str, Ends] | None
+    start: Start | None
     vectorized: bool
     tightness: float | None
     proposal: ProposalLike | None

@@ -293,12 +293,34 @@ class Axes(tuple[Axis, ...]):
         return [index for index, axis in enumerate(self) if axis.discrete]
 
     @property
+    def discrete(self) -> bool:
+        """Whether all that is drawn is integers."""
+        return len(self.drawn.integers) == len(self.drawn)
+
+    @property
+    def dtype(self) -> type[np.generic]:
+        """Of darts. Among several axes, integers are held as floats."""
+        return self[0].dtype if len(self.drawn) == 1 else np.float64
+
+    def largest_integers(self, points: NDArray[Any]) -> NDArray[Any]:
+        """For each point, the greatest size of a drawn integer."""
+        return abs(points[self.drawn.integers]).max(axis=0, initial=0)
+
+    @property
     def extents(self) -> Floats:
         """The lowest and the highest corner of the cells, each as a column."""
         return np.array([axis.extent for axis in self]).T[..., None]
 
     def place(self, point: Any) -> Point:
         return place(self.names, point)
+
+    def point_at(self, place: Point) -> Floats | None:
+        """The inverse of `place`, as a column, unless that is a place on other axes."""
+        return np.array([*place.values()], float)[:, None] if tuple(place) == self.names else None
+
+    def resolved(self, points: Floats) -> Floats:
+        """The nearest points that the user's function can be given in floats."""
+        return points
 
     def holds(self, points: NDArray[Any]) -> NDArray[np.bool_]:
         return np.all([axis.holds(x) for axis, x in zip(self, points, strict=True)], axis=0)

@@ -107,7 +107,7 @@ def batches_agree(function: Function, points: Floats, values: Floats) -> bool:
     """Whether one call gives these values. Refuses a function whose meaning is in doubt."""
     if not function.may_take_floats or not function.floats_suffice(points).all():
         return False
-    if function.is_pmf and abs(points[0]).max() > EXACT_INTEGERS:
+    if function.axes.largest_integers(points).max(initial=0) > EXACT_INTEGERS:
         return False
     if (together := function.all_at_once(points)) is None:
         return False

@@ -35,6 +35,7 @@ from .ties import FORMULA, Origin, ties_of, with_settled_constants
 
 _NO_MASS = 5000.0  # this far below another value, as a logarithm, no box of floats holds mass
 _SATURATED = 1e280  # bounds this far apart come from an overflow
+_NUDGE, _EVERYDAY = 1e-6, 30.0  # a relative step off a 0/0 point; the log of a harmless size
 
 
 class Expression(Density):
@@ -64,6 +65,11 @@ class Expression(Density):
     @property
     def graph(self) -> Expression:
         return self
+
+    @property
+    def must_stay_whole(self) -> bool:
+        """Whether the function settles steps on its integers, which it cannot do for `like`."""
+        return bool(self._integers and self.ties and self.ties.function_takes_steps)
 
     @lazy
     def unrolled(self) -> Node:
@@ -241,13 +247,23 @@ class Expression(Density):
     def _values_as_written(self, points: Floats) -> Floats:
         return Program([self.written]).values(points)[0]
 
+    def _is_nan_on_a_stretch(self, points: Floats) -> NDArray[np.bool_]:
+        """Whether it is NaN as written, and stays so as real axes move, short of an overflow."""
+        reals = [index for index, axis in enumerate(self.axes.drawn) if not axis.discrete]
+        moved = points.copy()
+        moved[reals] *= 1 - _NUDGE * np.sqrt(np.arange(2, 2 + len(reals)))[:, None]
+        is_everyday = (abs(np.log(abs(points[reals]))) < _EVERYDAY).all(axis=0)
+        return np.isnan(self._values_as_written(moved)) & is_everyday
+
     def _refuse_if_invalid(self, points: Floats) -> None:
         """Raise if the density is undefined at a point, and rounding cannot be the cause."""
-        blur = 0 if self._integers else abs(points) * (4 * EPSILON) + TINY
+        blur = abs(points) * (4 * EPSILON) + TINY
+        if self._integers:
+            blur[self._integers] = blur[len(self.axes.drawn) :] = 0
         (around,) = self._values.bounds(points - blur, points + blur)
         certain = np.broadcast_to(around.has(IS_NAN), points.shape[1:])
         if self._integers:  # a single point has mass, so 0/0 cannot be passed over
-            certain = certain | np.isnan(self._values_as_written(points)) & (around.hi == np.inf)
+            certain = certain | self._is_nan_on_a_stretch(points) & (around.hi == np.inf)
         if np.count_nonzero(certain):
             point = plainest(points[:, certain])
             as_written = self._values_as_written(point[:, None])

@@ -17,7 +17,9 @@ from ..graph.node import EXACT_INTEGERS
 from ..lazy import lazy
 from ..units import unitless
 from .axes import Axes, Floats
+from .blocks import Operate
 from .held import Holdings
+from .layout import Layout, on_numbers
 from .notes import Notes
 from .watchdog import Endless, Watchdog
 
@@ -39,6 +41,9 @@ class Function(ABC):
 
     Attributes
     ----------
+    axes
+        If they are a `Layout`, the function takes its blocks, and the values here are those of
+        the density on its box.
     keywords
         The names by which the drawn axes and `args` are passed, if they must be.
     as_row
@@ -94,7 +99,12 @@ class Function(ABC):
 
     @lazy
     def is_pmf(self) -> bool:
+        """Whether it is one along any axis, so that single values of that have mass."""
         return bool(self.axes.drawn.integers)
+
+    @lazy
+    def layout(self) -> Layout | None:
+        return self.axes if isinstance(self.axes, Layout) else None
 
     @lazy
     def held(self) -> Holdings:
@@ -103,7 +113,8 @@ class Function(ABC):
     @lazy
     def on_a_row(self) -> Self | None:
         """A function of one variable, given an array of one point in place of a number."""
-        return None if self.as_row or len(self.axes.drawn) > 1 else replace(self, as_row=True)
+        takes_a_number = not (self.as_row or self.layout) and len(self.axes.drawn) == 1
+        return replace(self, as_row=True) if takes_a_number else None
 
     @property
     def gives_numpy(self) -> bool:
@@ -115,13 +126,30 @@ class Function(ABC):
             return self
         return replace(self, watchdog=Watchdog(self.function))
 
-    def apply(self, function: Any, point: list[Any], as_array: Callable[[Any], Any]) -> Any:
+    def apply(
+        self,
+        function: Any,
+        point: list[Any],
+        as_array: Callable[[Any], Any],
+        operate: Operate = on_numbers,
+    ) -> Any:
         drawn = len(self.axes.drawn)
-        leading = *([as_array(point[:drawn])] if self.as_row else point[:drawn]), *self.args
+        if self.layout:
+            leading = *self.layout.arguments(point, as_array, operate), *self.args
+        else:
+            leading = *([as_array(point[:drawn])] if self.as_row else point[:drawn]), *self.args
         named = {**self.named, **dict(zip(self.axes.given.names, point[drawn:], strict=True))}
         if self.keywords:
             return function(**dict(zip(self.keywords, leading, strict=True)), **named)
         return function(*leading, **named)
+
+    def on_the_box(self, value: Any, point: Any, operate: Operate = on_numbers) -> Any:
+        """What the function returned, with the Jacobian of its blocks."""
+        if not self.layout or self.layout.is_flat:
+            return value
+        with np.errstate(all="ignore"):
+            log = self.layout.log_jacobian(point, operate)
+            return value + log if self.is_log else value * operate("exp", log)
 
     def call(self, point: Floats, reading: Reading, function: Any = None) -> Any:
         numbers = [kind(x) for kind, x in zip(reading, point, strict=True)]
@@ -135,7 +163,8 @@ class Function(ABC):
         except Exception as error:
             return error
         self.returned.add(type(value))
-        return value if type(value) in (float, np.float64) else self._as_number(value, point)
+        number = value if type(value) in (float, np.float64) else self._as_number(value, point)
+        return self.on_the_box(number, point)
 
     def attempt(self, point: Floats) -> float | Exception:
         """The value at one point, or what the function raised in place of NaN."""
@@ -164,7 +193,7 @@ class Function(ABC):
 
     def _for_python_floats(self, point: Floats, missing: float) -> float:
         """Where NumPy's floats give NaN or infinity, Python's may raise into a handler."""
-        if self.as_row or (self.is_pmf and not self.axes.given):
+        if self.as_row or (self.axes.discrete and not self.axes.given):
             return missing
         other = self._value_if_any(point, self.reading(swap_reals=True))
         return other if other < math.inf else missing
@@ -201,7 +230,7 @@ class Function(ABC):
     @np.errstate(all="ignore")
     def one_by_one(self, points: Floats) -> Floats:
         values = np.empty(points.shape[1])
-        is_plain = len(points) == 1 and not (self.as_row or self.keywords)
+        is_plain = len(points) == 1 and not (self.as_row or self.keywords or self.layout)
         waiting = self._plainly(points[0], values) if is_plain else range(len(values))
         for at in waiting:
             outcome = self.attempt(points[:, at])
@@ -231,12 +260,15 @@ class Function(ABC):
     @np.errstate(all="ignore")
     def all_at_once(self, points: Floats, kind: type = float) -> Floats | None:
         """The values from one call, or None if that does not give one for each point."""
+        if self.layout and not self.vectorized:  # an array of blocks may pass for one block
+            return None
         columns = [
-            x.astype(axis.kind if axis.is_given else kind, copy=False)
+            x.astype(axis.kind if axis.is_given else kind if axis.discrete else float, copy=False)
             for axis, x in zip(self.axes, np.array(points, float), strict=True)
         ]
         try:
-            result = self.apply(self.watchdog or self.function, columns, _as_rows)
+            as_rows = np.column_stack if self.layout else _as_rows
+            result = self.apply(self.watchdog or self.function, columns, as_rows)
             result = unitless(result, "The density")
             values = np.asarray(result.filled(np.nan) if hasattr(result, "filled") else result)
         except HatboxError:
@@ -245,7 +277,9 @@ class Function(ABC):
             return None
         values = np.real_if_close(values, 1e6)
         fits = values.size == points.shape[1] == max(values.shape, default=1)
-        return values.astype(float).ravel() if fits and values.dtype.kind in "biuf" else None
+        if not (fits and values.dtype.kind in "biuf"):
+            return None
+        return self.on_the_box(values.astype(float).ravel(), points)
 
     @np.errstate(all="ignore")
     def logs_of(self, values: Floats) -> Floats:

@@ -32,7 +32,7 @@ class Problem:
     patience
         The seconds that it is worth to evaluate a pmf at every point.
     starts
-        Rows of points that may lie near a mode.
+        Rows of points, on these axes, that may lie near a mode.
     needs_proof
         Whether a checked envelope is of no use, as for one term of a sum.
     """
@@ -62,7 +62,7 @@ class Problem:
 
     def part(self, density: Density, **changes: Any) -> Problem:
         """The same request of another density, which needs no comparison with the function."""
-        changes |= {"function": None, "guarantee": PROVEN, "starts": None}
+        changes = {"function": None, "guarantee": PROVEN, "starts": None} | changes
         return replace(self, axes=density.axes, density=density, **changes)
 
     def untraced(self, reason: object) -> Problem:

@@ -78,7 +78,11 @@ def ties_of(graph: Expression, origin: Origin) -> Ties | None:
         if not integers:
             continue
         stays_whole = whole.issuperset(args) and name in {*_ARITHMETIC, "remainder"}
-        if stays_whole or (node.op.step and name != "remainder") if args else _is_whole(node):
+        if (
+            stays_whole or (node.op.step and name != "remainder")
+            if args
+            else _is_whole(node, graph)
+        ):
             whole.add(node)
             watched += [node] * (name == "add" and bool(node.axes))
     reaches_far = any(max(-axis.low, axis.high) > EXACT_INTEGERS for axis in integers)
@@ -122,18 +126,21 @@ def _takes_steps_in_floats(graph: Expression, function: Function | None) -> bool
         return False
     steps = [node for node in in_order([graph.written]) if _is_step(node)]
     return any(
-        arg not in function.notes.integers and not arg.op.mask and not _is_exact_leaf(node, arg)
+        not (arg in function.notes.integers or arg.op.mask or _is_exact_leaf(node, arg, graph))
         for node in steps
         for arg in node.args
     )
 
 
-def _is_exact_leaf(step: Node, arg: Node) -> bool:
-    return not arg.args and (step.op.mask or _is_whole(arg))
+def _is_exact_leaf(step: Node, arg: Node, graph: Expression) -> bool:
+    return not arg.args and (step.op.mask or _is_whole(arg, graph))
 
 
-def _is_whole(leaf: Node) -> bool:
-    return leaf.axes == 1 or (leaf.number is not None and leaf.number % 1 == 0)
+def _is_whole(leaf: Node, graph: Expression) -> bool:
+    """A drawn variable counts, since a step on a real one is in doubt only where no mass is."""
+    return 0 < leaf.axes < 1 << len(graph.axes.drawn) or (
+        leaf.number is not None and leaf.number % 1 == 0
+    )
 
 
 class Ties:
@@ -143,6 +150,8 @@ class Ties:
     ----------
     function
         The user's, if it settles ties. Exact arithmetic does if it takes all its steps in integers.
+    function_takes_steps
+        Whether it settles steps, and not only sums.
     has_staircase
         Whether there is a step with many jumps, which cells follow badly.
     """
@@ -156,6 +165,7 @@ class Ties:
         repeats = origin.was_traced and not (origin.function and origin.function.notes.regroups)
         self._repeated = set(in_order([graph.written])) if repeats else set()
         self.has_staircase = any(node.op.step and not node.op.mask for node in watched)
+        self.function_takes_steps = self.function is not None and any(map(_is_step, watched))
         self._batch_size = graph.batch_size
 
     @np.errstate(all="ignore")
@@ -277,14 +287,15 @@ class Ties:
     def _exactly(self, points: NDArray[Any], whole: Interval) -> tuple[Floats, NDArray[np.bool_]]:
         """The true logarithms, and where they could not be had."""
         if (function := self.function) is None:
-            is_far = abs(points[0]).max() >= EXACT_INTEGERS
+            is_far = abs(points[self._axes.drawn.integers or [0]]).max() >= EXACT_INTEGERS
             within = in_order([self._root]) if is_far else self._feeding
             found = exact_bounds(self._root, points, set(within))
             logs = np.where(found.hi > LOG_ZERO, found.lo / 2 + found.hi / 2, -np.inf)
             is_open = _is_wider(found, _MOST_ROUNDING)
             return np.where(found.has(MAY_BE_NAN), np.nan, logs), is_open
         logs = np.full(points.shape[1], np.nan)
-        is_quick = abs(points[0]) <= (LARGEST_GROWN if function.notes.grows else math.inf)
+        sizes = abs(points[self._axes.drawn.integers or [0]]).max(axis=0)
+        is_quick = sizes <= (LARGEST_GROWN if function.notes.grows else math.inf)
         self.refuse_if_changed()
         logs[is_quick] = function.logs_of(function.one_by_one(points[:, is_quick]))
         # Outside the bounds, the function has overflowed or wrapped round.

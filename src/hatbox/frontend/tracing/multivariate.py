@@ -12,13 +12,12 @@ import scipy
 from scipy import special
 
 from ...graph import apply
+from ...target.blocks import SIMPLEX_TOLERANCE
 from .families import student
 from .operations import is_traced, lift
-from .run import stop
+from .run import current_run, stop
 from .scipy_stats import Frozen, as_operand, masked
 from .table import stands_in
-
-_SIMPLEX_TOLERANCE = 1e-9  # SciPy's own, on the sum of a point's coordinates
 
 
 def normal(
@@ -79,13 +78,16 @@ def _whitened_by_elimination(offsets: Any, matrix: Any) -> tuple[Any, Any]:
 def dirichlet(family: Any, x: Any, alpha: Any) -> Any:
     """The coordinates run along the first axis. Where SciPy raises, this is NaN."""
     x, alpha = lift(as_operand(x)), as_operand(alpha)
-    if len(x) == len(alpha):
-        valid = [abs(np.sum(x, 0) - 1) <= _SIMPLEX_TOLERANCE]
+    if len(x) != len(alpha):
+        x = np.concatenate([x, 1 - np.sum(x, 0, keepdims=True)])
+        valid = [np.all(x >= 0, 0)]
+    elif x.node in current_run.get().simplices:  # which intervals could never confirm
+        valid = []
     else:
-        x, valid = np.concatenate([x, 1 - np.sum(x, 0, keepdims=True)]), []
+        valid = [abs(np.sum(x, 0) - 1) <= SIMPLEX_TOLERANCE, np.all(x >= 0, 0)]
     constant = special.gammaln(np.sum(alpha)) - np.sum(special.gammaln(alpha))
     log_density = np.sum(special.xlogy(alpha - 1, x.T), -1) + constant
-    return np.squeeze(masked([*valid, np.all(x >= 0, 0), np.all(alpha > 0)], log_density, math.nan))
+    return np.squeeze(masked([*valid, np.all(alpha > 0)], log_density, math.nan))
 
 
 def kernel_estimate(estimate: Any, x: Any) -> Any:

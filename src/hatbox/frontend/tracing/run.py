@@ -62,6 +62,8 @@ class Run:
         What will stop the run if it returns a value.
     codes
         The user's code that was copied.
+    simplices
+        The arrays that are known to be positive, with a sum of 1.
     made_python_bool, made_signed_zero, made_unsure_array
         Whether a test gave what `is True` tells apart; whether an imaginary part may be -0; and
         whether an array that is taken for floats may hold integers.
@@ -77,6 +79,7 @@ class Run:
         self.outermost: FrameType | None = None
         self.axes, self.stretches = axes, Stretches(axes.whole | axes.given, self.range)
         self.codes: set[CodeType] = set()
+        self.simplices: set[Node] = set()
         self.made_python_bool = self.made_signed_zero = self.made_unsure_array = False
         self._script, self._box, self._ranges = script, axes.domain, ranges
         self._answers: dict[Node, bool] = {}

@@ -51,7 +51,7 @@ class CellEnvelope(Envelope):
         return self._table_of(cells[cells.hi > -np.inf], with_squeeze)
 
     def _table_of(self, cells: Cells, with_squeeze: bool) -> DrawTable:
-        return BoxTable(cells).expecting(self.acceptance)
+        return BoxTable(cells, integers=self.axes.integers).expecting(self.acceptance)
 
     def landmarks(self) -> tuple[Floats, Floats]:
         """The level cells of a power law are left out, since the density is not used there."""
@@ -63,12 +63,12 @@ class CellEnvelope(Envelope):
         for start in range(0, points.shape[1], _AT_ONCE):
             asked, entries = self._cells_at(part := points[:, start : start + _AT_ONCE])
             bounds[:, start + asked] = self.trusted[entries].log_bounds(part[:, asked])
-        return bounds
+        return np.where(self.axes.holds(points), bounds, -np.inf)
 
     @lazy
     def _index(self) -> list[tuple[Floats, Floats]]:
         """Bounding boxes of ever longer runs of cells, which lie close since they share parents."""
-        levels = [(self.cells.low, self.cells.high)]
+        levels = [self.axes.closed(self.cells.low, self.cells.high)]
         while (count := levels[-1][0].shape[1]) > 1:
             starts, (low, high) = np.arange(0, count, _FAN), levels[-1]
             low, high = np.minimum.reduceat(low, starts, 1), np.maximum.reduceat(high, starts, 1)

@@ -42,7 +42,7 @@ def boxes(problem: Problem, planner: Planner) -> Outcome:
         return None
     if len(axes) > _MOST_COUPLED:
         return Declined(f"{len(axes)} axes are coupled, and boxes pay for at most {_MOST_COUPLED}")
-    density = graph.like(complete_squares(graph.unrolled))
+    density = graph if graph.must_stay_whole else graph.like(complete_squares(graph.unrolled))
     if density.cost * len(axes) ** 2 > _MOST_COST:
         return Declined("the density costs too much to bound on enough boxes")
     draws = math.inf if problem.tightness else problem.draws
@@ -97,9 +97,11 @@ class _Worthwhile(Goal):
 
 
 def _thin(axes: Axes, cells: Cells) -> np.ndarray:
-    """Along which axes each box is as narrow as floats make worthwhile."""
+    """Along which axes each box is as narrow as floats make worthwhile. No integer is."""
     is_tiny = np.maximum(-cells.low, cells.high) < _TINY
-    return (axes.most_pieces(cells.low, cells.high) < _THIN) | is_tiny
+    thin = (axes.most_pieces(cells.low, cells.high) < _THIN) | is_tiny
+    thin[axes.integers] = False
+    return thin
 
 
 def _heavy_tails(axes: Axes, cells: Cells) -> Declined | None:
@@ -112,9 +114,9 @@ def _heavy_tails(axes: Axes, cells: Cells) -> Declined | None:
     where = axes.place(np.where(far.high[:, worst] == HUGE, HUGE, far.low[:, worst]))
     if not far.log_squeeze_mass[worst] >= log_negligible - _SHOWN > -math.inf:
         return Declined("intervals give no useful bound towards {point}", point=where)
+    limit = "the largest float" + " or an integer of 2**53" * bool(axes.integers)
     raise HatboxError(
-        "The density is not integrable, or its tail holds mass beyond the largest float, towards "
-        "{point}.",
+        f"The density is not integrable, or its tail holds mass beyond {limit}, towards {{point}}.",
         "Check its signs and exponents, or give a finite `domain`.",
         point=where,
     )
@@ -148,7 +150,7 @@ def _log_mass_in(density: Density, slivers: Cells, thin: np.ndarray) -> float:
         reach = np.maximum(high - low, SMALLEST_SHELL) * factor
         points = np.where(thin, low + offsets * reach, inner)
         is_outside = thin & ((points < limits[0]) | (points > limits[1]))
-        points = np.where(is_outside, low - offsets * reach, points).clip(*limits)
+        points = density.axes.inside(np.where(is_outside, low - offsets * reach, points))
         log_volumes = np.log(np.where(thin, 2 * reach, high - low)).sum(axis=0)
         log_shells.append(log_sum(density.log(points) + log_volumes) - math.log(repeats))
     return float(PowerLaw.through(np.array(log_shells), np.log(_WIDENINGS)).log_mass_within(1.0))

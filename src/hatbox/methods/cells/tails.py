@@ -8,6 +8,7 @@ import numpy as np
 
 from ...errors import HatboxError
 from ...graph.interval import LOG_ZERO
+from ...graph.node import EXACT_INTEGERS
 from ...search.cells import Cells, log_sum
 from ...search.power_law import NARROW_SHELL, log_beyond, log_shells
 from ...target.axes import Axis, Floats
@@ -32,7 +33,7 @@ def _hidden(axis: Axis, edge: float) -> HatboxError:
 
 
 def _too_heavy(axis: Axis, edge: float, share: str) -> HatboxError:
-    limit = "int64 ends" if axis.discrete else "floats give out"
+    limit = "int64 ends" if axis.discrete and abs(edge) > EXACT_INTEGERS else "floats give out"
     return HatboxError(
         f"The tail is too heavy: {share} of the mass lies beyond {{point}}, where {limit}, if the "
         "whole is finite at all.",

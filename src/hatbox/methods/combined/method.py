@@ -30,7 +30,9 @@ from .tables import MixtureTable, Part, ProductTable
 def product(problem: Problem, planner: Planner) -> Outcome:
     """An envelope for each group of axes that is independent of the others."""
     graph, axes = problem.graph, problem.axes
-    if graph is None or len(axes) == 1 or len(groups := factors(graph.unrolled, len(axes))) == 1:
+    if graph is None or len(axes) == 1 or graph.must_stay_whole:
+        return None
+    if len(groups := factors(graph.unrolled, len(axes))) == 1:
         return None
     share = problem.tightness and problem.tightness ** (1 / len(groups))
     # The largest group is the likeliest to fail, so it goes first.
@@ -38,7 +40,9 @@ def product(problem: Problem, planner: Planner) -> Outcome:
     parts = []
     for columns, node in groups:
         factor = graph.like(node, Axes(axes[column] for column in columns))
-        if isinstance(part := planner.best(problem.part(factor, tightness=share)), Declined):
+        starts = None if problem.starts is None else problem.starts[:, columns]
+        part = planner.best(problem.part(factor, tightness=share, starts=starts))
+        if isinstance(part, Declined):
             return part
         parts.append(part)
     return ProductEnvelope.of(graph, parts, [columns for columns, _ in groups])
@@ -47,7 +51,9 @@ def product(problem: Problem, planner: Planner) -> Outcome:
 def mixture(problem: Problem, planner: Planner) -> Outcome:
     """A proven envelope for each term of a density that is a sum."""
     graph, count = problem.graph, len(problem.axes)
-    if graph is None or count == 1 or len(terms := components(graph.unrolled)) == 1:
+    if graph is None or count == 1 or graph.must_stay_whole:
+        return None
+    if len(terms := components(graph.unrolled)) == 1:
         return None
     if count == 2 and any(len(factors(term, count)) == 1 for term in terms):
         return None  # one set of boxes costs less than one for each term
@@ -79,8 +85,8 @@ class _Combined(Envelope):
 
     def _tables(self, with_squeeze: bool) -> list[Part]:
         if not with_squeeze:
-            return [Part(part.plain_table, None) for part in self.parts]
-        return [Part(part.table_of_a_term(), part.density) for part in self.parts]
+            return [Part(part.plain_table, None, part.axes.dtype) for part in self.parts]
+        return [Part(part.table_of_a_term(), part.density, part.axes.dtype) for part in self.parts]
 
     def place_of(self, violations: Violations) -> Point:
         return self.parts[violations.part[0]].place_of(_within_part(violations))

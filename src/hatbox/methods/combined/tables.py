@@ -32,6 +32,7 @@ class Part(NamedTuple):
 
     table: DrawTable
     density: Density | None
+    dtype: type[np.generic] = np.float64
 
     def propose(self, streams: Streams, out: NDArray[Any]) -> tuple[Indices, list[Violations]]:
         """Propose once for each row. Return the rows that are rejected, and the violations."""
@@ -69,7 +70,8 @@ class ProductTable(DrawTable):
     def propose(self, streams: Streams, out: NDArray[Any]) -> Undecided:
         rejected, violations, by_column = [], [], np.empty(out.shape[::-1])
         for index, (part, columns) in enumerate(zip(self._parts, self._columns, strict=True)):
-            own, darts = _for_part(streams, index, streams.ends), np.empty((len(out), len(columns)))
+            own = _for_part(streams, index, streams.ends)
+            darts = np.empty((len(out), len(columns)), part.dtype)
             if self._apart and part.density is not None:
                 found = fill(part.table, part.density, own, darts)
             else:

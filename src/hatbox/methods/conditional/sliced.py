@@ -113,8 +113,8 @@ class SlicedEnvelope(Envelope):
         lo = np.where(with_squeeze and self.density.guarantee.is_proven, sliced.lo, -np.inf)
         bounds = Bounds(lo, np.where(usable, sliced.hi, 0.0), cells.tilt[:1] * usable)
         along_x, owners = Cells.of(low, high, cells.log_volume, bounds)[kept], sliced.owners[kept]
-        planes, discrete = self._gradients_and_centres, self.axes[0].discrete
-        return SliceTable(self.tree, along_x, owners, *planes, discrete).expecting(self.acceptance)
+        planes, integers = self._gradients_and_centres, self.axes.drawn.integers
+        return SliceTable(self.tree, along_x, owners, *planes, integers).expecting(self.acceptance)
 
     def log_bounds(self, points: NDArray[Any]) -> Floats:
         sliced, cells, (x, *_) = self.sliced, self.sliced.cells, points

@@ -106,10 +106,10 @@ class SliceTable(DrawTable):
         owners: Indices,
         gradients: Floats,
         centres: Floats,
-        discrete: bool,
+        integers: list[int],
     ):
         self._tree, self._gradients, self._centres = tree, gradients, centres
-        self._table = BoxTable(cells, owners.searchsorted(np.arange(gradients.shape[1])), discrete)
+        self._table = BoxTable(cells, owners.searchsorted(np.arange(gradients.shape[1])), integers)
 
     def propose(self, streams: Streams, out: Floats) -> Undecided:
         slices = self._tree.slices_of(out)

@@ -21,6 +21,7 @@ from ...target.axes import Axes, Counts, Floats
 from ...target.density import Density
 from ...target.function import Function
 from ...target.guarantee import NEGLIGIBLE, Guarantee, checked, proven
+from ...target.layout import Layout
 from ...target.problem import Problem
 from ..envelope import FIXED_KEY, Declined, Envelope, Outcome, Planner
 from .audit import audit_draws, hardly_in_the_domain
@@ -41,6 +42,11 @@ def own_proposal(problem: Problem, planner: Planner) -> Outcome:
         return None
     if problem.axes.given:
         raise HatboxError("`proposal` and `params` cannot be combined.", "Leave `proposal` out.")
+    if isinstance(problem.axes, Layout) or (problem.axes.integers and len(problem.axes) > 1):
+        raise HatboxError(
+            "`proposal` cannot be combined with blocks, or with an integer axis among others.",
+            "Leave `proposal` out, and hatbox builds a hat.",
+        )
     proposal, axes = as_proposal(problem.proposal, problem.axes), problem.axes
     outcome = planner.best(replace(problem, proposal=None, tightness=None, draws=_EXPLORING_DRAWS))
     if isinstance(outcome, Declined) and len(axes) == 1:

@@ -88,7 +88,7 @@ class BlackBox(Density):
             held = self.function.held
             is_cheap = self.takes_batches and sum(map(np.size, held.arrays)) < _NO_DATA
             most = self.reach.affordable(_MOST_CHEAP_POINTS if is_cheap else _MOST_LIKELY_POINTS)
-            self._likely = likely_points(held, self.axes.ranges, most)
+            self._likely = self.axes.inside(likely_points(held, self.axes.ranges, most).T).T
         return self._likely
 
     def values(self, points: Floats) -> Floats:
@@ -162,7 +162,7 @@ class BlackBox(Density):
         if not self.axes.given:
             (low, high), shape = self._gaps.bulk, (len(self.axes), _AMID_THE_MASS)
             with quietly():
-                self.log(np.random.default_rng(0).uniform(low, high, shape))
+                self.log(self.axes.inside(np.random.default_rng(0).uniform(low, high, shape)))
 
     def refusal(self, point: Floats) -> HatboxError:
         """Why there is no value at a point that is not far enough beyond the mass."""

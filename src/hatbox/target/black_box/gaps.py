@@ -74,7 +74,8 @@ class Gaps:
             chosen, starts, heights = chosen[has_mass], starts[:, has_mass], heights[has_mass]
         gaps, is_amid = gaps[:, chosen], is_amid[chosen]
         inner, outer, log_shares = self._edges(starts, gaps, heights)
-        widths = np.inf if box.function.is_pmf else self._distances(gaps, inner)
+        skips_an_integer = (gaps != inner)[box.axes.drawn.integers].any(axis=0)
+        widths = np.where(skips_an_integer, np.inf, self._distances(gaps, inner))
         is_zero, is_sliver = excuses(log_shares, widths, is_amid, box.is_safe(outer))
         if np.count_nonzero(bad := ~is_zero & ~is_sliver):
             point, edge = gaps[:, bad.argmax()], outer[:, bad.argmax()]

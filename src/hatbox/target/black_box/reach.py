@@ -189,12 +189,16 @@ class _Scout:
         calls: list[_Call] = []
         axes = np.flatnonzero(way)
         signs, low, high = way[axes], self._low[axes], self._high[axes]
+        integers = self._function.axes.drawn.integers
+        is_whole = len(axes) == 1 and axes[0] in integers
         last_mass = last_value = None
         while size != end:
             size = self._next(size, end, calls, diagonal=len(axes) > 1)
+            size = float(math.ceil(size)) if is_whole else size
             point = self._origin.point.copy()
             moved = signs * size  # on a diagonal, an axis that it would leave stays at the origin
             point[axes] = np.where((low <= moved) & (moved <= high), moved, point[axes])
+            point[integers] = np.rint(point[integers])
             calls.append(call := self._call(point, size))
             if call.weight > np.fmax(self._heaviest.weight, -np.inf):
                 self._heaviest = call
@@ -221,8 +225,7 @@ class _Scout:
             ratio = _STEP
         else:
             ratio = _STRIDE if self.usual < _SLOW else _LEAP
-        size = min(size * ratio, end) if end > size else max(size / ratio, end)
-        return float(math.ceil(size)) if self._function.is_pmf else size
+        return min(size * ratio, end) if end > size else max(size / ratio, end)
 
     def _should_stop(
         self, calls: list[_Call], last_mass: _Call | None, last_value: _Call | None
