@@ -80,6 +80,8 @@ assert_type(sampler.cdf(0.5), np.float64)
 assert_type(sampler.cdf([0.5]), NDArray[np.float64])
 sampler.sample(given={"n": [1, 2], "p": 0.5})[0]
 sampler.sample(out=np.empty(3))[0]
+assert_type(sampler.sample(10, named=True), dict[str, NDArray[Any]])
+assert_type(hb.sample(len, 9, domain={"w": hb.Simplex(3)}, named=True), dict[str, NDArray[Any]])
 sampler.plot().set_title("a")
 hb.Sampler(42)  # type: ignore[arg-type]
 hb.Sampler("x", domian=(0, 1))  # type: ignore[call-arg]

@@ -134,9 +134,8 @@ class Draws:
         """
         supply = self._supply
         if named is not False and as_switch(named, "named"):
-            return supply.named(
-                self.sample(size, rng=rng, given=given, threads=threads, out=out, progress=progress)
-            )
+            options = DrawOptions(rng=rng, given=given, threads=threads, out=out, progress=progress)
+            return supply.named(self.sample(size, **options))
         if rng is None and given is None and out is None and threads is None and progress is None:
             count = 1 if size is None else size
             if type(count) is int and 0 <= count <= supply.small_call:

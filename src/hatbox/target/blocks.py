@@ -58,8 +58,12 @@ class Block(ABC):
         return points
 
     def resolved(self, points: Floats) -> Floats:
-        """The nearest points of the box whose coordinates do not underflow."""
+        """Points of the box, near these, whose coordinates do not underflow."""
         return points
+
+    def underflows(self, values: Sequence[Any]) -> Any:
+        """Whether these coordinates, from `from_box`, have lost what they stand for."""
+        return False
 
 
 @dataclass(frozen=True)
@@ -243,6 +247,9 @@ class Simplex(_Array):
     def resolved(self, points: Floats) -> Floats:
         least = _LOG_LEAST_PART / math.ceil(math.log2(self.size))
         return points.clip(least, -least)
+
+    def underflows(self, values: Sequence[Any]) -> Any:
+        return np.min(values, axis=0) < math.exp(_LOG_LEAST_PART - 1)
 
 
 def _splits(start: int, stop: int) -> Iterator[tuple[int, int, int]]:

@@ -26,7 +26,7 @@ from ..graph.passes.algebra import cancel_like_terms, masks_outward
 from ..graph.passes.calculus import Derivatives, with_centred_sums
 from ..graph.passes.data import roll_loops, sum_data_once
 from ..graph.passes.logspace import Rewriter
-from ..graph.passes.structure import unrolled
+from ..graph.passes.structure import unrolled, without_zero_powers
 from ..lazy import lazy
 from .axes import OFF_CENTRE, Axes, Floats
 from .density import Bounds, Density, invalid, plainest
@@ -72,9 +72,10 @@ class Expression(Density):
         return bool(self._integers and self.ties and self.ties.function_takes_steps)
 
     @lazy
+    @np.errstate(all="ignore")
     def unrolled(self) -> Node:
         """The log-density with its short arrays written out, which shows its structure."""
-        return unrolled(self.root, len(self.axes))
+        return without_zero_powers(unrolled(self.root, len(self.axes)), Rewriter(self.axes.ranges))
 
     @lazy
     def _derivatives(self) -> tuple[Program, list[tuple[int, int]]]:

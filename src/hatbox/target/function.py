@@ -174,7 +174,8 @@ class Function(ABC):
             return outcome
         # NumPy cannot take an integer past int64, and will not subtract its bools.
         if self.is_pmf or isinstance(outcome, TypeError):
-            other = self.outcome(point, self.reading(swap_reals=not self.is_pmf, swap_k=True))
+            swap_reals = isinstance(outcome, TypeError) and not self.axes.discrete
+            other = self.outcome(point, self.reading(swap_reals, swap_k=True))
             if not isinstance(other, Exception) and other < math.inf:
                 return other
             if isinstance(other, _NO_VALUE) and not isinstance(outcome, _NO_VALUE):

@@ -106,6 +106,14 @@ class Layout(Axes):
         return np.vstack([block.resolved(own) for block, own in self._by_axes(points)])
 
     @np.errstate(all="ignore")
+    def underflows(self, points: Floats) -> NDArray[np.bool_]:
+        """For each point of the box, whether floats cannot hold its image."""
+        found = np.zeros(points.shape[1], bool)
+        for block, values in self._by_columns(self.from_box(points)):
+            found |= block.underflows(values)
+        return found
+
+    @np.errstate(all="ignore")
     def place(self, point: Any) -> Point:
         return self.columns.place(self.from_box(point))
 

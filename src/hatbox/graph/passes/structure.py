@@ -8,6 +8,7 @@ from operator import itemgetter
 
 import numpy as np
 
+from ..interval import MAY_BE_NAN
 from ..node import (
     LOG_OF_ZERO,
     ONE,
@@ -23,6 +24,7 @@ from ..node import (
 )
 from ..operations.arrays import positions, rearranged
 from .algebra import linear_terms
+from .logspace import Rewriter
 
 _JOINS = {"sum": "add", "prod": "multiply", "logsumexp": "logaddexp"}
 _MOST_TERMS = 64  # of a mixture, and of an array that is written out
@@ -33,7 +35,7 @@ def unrolled(root: Node, axes: int) -> Node:
     """The graph with its short arrays written out, so that each term shows which axes it uses."""
     if root.depth > _DEEPEST:
         return root
-    longest = max(_MOST_TERMS, axes)
+    longest = max(_MOST_TERMS, axes + 1)  # a simplex has one part more than it has axes
 
     @functools.cache
     def element(node: Node, place: int) -> Node:
@@ -62,6 +64,16 @@ def unrolled(root: Node, axes: int) -> Node:
         return node.with_args([element(arg, int(at)) for arg, at in zip(args, places, strict=True)])
 
     return element(root, 0)
+
+
+def without_zero_powers(root: Node, logs: Rewriter) -> Node:
+    """Drop each log(x**0) that is defined everywhere, since it would seem to couple its axes."""
+
+    def rule(old: Node, node: Node) -> Node:
+        is_zero = node.op.name == "scaled_log" and node.args[0] is ZERO and not node.shape
+        return ZERO if is_zero and not np.any(logs.range(node.args[1]).has(MAY_BE_NAN)) else node
+
+    return transform(root, rule)
 
 
 def _by_columns(old: Node, node: Node) -> Node:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -9,12 +10,22 @@ import numpy as np
 
 from ...errors import HatboxError
 from ...graph.interval import HUGE
+from ...graph.node import in_order
 from ...graph.passes.quadratic import complete_squares
 from ...search.cells import Cells, log_sum
 from ...search.power_law import SMALLEST_SHELL, PowerLaw
-from ...search.refine import BOX_DEPTH, Goal, pieces_of_boxes, refine, relative_gaps
+from ...search.refine import (
+    BOX_DEPTH,
+    SECOND,
+    Goal,
+    measure,
+    pieces_of_boxes,
+    refine,
+    relative_gaps,
+)
 from ...target.axes import Axes, Counts
 from ...target.density import Density
+from ...target.expression import Expression
 from ...target.guarantee import FAR_TAIL, NEGLIGIBLE, PROVEN, Guarantee, Sliver, checked, proven
 from ...target.problem import Problem
 from ..envelope import Declined, Outcome, Planner
@@ -23,6 +34,7 @@ from .refusals import MOST_LEFT_OUT, no_mass, refuse_huge_logarithm, unresolved
 
 _MOST_COUPLED = 5  # axes, beyond which boxes accept too little
 _MOST_COST = 12_000  # operations for one point times axes squared, or too few boxes are affordable
+_MOST_SLICES = 512  # values of integer axes that get boxes of their own from the start
 
 # Nanoseconds, roughly. Only their ratios matter: they weigh more boxes against faster draws.
 _DART, _OPERATION, _INTERVAL_OPERATION, _BOX = 25.0, 2.0, 12.0, 1500.0
@@ -43,11 +55,12 @@ def boxes(problem: Problem, planner: Planner) -> Outcome:
     if len(axes) > _MOST_COUPLED:
         return Declined(f"{len(axes)} axes are coupled, and boxes pay for at most {_MOST_COUPLED}")
     density = graph if graph.must_stay_whole else graph.like(complete_squares(graph.unrolled))
-    if density.cost * len(axes) ** 2 > _MOST_COST:
+    stepped = _stepped_axes(density)
+    if density.cost * max(len(axes) - len(stepped), 2) ** 2 > _MOST_COST:
         return Declined("the density costs too much to bound on enough boxes")
     draws = math.inf if problem.tightness else problem.draws
     goal = _Worthwhile(density, problem.tightness or _TIGHTEST, draws)
-    cells = refine(density, goal, planner.budget)
+    cells = refine(density, goal, planner.budget, _first_boxes(density, stepped))
     if not np.count_nonzero(alive := cells.hi > -np.inf):
         raise no_mass(density, axes.landmarks(cells.low, cells.high))
     cells = cells[alive]
@@ -62,6 +75,34 @@ def boxes(problem: Problem, planner: Planner) -> Outcome:
     if isinstance(guarantee := _leaving_out(density, cells[unbounded], log_squeeze), Declined):
         return guarantee
     return CellEnvelope.over(density, cells[~unbounded], guarantee)
+
+
+def _stepped_axes(graph: Expression) -> list[int]:
+    """Short integer axes that decide a step, as a change point does.
+
+    A box across a step has only level bounds, which show no gain from a cut of that axis alone.
+    """
+    steps = [node.axes for node in in_order([graph.root]) if node.op.step and node.shape]
+    chosen: list[int] = []
+    slices = 1.0
+    for index in graph.axes.integers:
+        count = graph.axes[index].high - graph.axes[index].low + 1
+        if any(used >> index & 1 for used in steps) and slices * count <= _MOST_SLICES:
+            chosen, slices = [*chosen, index], slices * count
+    return chosen
+
+
+def _first_boxes(density: Density, stepped: list[int]) -> Cells | None:
+    """Boxes that each hold one value of those axes, if there are any."""
+    if not stepped:
+        return None
+    edges = [
+        np.arange(axis.low, axis.high + 2.0) if index in stepped else axis.few_edges()
+        for index, axis in enumerate(density.axes)
+    ]
+    if math.prod(len(each) - 1 for each in edges) * density.bound_cost > SECOND:
+        return None
+    return measure(density, *np.array(list(itertools.product(*map(itertools.pairwise, edges)))).T)
 
 
 def at_the_far_end(axes: Axes, cells: Cells) -> np.ndarray:

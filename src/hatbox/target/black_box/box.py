@@ -174,6 +174,12 @@ class BlackBox(Density):
                 "`domain` where its mass ends.",
                 point=self.axes[stretch.axis].place(stretch.last),
             )
+        if not self.is_safe(point[:, None])[0]:
+            return HatboxError(
+                "The density may have mass where a part of a Simplex underflows, as at {point}.",
+                "Write it so that it can be traced.",
+                point=self.axes.place(point),
+            )
         with quietly():
             outcome, where = self.function.attempt(point), self.axes.place(point)
         if isinstance(outcome, OverflowError) or outcome == np.inf:

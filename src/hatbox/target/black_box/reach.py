@@ -89,7 +89,8 @@ class Reach:
         return next((s for s in self.shunned if s.low <= point[s.axis] <= s.high), None)
 
     def is_safe(self, points: Floats) -> np.ndarray:
-        safe = np.ones(points.shape[1], bool)
+        layout = self.function.layout  # a part that underflows would show it another point
+        safe = ~layout.underflows(points) if layout else np.ones(points.shape[1], bool)
         for axis, low, high, _ in self.shunned:
             safe &= (points[axis] < low) | (high < points[axis])
         return safe
