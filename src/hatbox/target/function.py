@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -231,19 +231,31 @@ class Function(ABC):
     @np.errstate(all="ignore")
     def one_by_one(self, points: Floats) -> Floats:
         values = np.empty(points.shape[1])
-        is_plain = len(points) == 1 and not (self.as_row or self.keywords or self.layout)
-        waiting = self._plainly(points[0], values) if is_plain else range(len(values))
+        waiting: Iterable[int] = range(len(values))
+        if self.layout and not self.keywords:
+            waiting = list(self._plainly(self._blocks_of(self.layout, points), values))
+            values = self.on_the_box(values, points)
+        elif len(points) == 1 and not (self.as_row or self.keywords):
+            waiting = self._plainly(zip(map(self.kinds[0], points[0])), values)
         for at in waiting:
             outcome = self.attempt(points[:, at])
             values[at] = math.nan if isinstance(outcome, Exception) else outcome
         return values
 
-    def _plainly(self, x: Floats, values: Floats) -> Iterator[int]:
+    def _blocks_of(self, layout: Layout, points: Floats) -> Iterator[tuple[Any, ...]]:
+        """The arguments at each point. Mapping all of them at once is many times quicker."""
+        columns = [x.astype(kind) for kind, x in zip(self.kinds, points, strict=True)]
+        blocks = layout.arguments(columns, np.column_stack, on_numbers)
+        return zip(
+            *(x.tolist() if x.ndim == 1 and x.dtype.kind == "i" else x for x in blocks), strict=True
+        )
+
+    def _plainly(self, calls: Iterable[tuple[Any, ...]], values: Floats) -> Iterator[int]:
         """Fill in the values that need no more than a call, and yield the places of the others."""
         function, args, named = self.watchdog or self.function, self.args, self.named
-        for at, number in enumerate(map(self.kinds[0], x)):
+        for at, leading in enumerate(calls):
             try:
-                value: Any = function(number, *args, **named)
+                value: Any = function(*leading, *args, **named)
                 if type(value) is np.float64:
                     self.returned.add(np.float64)
                 elif type(value) not in (float, int, bool):
