@@ -79,6 +79,35 @@ def test_a_black_box_may_be_fairly_sparse(size):
     assert_dirichlet(w, [0.1] * size)
 
 
+def between_ends(alpha):
+    return lambda w: (alpha - 1) * np.log(w).sum() if (w < 1).all() else -np.inf
+
+
+def increasing(m):
+    return -0.9 * np.log(m[1] - m[0]) - m[1] if m[0] < m[1] else -np.inf
+
+
+@pytest.mark.parametrize(
+    ("logpdf", "block"),
+    [
+        (lambda w: -np.inf if (w <= 0).any() else -0.998 * np.log(w).sum(), hb.Simplex(3)),
+        (between_ends(0.1), hb.Simplex(3)),
+        (opaque(between_ends(0.1)), hb.Simplex(2)),
+        (opaque(between_ends(0.1)), hb.Simplex(3)),
+        (increasing, hb.Ordered(2, 0)),
+        (opaque(increasing), hb.Ordered(2, 0)),
+    ],
+)
+def test_a_test_that_only_rounding_fails_must_not_cut_off_mass(logpdf, block):
+    with pytest.raises(hb.HatboxError):
+        hb.Sampler(logpdf=logpdf, domain={"x": block})
+
+
+def test_such_a_test_is_harmless_away_from_poles():
+    w = hb.sample(logpdf=between_ends(0.6), size=N, domain={"w": hb.Simplex(3)}, rng=0)
+    assert_dirichlet(w, [0.6] * 3)
+
+
 def test_vectorized_blocks_come_in_rows():
     shapes = set()
 

@@ -21,6 +21,7 @@ from ..target.consistency import LOG_NO_MASS, batches_agree, refuse_if_ambiguous
 from ..target.density import Density, Invalid, quantiles, quietly
 from ..target.expression import Expression
 from ..target.function import LARGEST_GROWN, Function, agree
+from .cliffs import refuse_cliffs
 from .sides import on_each_side
 from .tracing import Untraceable
 
@@ -69,6 +70,8 @@ def verify(function: Function, graph: Expression, points: Floats, log_masses: Fl
                 batches_agree(function, chosen[:, : len(_TYPICAL)], values[: len(_TYPICAL)])
             dense = dense[:, differ]
         _one_by_one(function, comparison, comparison.affordable(dense))
+    if function.layout:
+        refuse_cliffs(function.layout, graph.rounded_log, typical)
 
 
 def verify_refusal(function: Function, graph: Expression, refusal: HatboxError) -> None:
@@ -102,6 +105,10 @@ def compare_readings(function: Function, box: Density, points: Floats, log_masse
     chosen = chosen[:, box.is_safe(chosen)]
     with quietly():
         refuse_if_ambiguous(function, chosen, function.one_by_one(chosen))
+        if function.layout and chosen.size:
+            refuse_cliffs(
+                function.layout, lambda at: function.logs_of(function.one_by_one(at)), chosen
+            )
 
 
 def with_every_flag(points: Floats, axes: Axes) -> Floats:

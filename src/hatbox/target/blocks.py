@@ -14,12 +14,20 @@ from typing import Any
 
 import numpy as np
 
+from ..graph import OPERATIONS
 from .axes import Axis, Floats
 
 Operate = Callable[..., Any]  # applies the graph's operation of some name
 
 SIMPLEX_TOLERANCE = 1e-9  # SciPy's own, on the sum of a point's coordinates
 _LOG_LEAST_PART = -690.0  # of a simplex, that is a float with all its digits
+_STRIDES = np.arange(17.0)  # of a walk to the boundary
+
+
+def on_numbers(name: str, *operands: Any) -> Any:
+    value = OPERATIONS[name].value
+    assert value is not None
+    return value(*operands)
 
 
 class Block(ABC):
@@ -63,6 +71,18 @@ class Block(ABC):
 
     def underflows(self, values: Sequence[Any]) -> Any:
         """Whether these coordinates, from `from_box`, have lost what they stand for."""
+        return False
+
+    def walks(self, point: Floats) -> tuple[Floats, Floats | float] | None:
+        """Paths from a point of the box to each boundary that floats may round it onto.
+
+        The first array runs over axes, paths and strides. The second is the log of the width that
+        each stride stands for, beside that of the point.
+        """
+        return None
+
+    def is_on_boundary(self, values: Floats) -> bool:
+        """Whether these coordinates are, as they never are on paper."""
         return False
 
 
@@ -180,6 +200,16 @@ class Ordered(_Bounded):
             steps = np.where(room > 0, steps / room, np.nan)
         return np.vstack([points[:: self._way][0], steps[:: self._way]])
 
+    def walks(self, point: Floats) -> tuple[Floats, Floats | float] | None:
+        """Each step in turn shrinks."""
+        log_factors = -4 * _STRIDES
+        shrinking = np.eye(self.size)[:, 1:, None]
+        paths = point[:, None, None] * np.exp(shrinking * log_factors)
+        return (paths, log_factors) if self.size > 1 else None
+
+    def is_on_boundary(self, values: Floats) -> bool:
+        return not np.diff(values).all()
+
 
 @dataclass(frozen=True)
 class Simplex(_Array):
@@ -236,13 +266,7 @@ class Simplex(_Array):
     def to_box(self, points: Floats) -> Floats:
         """A part of zero stands for the limit."""
         holds = (points >= 0).all(axis=0) & (abs(points.sum(axis=0) - 1) <= SIMPLEX_TOLERANCE)
-        parts = np.where(holds, np.maximum(points, math.ulp(0)), np.nan)
-        return np.array(
-            [
-                np.log(parts[start:cut].sum(axis=0)) - np.log(parts[cut:stop].sum(axis=0))
-                for start, cut, stop in _splits(0, self.size)
-            ]
-        )
+        return _log_odds(np.log(np.where(holds, np.maximum(points, math.ulp(0)), np.nan)))
 
     def resolved(self, points: Floats) -> Floats:
         least = _LOG_LEAST_PART / math.ceil(math.log2(self.size))
@@ -250,6 +274,22 @@ class Simplex(_Array):
 
     def underflows(self, values: Sequence[Any]) -> Any:
         return np.min(values, axis=0) < math.exp(_LOG_LEAST_PART - 1)
+
+    def walks(self, point: Floats) -> tuple[Floats, Floats | float] | None:
+        """Each part in turn goes to 0, and then each to 1."""
+        logs = np.log(self.from_box([*point], on_numbers))[:, None, None]
+        is_moved = np.eye(self.size, dtype=bool)[..., None]
+        paths = [np.where(is_moved, stride * _STRIDES, logs) for stride in (-50, 3)]
+        return _log_odds(np.hstack(paths)), 0.0
+
+    def is_on_boundary(self, values: Floats) -> bool:
+        return bool(values.min() == 0 or values.max() == 1)
+
+
+def _log_odds(log_parts: Floats) -> Floats:
+    total = np.logaddexp.reduce
+    splits = _splits(0, len(log_parts))
+    return np.array([total(log_parts[a:cut]) - total(log_parts[cut:b]) for a, cut, b in splits])
 
 
 def _splits(start: int, stop: int) -> Iterator[tuple[int, int, int]]:

@@ -17,9 +17,9 @@ from ..graph.node import EXACT_INTEGERS
 from ..lazy import lazy
 from ..units import unitless
 from .axes import Axes, Floats
-from .blocks import Operate
+from .blocks import Operate, on_numbers
 from .held import Holdings
-from .layout import Layout, on_numbers
+from .layout import Layout
 from .notes import Notes
 from .watchdog import Endless, Watchdog
 

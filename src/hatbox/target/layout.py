@@ -10,16 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import Point
-from ..graph import OPERATIONS
 from ..lazy import lazy
 from .axes import Axes, Axis, Floats
-from .blocks import Block, Operate, Scalar
-
-
-def on_numbers(name: str, *operands: Any) -> Any:
-    value = OPERATIONS[name].value
-    assert value is not None
-    return value(*operands)
+from .blocks import Block, Operate, Scalar, on_numbers
 
 
 class Member(NamedTuple):
