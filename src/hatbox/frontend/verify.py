@@ -21,6 +21,7 @@ from ..target.consistency import LOG_NO_MASS, batches_agree, refuse_if_ambiguous
 from ..target.density import Density, Invalid, quantiles, quietly
 from ..target.expression import Expression
 from ..target.function import LARGEST_GROWN, Function, agree
+from .cliffs import refuse_cliffs
 from .sides import on_each_side
 from .tracing import Untraceable
 
@@ -53,10 +54,10 @@ def verify(function: Function, graph: Expression, points: Floats, log_masses: Fl
     if function.notes.rounding == math.inf:  # SciPy can confirm nothing
         return
     with quietly():
-        typical = points[:, quantiles(log_masses, _TYPICAL)]
+        typical = graph.axes.resolved(points[:, quantiles(log_masses, _TYPICAL)])
         comparison = _Comparison(function, graph, typical)
-        dense = _dense(function, graph, typical, points)
-        sides = on_each_side(list(function.notes.tests), dense, graph.axes)
+        dense = graph.axes.resolved(_dense(function, graph, typical, points))
+        sides = graph.axes.resolved(on_each_side(list(function.notes.tests), dense, graph.axes))
         chosen = comparison.affordable(with_every_flag(np.hstack([typical, sides]), graph.axes))
         values = function.one_by_one(chosen)
         comparison.require(chosen, values)
@@ -69,14 +70,16 @@ def verify(function: Function, graph: Expression, points: Floats, log_masses: Fl
                 batches_agree(function, chosen[:, : len(_TYPICAL)], values[: len(_TYPICAL)])
             dense = dense[:, differ]
         _one_by_one(function, comparison, comparison.affordable(dense))
+    if function.layout:
+        refuse_cliffs(function.layout, graph.rounded_log, typical)
 
 
 def verify_refusal(function: Function, graph: Expression, refusal: HatboxError) -> None:
     """Raise `Untraceable` unless the two agree at everyday points, and where the graph fails."""
     points = graph.axes.everyday_points()
     verify(function, graph, points, np.zeros(points.shape[1]))
-    if isinstance(refusal, Invalid) and refusal.point and tuple(refusal.point) == graph.axes.names:
-        point = np.array([*refusal.point.values()], float)[:, None]
+    place = refusal.point if isinstance(refusal, Invalid) else None
+    if place and (point := graph.axes.point_at(place)) is not None:
         with quietly():
             comparison = _Comparison(function, graph, point)
             _one_by_one(function, comparison, comparison.affordable(point))
@@ -102,6 +105,10 @@ def compare_readings(function: Function, box: Density, points: Floats, log_masse
     chosen = chosen[:, box.is_safe(chosen)]
     with quietly():
         refuse_if_ambiguous(function, chosen, function.one_by_one(chosen))
+        if function.layout and chosen.size:
+            refuse_cliffs(
+                function.layout, lambda at: function.logs_of(function.one_by_one(at)), chosen
+            )
 
 
 def with_every_flag(points: Floats, axes: Axes) -> Floats:
@@ -179,8 +186,9 @@ class _Comparison:
         """Those of the points at which a call is sure to be quick."""
         if not (self._function.is_pmf and self._function.notes.grows):
             return points
-        largest = np.clip(4 * abs(self._typical[0]).max(), _ALWAYS_QUICK, LARGEST_GROWN)
-        return points[:, abs(points[0]) <= largest]
+        sizes = self._graph.axes.largest_integers
+        largest = np.clip(4 * sizes(self._typical).max(), _ALWAYS_QUICK, LARGEST_GROWN)
+        return points[:, sizes(points) <= largest]
 
     @lazy
     def _written(self) -> Program:

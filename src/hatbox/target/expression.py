@@ -26,7 +26,7 @@ from ..graph.passes.algebra import cancel_like_terms, masks_outward
 from ..graph.passes.calculus import Derivatives, with_centred_sums
 from ..graph.passes.data import roll_loops, sum_data_once
 from ..graph.passes.logspace import Rewriter
-from ..graph.passes.structure import conditions_and_body, unrolled
+from ..graph.passes.structure import conditions_and_body, unrolled, without_zero_powers
 from ..lazy import lazy
 from .axes import OFF_CENTRE, Axes, Floats
 from .density import SECONDS_PER_OPERATION, Bounds, Density, invalid, plainest
@@ -40,6 +40,7 @@ _LIKELY_POINTS = 4000
 _WORTH_SAVING, _MUCH_SLOWER = 200, 2  # operations for a value, and a ratio of times
 _RECURRENCE = 60  # steps, of which each reads the one before
 _SATURATED = 1e280  # bounds this far apart come from an overflow
+_NUDGE, _EVERYDAY = 1e-6, 30.0  # a relative step off a 0/0 point; the log of a harmless size
 
 
 class Expression(Density):
@@ -101,10 +102,16 @@ class Expression(Density):
         held = Holdings(*(node.value for node in reversed(nodes) if not node.axes))
         return likely_points(held, self.axes.ranges, _LIKELY_POINTS)
 
+    @property
+    def must_stay_whole(self) -> bool:
+        """Whether the function settles steps on its integers, which it cannot do for `like`."""
+        return bool(self._integers and self.ties and self.ties.function_takes_steps)
+
     @lazy
+    @np.errstate(all="ignore")
     def unrolled(self) -> Node:
         """The log-density with its short arrays written out, which shows its structure."""
-        return unrolled(self.root, len(self.axes))
+        return without_zero_powers(unrolled(self.root, len(self.axes)), Rewriter(self.axes.ranges))
 
     @lazy
     def _derivatives(self) -> tuple[Program, list[tuple[int, int]]]:
@@ -292,13 +299,23 @@ class Expression(Density):
     def _values_as_written(self, points: Floats) -> Floats:
         return Program([self.written]).values(points)[0]
 
+    def _is_nan_on_a_stretch(self, points: Floats) -> NDArray[np.bool_]:
+        """Whether it is NaN as written, and stays so as real axes move, short of an overflow."""
+        reals = [index for index, axis in enumerate(self.axes.drawn) if not axis.discrete]
+        moved = points.copy()
+        moved[reals] *= 1 - _NUDGE * np.sqrt(np.arange(2, 2 + len(reals)))[:, None]
+        is_everyday = (abs(np.log(abs(points[reals]))) < _EVERYDAY).all(axis=0)
+        return np.isnan(self._values_as_written(moved)) & is_everyday
+
     def _refuse_if_invalid(self, points: Floats) -> None:
         """Raise if the density is undefined at a point, and rounding cannot be the cause."""
-        blur = 0 if self._integers else abs(points) * (4 * EPSILON) + TINY
+        blur = abs(points) * (4 * EPSILON) + TINY
+        if self._integers:
+            blur[self._integers] = blur[len(self.axes.drawn) :] = 0
         (around,) = self._values.bounds(points - blur, points + blur)
         certain = np.broadcast_to(around.has(IS_NAN), points.shape[1:])
         if self._integers:  # a single point has mass, so 0/0 cannot be passed over
-            certain = certain | np.isnan(self._values_as_written(points)) & (around.hi == np.inf)
+            certain = certain | self._is_nan_on_a_stretch(points) & (around.hi == np.inf)
         if np.count_nonzero(certain):
             point = plainest(points[:, certain])
             as_written = self._values_as_written(point[:, None])
