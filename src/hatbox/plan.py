@@ -92,7 +92,7 @@ class Planner:
             if problem.needs_proof:  # a term of a sum, which may be negligible
                 return outcome
             if method in CHECKING or outcome.acceptance > _USABLE:
-                refuse_huge_logarithm(outcome.log_mass)
+                refuse_huge_logarithm(outcome.log_mass, outcome.density.epsilon)
             if method in CHECKING:
                 least = outcome.acceptance / _PRICE_OF_A_PROOF
                 return loose if loose and loose.acceptance > least else outcome

@@ -253,8 +253,8 @@ def test_an_own_proposal(proposal, domain, guarantee):
         hb.Sampler("exp(-x^2 + x y - y^2/2)", domain, proposal=proposal, k=sampler.report.k / 1.01)
 
 
-def funnel(v):
-    return -(v[0] ** 2) / 18 - np.sum(v[1:] ** 2) / 2 * np.exp(-v[0]) - 3.5 * v[0]
+def endless_funnel(v):
+    return -(v[0] ** 2) - np.sum(v[1:] ** 2) / v[0] ** 2 - 7 * np.log(v[0]) - np.sum(v[1:] - 1) ** 2
 
 
 @pytest.mark.parametrize(
@@ -267,7 +267,7 @@ def funnel(v):
         ({"pdf": "x - y", "domain": [UNIT] * 2}, "negative"),
         ({"pdf": opaque(lambda v: v[0] - v[1] + 0.5), "domain": [UNIT] * 2}, "negative"),
         ({"pdf": "x + y > 3", "domain": [UNIT] * 2}, "zero everywhere"),
-        ({"logpdf": funnel, "domain": [LINE] * 8}, "MCMC"),
+        ({"logpdf": endless_funnel, "domain": [POSITIVE] + [LINE] * 7}, "funnel.*MCMC"),
         ({"logpdf": lambda v: -np.sum(np.diff(v) ** 2), "domain": [LINE] * 7}, "MCMC"),
         (
             {
@@ -280,7 +280,7 @@ def funnel(v):
         ({"pdf": lambda a, b: a, "domain": {"a": UNIT, "c": UNIT}}, "names a, c"),
         ({"pdf": "x y", "domain": [UNIT, (1, 0)]}, "axis 1"),
         ({"pdf": "x", "domain": [UNIT] * 10**6}, "from 1 to 200"),
-        ({"pmf": "x y"}, "one variable"),
+        ({"pdf": "x y a", "params": {"a": UNIT}}, "one variable"),
         ({"pdf": "(1+x^2+y^2)^-2", "proposal": correlated(2, 0)}, "tail"),
         ({"pdf": "exp(-x^2-y^2)", "proposal": NORMAL}, "2 axes"),
         (

@@ -49,7 +49,7 @@ class UserFunction(Function):
 
 def read(function: Function) -> Problem:
     """The problem of a function: with its graph, or else with the reason why it has none."""
-    function, axes = replace(function, notes=Notes()), function.axes
+    function, axes = replace(_on_rows_if_needed(function), notes=Notes()), function.axes
     try:
         written = traced(function, function.notes)
     except Untraceable as failure:
@@ -59,6 +59,16 @@ def read(function: Function) -> Problem:
         return Problem(axes, None, function).untraced(failure)
     graph = Expression(written, function.is_log, axes, Origin(True, function))
     return Problem(axes, graph, function)
+
+
+@quietly()
+def _on_rows_if_needed(function: Function) -> Function:
+    """For a vectorized function that fails on one point, and works on a batch of one."""
+    if not function.vectorized or len(function.axes) == 1 or function.axes.given:
+        return function
+    points, on_rows = function.axes.everyday_points().T, replace(function, needs_rows=True)
+    is_needed = not any(_works(function.watched(), point) for point in points)
+    return on_rows if is_needed and any(_works(on_rows.watched(), x) for x in points) else function
 
 
 def traced(function: Function, notes: Notes) -> Node:
@@ -117,7 +127,7 @@ def _is_for_floats(function: Function, points: Floats) -> bool:
 
 def _works(function: Function, point: Floats) -> bool:
     with contextlib.suppress(Exception):
-        return np.size(function.call(point, function.kinds)) == 1
+        return math.prod(np.shape(function.call(point, function.kinds))) == 1
     return False
 
 

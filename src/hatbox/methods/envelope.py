@@ -209,6 +209,7 @@ class Envelope(ABC):
         acceptance, axes = self.acceptance, self.axes
         if self.tightness < _NEEDS_NO_PILOT and self.log_k is None and not axes.given:
             acceptance = float(self.accepts(self.darts(FIXED_KEY, _PILOT)).mean())
+        log_integral, error = self.log_integral if len(axes.drawn) > 1 else (None, None)
         return Report(
             str(self.guarantee),
             self.guarantee.reason,
@@ -219,7 +220,8 @@ class Envelope(ABC):
             self.pieces,
             self.guarantee.slivers,
             self.log_k,
-            *(self.log_integral if len(axes.drawn) > 1 else (None, None)),
+            log_integral,
+            error,
             ("searched", "excluded", None)[self.guarantee.modes],
         )
 

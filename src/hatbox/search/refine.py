@@ -55,7 +55,7 @@ class Budget:
 class Goal:
     """Says which cells to cut. `most_work` is what one refinement may spend on it."""
 
-    most_work = SECOND
+    most_work: float = SECOND
 
     def wanted(self, axes: Axes, cells: Cells) -> Counts:
         """Into how many pieces each cell should be cut. A goal gives this, or its own `pieces`."""

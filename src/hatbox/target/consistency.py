@@ -10,6 +10,7 @@ from .axes import Floats
 from .function import LOG_UNDERFLOW, Function, Reading, agree
 
 LOG_NO_MASS = 40.0  # this far below the bulk, as a logarithm, there is no mass to speak of
+_SINGLE_ROUNDING = 1e-5  # of a long sum, relative to it
 _PLAINLY_OTHER = 1e-3  # between two logarithms: more than even single precision explains
 
 
@@ -112,7 +113,10 @@ def batches_agree(function: Function, points: Floats, values: Floats) -> bool:
     if (together := function.all_at_once(points)) is None:
         return False
     logs, logs_together = function.logs_of(values), function.logs_of(together)
-    differ = ~agree(logs, logs_together) & np.isfinite(logs_together)
+    # In single precision, the order of a sum shows.
+    is_single = all(_is_single(each) for each in (values, together))
+    slack = is_single * _SINGLE_ROUNDING * (1 + np.nan_to_num(abs(logs), posinf=0))
+    differ = ~agree(logs, logs_together, slack) & np.isfinite(logs_together)
     differ &= function.is_log | (together > 1e-290)
     if not np.count_nonzero(differ):
         # Otherwise it gives up on a whole batch for one point, which is safe to work around.
@@ -131,6 +135,10 @@ def batches_agree(function: Function, points: Floats, values: Floats) -> bool:
         "normalising is needed.",
         point=function.axes.place(points[:, at]),
     )
+
+
+def _is_single(values: Floats) -> bool:
+    return np.array_equal(values, values.astype(np.float32), equal_nan=True)
 
 
 def _sums_over_its_argument(function: Function, points: Floats, logs: Floats) -> bool:

@@ -32,6 +32,8 @@ LARGEST_GROWN = 10_000
 
 LOG_UNDERFLOW = -660.0  # below which the terms of a density may have underflowed
 
+_ROUND = 16  # a multiple of its inverse fits single precision by no accident
+
 Reading = tuple[type, ...]  # the type that each coordinate is passed as
 
 
@@ -50,6 +52,8 @@ class Function(ABC):
         Whether one point is passed as an array, and not as separate numbers.
     vectorized
         Whether such a function of several variables may be called on rows of points.
+    needs_rows
+        Whether it takes nothing else, so that one point is passed as one row.
     needs_floats
         Whether this is a pmf that has no values at Python's integers, as with `k.astype(float)`.
     numpy_flags
@@ -68,6 +72,7 @@ class Function(ABC):
     keywords: tuple[str, ...] = ()
     as_row: bool = False
     vectorized: bool = False
+    needs_rows: bool = False
     needs_floats: bool = False
     numpy_flags: bool = False
     watchdog: Watchdog | None = None
@@ -120,6 +125,10 @@ class Function(ABC):
     def gives_numpy(self) -> bool:
         return any(issubclass(kind, np.generic | np.ndarray) for kind in tuple(self.returned))
 
+    @property
+    def _compiles_each_shape(self) -> bool:
+        return any(kind.__module__.startswith("jax") for kind in tuple(self.returned))
+
     def watched(self) -> Self:
         """This function, with a watch on its calls if it has a loop that may not end."""
         if self.watchdog or not self.held.has_open_loop:
@@ -135,9 +144,12 @@ class Function(ABC):
     ) -> Any:
         drawn = len(self.axes.drawn)
         if self.layout:
-            leading = *self.layout.arguments(point, as_array, operate), *self.args
+            own = list(self.layout.arguments(point, as_array, operate))
         else:
-            leading = *([as_array(point[:drawn])] if self.as_row else point[:drawn]), *self.args
+            own = [as_array(point[:drawn])] if self.as_row else point[:drawn]
+        if self.needs_rows and not np.ndim(point[0]):
+            own = [as_array([each]) for each in own]
+        leading = *own, *self.args
         named = {**self.named, **dict(zip(self.axes.given.names, point[drawn:], strict=True))}
         if self.keywords:
             return function(**dict(zip(self.keywords, leading, strict=True)), **named)
@@ -232,7 +244,9 @@ class Function(ABC):
     def one_by_one(self, points: Floats) -> Floats:
         values = np.empty(points.shape[1])
         waiting: Iterable[int] = range(len(values))
-        if self.layout and not self.keywords:
+        if self.needs_rows:
+            pass
+        elif self.layout and not self.keywords:
             waiting = list(self._plainly(self._blocks_of(self.layout, points), values))
             values = self.on_the_box(values, points)
         elif len(points) == 1 and not (self.as_row or self.keywords):
@@ -275,6 +289,10 @@ class Function(ABC):
         """The values from one call, or None if that does not give one for each point."""
         if self.layout and not self.vectorized:  # an array of blocks may pass for one block
             return None
+        count = points.shape[1]
+        if self._compiles_each_shape and (padding := -count % (1 << (count - 1).bit_length())):
+            padded = self.all_at_once(np.pad(points, [(0, 0), (0, padding)], "edge"), kind)
+            return None if padded is None else padded[:count]
         columns = [
             x.astype(axis.kind if axis.is_given else kind if axis.discrete else float, copy=False)
             for axis, x in zip(self.axes, np.array(points, float), strict=True)
@@ -335,7 +353,15 @@ def _remedy(error: Exception) -> str:
 
 
 @np.errstate(all="ignore")
-def agree(logs: Floats, others: Any, slack: float = 0.0) -> np.ndarray:
+def agree(logs: Floats, others: Any, slack: Floats | float = 0.0) -> np.ndarray:
     """Whether logarithms differ by no more than rounding. Equal infinities and NaNs agree."""
     close = abs(logs - others) <= 1e-7 + slack + 1e-11 * np.minimum(abs(logs), abs(others))
     return close | (logs == others) | (np.isnan(logs) & np.isnan(others))
+
+
+@np.errstate(all="ignore")
+def epsilon_of(values: Floats) -> float:
+    """The precision of the arithmetic that gave these values: single, or double."""
+    values = values[np.isfinite(values) & (values * _ROUND % 1 != 0)]
+    is_single = len(values) > 1 and np.array_equal(values, values.astype(np.float32))
+    return float(np.finfo(np.float32 if is_single else float).eps)

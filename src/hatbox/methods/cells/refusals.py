@@ -57,13 +57,15 @@ def lost_in_rounding(point: Point) -> HatboxError:
     )
 
 
-def refuse_huge_logarithm(log_mass: float) -> None:
+def refuse_huge_logarithm(log_mass: float, epsilon: float = EPSILON) -> None:
     """Refuse if floats as large as the log-density are too far apart to give its shape."""
-    if abs(log_mass) * EPSILON * REAL_NOISE > MOST_NOISE:
+    if abs(log_mass) * epsilon * REAL_NOISE > MOST_NOISE:
         raise HatboxError(
             f"The logarithm of the density is about {log_mass:.3g} where its mass is, so its "
             "changes are lost in rounding.",
-            "Subtract that constant, in a form that does not cancel.",
+            "Subtract that constant, in a form that does not cancel."
+            if epsilon == EPSILON
+            else "Compute it in float64.",
         )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +20,8 @@ from .student import LEAST_DF, StudentMixture, log_sum_rows
 
 FAR = 1e12  # squared widths from the bulk, beyond which a peak of the ratio means a heavy tail
 
-_DFS = (1, 2, 3, 5, 8, 12, 20, 35, 70, 200)
-_SCALES = np.exp(np.linspace(-0.3, 0.9, 25))
+_DFS = (1, 2, 3, 5, 8, 12, 20, 35, 70, 200, 1000)
+_SCALES = np.exp(np.append(np.linspace(-0.3, 0.9, 25), [0.01, 0.025]))
 # A wide component with very heavy tails keeps k finite, and visits places that the fit did not.
 _DEFENSIVE_SHARE, _DEFENSIVE_WIDTH = 0.02, 1.5
 _WIDE_SHAPE, _WIDE_SHARE = (1.3, 3), 0.1  # scale and df, and defensive share, to explore the tails
@@ -32,6 +33,8 @@ _TOLERANCE = 1e-5  # of a climb, well within the headroom of k
 # Patches go on a mixture of this shape, whose k covers this share of a sample.
 _PATCHED_SHAPE, _COVERED = (1.15, 5), 0.99
 _WORTH_PATCHES, _WORTH_A_PATCH = 1.0, 0.25  # as logarithms: of k, and of a peak of the ratio
+_AROUND = 100, 2000  # the fewest and most points that a round draws around the patches
+_PATCHED_HEADROOM = 0.2  # such a ratio has many peaks, and the highest may not have been climbed
 _LOG_LIGHTEST = -7.0  # of a patch's share: so much costs nothing, and covers more
 _PATCH_WIDTH, _PATCH_HEIGHT, _PATCH_DF = 1.3, 0.7, 3.0  # the height is a logarithm, over the peak
 
@@ -51,6 +54,10 @@ class Pool:
         self.target, self.rng = target, rng
         self.z, self.logs = z[np.isfinite(logs)], logs[np.isfinite(logs)]
 
+    def add(self, z: Floats, logs: Floats | None = None) -> None:
+        self.z = np.vstack([self.z, z])
+        self.logs = np.append(self.logs, self.target.log(z) if logs is None else logs)
+
     def peaks(self, proposal: StudentMixture) -> Optima:
         """Local maxima of the log of density over proposal. They join the pool."""
         count = affordable_climbs(self.target, _SECONDS, *_CLIMBS)
@@ -61,8 +68,7 @@ class Pool:
         )
         guesses = factors @ factors.transpose(0, 2, 1)
         peaks = climb(self.target.over(proposal), starts, guesses, tolerance=_TOLERANCE)
-        self.z = np.vstack([self.z, peaks.points])
-        self.logs = np.append(self.logs, self.target.log(peaks.points))
+        self.add(peaks.points)
         return peaks
 
     def cover(self, proposal: StudentMixture, peaks: Optima | None = None) -> Cover:
@@ -96,7 +102,7 @@ def cover(
         best = min(best, _patched(plain, log_k, students, pool), key=lambda each: each.log_k)
     # The pilot, and later rounds, may have seen a point that is bad for this choice too.
     pilot = fitter.sample(best.proposal)
-    pool.z, pool.logs = np.vstack([pool.z, pilot.z]), np.append(pool.logs, pilot.logs)
+    pool.add(pilot.z, pilot.logs)
     return max(best, pool.cover(best.proposal), key=lambda each: each.log_k), pilot
 
 
@@ -153,7 +159,15 @@ def _patched(proposal: StudentMixture, log_k: float, bulk: StudentMixture, pool:
                 proposal = proposal.joined(patch, math.exp(log_mass - log_k))
         if proposal is before or len(before.weights) > components + _MOST_PATCHES:
             break
-    return _least(covers, pool)
+        # The next peaks lie between the patches, or beyond the last.
+        evenly = replace(
+            proposal, weights=np.full(len(proposal.weights), 1 / len(proposal.weights))
+        )
+        pool.add(
+            evenly.reshaped(*_WIDE_SHAPE).draw(pool.rng, target.affordable(_SECONDS, *_AROUND))
+        )
+    best = _least(covers, pool)
+    return best._replace(log_k=best.log_k + _PATCHED_HEADROOM)
 
 
 def _best_shape(

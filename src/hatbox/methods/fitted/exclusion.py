@@ -74,7 +74,7 @@ class _Exclusion(Goal):
     lows: Floats
     highs: Floats
     log_negligible: float
-    most_work: float  # type: ignore[misc]
+    most_work: float
 
     def log_masses(self, cells: Cells) -> Floats:
         is_known = np.zeros(len(cells), bool)

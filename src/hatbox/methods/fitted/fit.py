@@ -18,6 +18,7 @@ NOISE = 0.05  # of a relative ESS, or of log k: a smaller gain is not worth anot
 _MOST_COMPONENTS, _MOST_REFITS = 24, 25
 # Relative ESS: needs no refit, no more components, and no more patience.
 _CLOSE_FIT, _GOOD_FIT, _FAIR_FIT = 0.9, 0.6, 0.3
+_MANY_AXES, _DF_PER_AXIS = 12, 4
 _PATIENCE = 3  # refits without a gain, and steps of EM in one refit of several components
 # Points in a sample, if they are cheap: at least; for each entry of a covariance, up to 40 axes.
 _POINTS, _POINTS_PER_ENTRY, _MOST_ENTRIES = 3000, 25, 1600
@@ -58,6 +59,14 @@ class Fitter:
         if logs.max() == np.inf:
             raise infinite(self.target.place(z[logs.argmax()]))
         return Sample(z, logs, logs - students.log(z))
+
+    def fit(self, modes: StudentMixture) -> tuple[StudentMixture, Sample]:
+        """With many axes, heavy tails alone would make a fit to a normal seem poor."""
+        if self.target.axes > _MANY_AXES:
+            sample = self.sample(light := modes.reshaped(1, _DF_PER_AXIS * self.target.axes))
+            if sample.relative_ess > _GOOD_FIT:
+                return light, sample
+        return self.grow(*self.adapt(modes))
 
     def adapt(self, students: StudentMixture) -> tuple[StudentMixture, Sample]:
         """Refit to importance-weighted draws while that helps."""

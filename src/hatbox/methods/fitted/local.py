@@ -118,7 +118,7 @@ def wander(
     walkers = point + _HUDDLE * rng.random((_TRIES * count, 1)) * towards
     blur = _HUDDLE * abs(walkers - point).max(axis=1, keepdims=True)
     logs = target.log(walkers := rng.normal(walkers, blur))
-    best = np.argsort(-logs)[:count]
+    best = np.argsort(-np.minimum(logs, logs.max() - 1), kind="stable")[:count]  # not the nearest
     walkers, logs = walkers[best], logs[best]
     if logs.min() == -np.inf:
         return None

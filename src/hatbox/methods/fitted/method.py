@@ -71,7 +71,7 @@ def _fit(problem: Problem, budget: Budget) -> FittedEnvelope:
     with Progress(None, None, unit="points") as progress:
         fitter = Fitter(Unconstrained(Watched(density, progress)), rng)
         found = find_modes(fitter.target, terms, starts, likely, rng, budget)
-        students, sample = fitter.grow(*fitter.adapt(found.students))
+        students, sample = fitter.fit(found.students)
         best, pilot = cover(fitter, students, sample, found)
     is_heavy = pilot.log_weights > pilot.log_weights.max() - _HEAVY
     density.expect_values_near(target.floored(target.to_domain(pilot.z[is_heavy])))

@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -136,9 +136,8 @@ class _Search:
         # All at once, so that a climb that has stalled far below is seen to be no mode.
         near = np.vstack([hints, likely[np.argsort(-heights)[: self._wave]]])
         climbs = self._climbed(starts, None), self._climbed(near, self._narrow)
-        self._take(
-            Optima(*map(np.concatenate, zip(*climbs, strict=True))), np.vstack([starts, near])
-        )
+        self._feasible = np.vstack([starts, near]) if len(starts) < count else starts
+        self._take(Optima(*map(np.concatenate, zip(*climbs, strict=True))))
         if self.modes:
             self.investigate(likely, heights)
             return
@@ -226,22 +225,21 @@ class _Search:
                 held = climb(target, rungs, guess, tolerance=_SAME, is_free=free)
                 self.seen.append(held[:2])
                 starts.append(held.points)
-                guesses.append(held.inverse_hessians + guess * np.eye(target.axes) * ~free[:, None])
+                guesses.append(
+                    held.inverse_hessians + guess * np.eye(target.axes) * (free == 0)[:, None]
+                )
             self._climb(np.concatenate(starts), np.concatenate(guesses))
 
     def _images(self, mode: Mode, count: int, seconds: float) -> Floats:
-        """Those that are about as high as the mode, and so many of the next highest."""
         z = where.images(self.target, mode.point)
         z, logs = self.screened(self.rng.permutation(z[~self._covers(z, -np.inf)]), seconds)
-        count += np.count_nonzero(logs > mode.height - _HEAVY)
-        return z[np.argsort(-logs)[: min(count, _MOST_MODES)]]
+        return _highest(z, logs, count, mode)
 
     def _on_lines(self, mode: Mode, count: int, seconds: float) -> Floats:
         points = self.target.affordable(seconds / self.target.axes, *_POINTS_ON_A_LINE)
         widths = np.linalg.norm(mode.factor, axis=1)
         z, logs = where.peaks_on_lines(self.target, mode.point, widths, self.likely, points)
-        count += np.count_nonzero(logs > mode.height - _HEAVY)
-        return z[np.argsort(-logs)[: min(count, _MOST_MODES)]]
+        return _highest(z, logs, count, mode)
 
     def _climb_least_explained(self, z: Floats, logs: Floats) -> None:
         if not len(z):
@@ -264,7 +262,7 @@ class _Search:
         def has_arrived(z: Floats, heights: Floats) -> np.ndarray:
             return self._covers(z, heights, bound=1)
 
-        options = {"tolerance": _TOLERANCE, "has_arrived": has_arrived}
+        options: dict[str, Any] = {"tolerance": _TOLERANCE, "has_arrived": has_arrived}
         optima = climb(self.target, starts, guess, **options)
         # Again, because the curvature that is learned far away can stall a climb.
         rows = np.flatnonzero(~self._covers(*optima[:2]) & np.isfinite(optima.values))
@@ -275,9 +273,9 @@ class _Search:
         return optima
 
     def _climb(self, starts: Floats, guess: Floats | None = None) -> None:
-        self._take(self._climbed(starts, guess), starts)
+        self._take(self._climbed(starts, guess))
 
-    def _take(self, optima: Optima, starts: Floats) -> None:
+    def _take(self, optima: Optima) -> None:
         """Add the modes that are new."""
         rows = np.argsort(-optima.values)[: np.count_nonzero(optima.values > -np.inf)]
         if not len(rows):
@@ -289,7 +287,8 @@ class _Search:
                 rows = rows[~self._covers(optima.points[rows], optima.values[rows])]
                 rows = rows[~self._are_joined(optima.points[rows], optima.values[rows])]
             for row in rows[:1]:
-                self._consider(*(field[row] for field in optima), starts)
+                point, height, inverse = (field[row] for field in optima)
+                self._consider(point, height, inverse)
             rows = rows[1:]
 
     def _are_joined(self, z: Floats, heights: Floats) -> np.ndarray:
@@ -298,7 +297,7 @@ class _Search:
         is_lower = heights < self._heights[nearest] + 0.5
         return is_lower & are_joined(self.target, z, heights, self.students.means[nearest])
 
-    def _consider(self, point: Floats, height: float, inverse: Floats, others: Floats) -> None:
+    def _consider(self, point: Floats, height: float, inverse: Floats) -> None:
         target = self.target
         if height == np.inf:
             raise infinite(target.place(point))
@@ -318,7 +317,7 @@ class _Search:
         if is_pressed(target, point, factor):
             if self._has_collapsed(point, height):
                 raise neck(target.place(point))
-            if wandered := wander(target, point, others, self.rng, self._covers):
+            if wandered := wander(target, point, self._feasible, self.rng, self._covers):
                 point, highest, factor = wandered
                 if self._covers(point[None], height := max(height, highest))[0]:
                     return
@@ -344,6 +343,12 @@ class _Search:
         points, factors, self._heights = map(np.array, zip(*self.modes, strict=True))
         weights = floored(np.exp(log_masses - self.log_mass))
         self.students = StudentMixture(weights, points, factors, np.full(len(weights), FITTING_DF))
+
+
+def _highest(z: Floats, logs: Floats, count: int, mode: Mode) -> Floats:
+    """The points that are about as high as a mode, and so many of the next highest."""
+    count += int(np.count_nonzero(logs > mode.height - _HEAVY))
+    return z[np.argsort(-logs)[: min(count, _MOST_MODES)]]
 
 
 def _rounded(height: float) -> int:

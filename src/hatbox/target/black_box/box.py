@@ -15,7 +15,7 @@ from ..axes import Floats
 from ..consistency import batches_agree, refuse_if_changed
 from ..density import Density, invalid, plainest, quietly
 from ..features import likely_points
-from ..function import LOG_UNDERFLOW, Function, agree
+from ..function import LOG_UNDERFLOW, Function, agree, epsilon_of
 from ..guarantee import Guarantee, checked
 from .gaps import Gaps
 from .reach import ROUNDING, Reach
@@ -28,7 +28,6 @@ _IN_BATCHES, _ONE_BY_ONE = (CALL_COST, 4096), (1000, 64)
 # Seconds: for a quick call, and those that its value counts as, alone and in a batch. They are
 # less than it takes, since a function that cannot be traced is worth more patience.
 _QUICK_CALL, _QUICK_VALUE, _SLOWER = 5e-5, (5e-6, 1e-6), 4
-_ROUND = 16  # a multiple of its inverse is a float32 by no accident of precision
 _ARBITRATED = 4  # points of a batch that are put to Python's integers
 _MOST_GAPS = 4000  # points without a value, that are kept until the mass is known
 _AMID_THE_MASS = 1000  # points that look for a gap there
@@ -76,10 +75,7 @@ class BlackBox(Density):
 
     @property
     def epsilon(self) -> float:
-        values = self._witnesses[1]
-        values = values[np.isfinite(values) & (values * _ROUND % 1 != 0)]
-        is_single = len(values) > 1 and np.array_equal(values, values.astype(np.float32))
-        return float(np.finfo(np.float32 if is_single else float).eps)
+        return epsilon_of(self._witnesses[1])
 
     def confirm(self) -> None:
         points, values = self._witnesses
