@@ -92,18 +92,19 @@ def test_an_integer_after_a_real(first, tightness):
     assert_follows(x - (k - first), stats.norm())
 
 
-@any_hat
-def test_a_change_point(tightness):
-    counts, years = np.random.default_rng(0).poisson([4] * 30 + [2] * 40), np.arange(70)
+@pytest.mark.parametrize(("size", "tightness"), [(70, None), (70, 0.3), (200, None)])
+def test_a_change_point(size, tightness):
+    years = np.arange(size)
+    counts = np.random.default_rng(0).poisson(np.where(years < 30, 4, 2))
 
     def logpdf(k, early, late):
         return stats.poisson.logpmf(counts, np.where(years < k, early, late)).sum() - early - late
 
-    domain = {"k": range(1, 70), "early": POSITIVE, "late": POSITIVE}
+    domain = {"k": range(1, size), "early": POSITIVE, "late": POSITIVE}
     sampler = proven(logpdf=logpdf, domain=domain, tightness=tightness)
     k, early, _ = sampler.sample(N, rng=0, named=True).values()
     before, cuts = counts.cumsum()[:-1] + 1, years[1:]
-    parts = (before, cuts + 1), (counts.sum() + 2 - before, 71 - cuts)
+    parts = (before, cuts + 1), (counts.sum() + 2 - before, size + 1 - cuts)
     logs = sum(special.gammaln(n) - n * np.log(span) for n, span in parts)
     assert_counts(k - 1, special.softmax(logs))
     assert_follows(special.gammainc(before[k - 1], early * (k + 1)), stats.uniform())

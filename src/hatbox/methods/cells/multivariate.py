@@ -35,6 +35,8 @@ from .refusals import MOST_LEFT_OUT, no_mass, refuse_huge_logarithm, unresolved
 _MOST_COUPLED = 5  # axes, beyond which boxes accept too little
 _MOST_COST = 12_000  # operations for one point times axes squared, or too few boxes are affordable
 _MOST_SLICES = 512  # values of integer axes that get boxes of their own from the start
+# Each slice costs what a whole density does, so refinement may go on until the hat is of use.
+_MOST_EXTENSIONS, _USEFUL_EXCESS = 12, 3.0
 
 # Nanoseconds, roughly. Only their ratios matter: they weigh more boxes against faster draws.
 _DART, _OPERATION, _INTERVAL_OPERATION, _BOX = 25.0, 2.0, 12.0, 1500.0
@@ -61,6 +63,10 @@ def boxes(problem: Problem, planner: Planner) -> Outcome:
     draws = math.inf if problem.tightness else problem.draws
     goal = _Worthwhile(density, problem.tightness or _TIGHTEST, draws)
     cells = refine(density, goal, planner.budget, _first_boxes(density, stepped))
+    for _ in range(_MOST_EXTENSIONS if stepped else 0):
+        if relative_gaps(axes, cells, BOX_DEPTH).sum() < _USEFUL_EXCESS:
+            break
+        cells = refine(density, goal, planner.budget, cells)
     if not np.count_nonzero(alive := cells.hi > -np.inf):
         raise no_mass(density, axes.landmarks(cells.low, cells.high))
     cells = cells[alive]
