@@ -171,23 +171,35 @@ def clusters(rng):
     return Problem(lambda v: np.logaddexp.reduce(parts(v)), [LINE] * axes, test)
 
 
-def spike_and_slab(rng):
-    """A normal hierarchy whose spread is either tiny or large."""
-    groups, spike, slab = rng.integers(3, 9), 10 ** rng.uniform(-3, -1), rng.uniform(1.5, 4)
-    y = rng.normal(5, rng.uniform(1, 1.8), groups)
-
-    def prior(tau):
-        return np.logaddexp(*(-((np.log(tau / mid) / 0.3) ** 2) / 2 for mid in (spike, slab)))
+def _hierarchy(y, prior):
+    """Centred normal effects. `prior` is the log-density of the logarithm of their spread."""
+    groups = len(y)
 
     def logpdf(v):
         theta, mu, tau = v[:groups], v[groups], v[groups + 1]
         misfit = np.sum((y - theta) ** 2) + np.sum((theta - mu) ** 2) / tau**2 + mu**2 / 100
         return prior(tau) - misfit / 2 - (groups + 1) * np.log(tau)
 
-    grid, ones = middles(-12, 4, 4000), np.ones((groups, 1))
+    grid, ones = middles(-14, 4, 4000), np.ones((groups, 1))
     logs = [log_evidence(y, ones, np.hypot(1, tau), 10) + prior(tau) for tau in np.exp(grid)]
     test = on_grid(grid, logs, lambda v: np.log(v[:, -1]))
     return Problem(logpdf, [LINE] * (groups + 1) + [POSITIVE], test)
+
+
+def spike_and_slab(rng):
+    """A normal hierarchy whose spread is either tiny or large."""
+    groups, spike, slab = rng.integers(3, 9), 10 ** rng.uniform(-3, -1), rng.uniform(1.5, 4)
+
+    def prior(tau):
+        return np.logaddexp(*(-((np.log(tau / mid) / 0.3) ** 2) / 2 for mid in (spike, slab)))
+
+    return _hierarchy(rng.normal(5, rng.uniform(1, 1.8), groups), prior)
+
+
+def open_neck(rng):
+    """A normal hierarchy whose spread may be zero, where its density has no bound."""
+    y = rng.normal(5, rng.uniform(1, 3), rng.integers(3, 9))
+    return _hierarchy(y, lambda tau: np.log(tau) - tau**2 / 18)
 
 
 MULTIMODAL = [
@@ -198,6 +210,7 @@ MULTIMODAL = [
     normal_mixture,
     clusters,
     spike_and_slab,
+    open_neck,
 ]
 
 

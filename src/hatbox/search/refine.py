@@ -134,7 +134,8 @@ def _exact_on_single_integers(
         cells.lo[single] = cells.hi[single] = logs = np.where(logs > LOG_ZERO, logs, -np.inf)
         cells.log_mass[single], cells.doubtful[single] = logs + cells.log_volume[single], False
     # A test such as k % 2 is never truly without bounds.
-    is_short = (last - first)[integers].max(axis=0) < _FEW_INTEGERS
+    spans = (last - first)[integers].max(axis=0)
+    is_short = (spans < _FEW_INTEGERS) & ((spans > 0) | single)
     cells.noise[is_short | (cells.noise == np.inf)] = 0
     cells.noise[single] = np.minimum(rounding, 1)
 
