@@ -8,7 +8,7 @@ import click
 
 from .draws import FULL_RUN, KINDS
 
-PARTS = "draws", "independence", "peers", "fuzz", "tracer", "dieharder"
+PARTS = "draws", "independence", "peers", "fuzz", "tracer", "posteriors", "dieharder"
 
 
 @click.command()
@@ -17,7 +17,9 @@ PARTS = "draws", "independence", "peers", "fuzz", "tracer", "dieharder"
 @click.option("--kind", "kinds", multiple=True, type=click.Choice(list(KINDS)), help="Only these.")
 @click.option("--fuzz-seconds", default=600.0, help="For each target.")
 @click.option("--programs", type=click.IntRange(1), default=100_000, help="For the tracer.")
-@click.option("--first-seed", type=click.IntRange(0), default=0, help="Of those programs.")
+@click.option(
+    "--first-seed", type=click.IntRange(0), default=0, help="Of those, and of posteriors."
+)
 @click.option("--processes", type=click.IntRange(1), help="For them; by default one for each core.")
 @click.option("--dieharder-seconds", default=float("inf"), help="Stop the battery early.")
 def main(parts, draws, kinds, fuzz_seconds, programs, first_seed, processes, dieharder_seconds):
@@ -33,6 +35,7 @@ def main(parts, draws, kinds, fuzz_seconds, programs, first_seed, processes, die
         "draws": (int(draws), kinds or list(KINDS)),
         "fuzz": (fuzz_seconds,),
         "tracer": (programs, first_seed, processes),
+        "posteriors": (first_seed, processes),
         "dieharder": (dieharder_seconds,),
     }
     failed = []

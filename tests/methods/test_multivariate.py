@@ -254,7 +254,9 @@ def test_an_own_proposal(proposal, domain, guarantee):
 
 
 def endless_funnel(v):
-    return -(v[0] ** 2) - np.sum(v[1:] ** 2) / v[0] ** 2 - 7 * np.log(v[0]) - np.sum((v[1:] - 1) ** 2)
+    return (
+        -(v[0] ** 2) - np.sum(v[1:] ** 2) / v[0] ** 2 - 7 * np.log(v[0]) - np.sum((v[1:] - 1) ** 2)
+    )
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from ...target.unconstrained import Unconstrained
 from .fit import NOISE, Fitter, Sample
 from .local import affordable_climbs, climb, scale_factor
 from .modes import Found
-from .student import LEAST_DF, StudentMixture, log_sum_rows
+from .student import FITTING_DF, LEAST_DF, StudentMixture, log_sum_rows
 
 FAR = 1e12  # squared widths from the bulk, beyond which a peak of the ratio means a heavy tail
 
@@ -27,16 +27,17 @@ _DEFENSIVE_SHARE, _DEFENSIVE_WIDTH = 0.02, 1.5
 _WIDE_SHAPE, _WIDE_SHARE = (1.3, 3), 0.1  # scale and df, and defensive share, to explore the tails
 _SHELLS_PER_E, _KEPT_PER_SHELL = 8, 6
 _TUNING_ROUNDS, _PATCHING_ROUNDS, _MOST_PATCHES = 4, 16, 96
+_PATIENCE = 5  # rounds of patching since the least k
 _SECONDS, _CLIMBS, _RAYS = 0.03, (3, 20), (400, 20_000)  # for one round; the fewest and the most
 _TOLERANCE = 1e-5  # of a climb, well within the headroom of k
 
-# Patches go on a mixture of this shape, whose k covers this share of a sample.
-_PATCHED_SHAPE, _COVERED = (1.15, 5), 0.99
+# Patches go on a mixture with so much more log volume, whose k covers so much of a sample.
+_PATCHED_VOLUME, _COVERED = 0.5, 0.99
 _WORTH_PATCHES, _WORTH_A_PATCH = 1.0, 0.25  # as logarithms: of k, and of a peak of the ratio
 _AROUND = 100, 2000  # the fewest and most points that a round draws around the patches
 _PATCHED_HEADROOM = 0.2  # such a ratio has many peaks, and the highest may not have been climbed
 _LOG_LIGHTEST = -7.0  # of a patch's share: so much costs nothing, and covers more
-_PATCH_WIDTH, _PATCH_HEIGHT, _PATCH_DF = 1.3, 0.7, 3.0  # the height is a logarithm, over the peak
+_PATCH_VOLUME, _PATCH_HEIGHT, _PATCH_DF = 1.0, 0.5, 3.0  # the first two as logs, over the peak's
 
 
 class Cover(NamedTuple):
@@ -95,7 +96,8 @@ def cover(
     pool = Pool(target, z, logs, rng)
 
     best = _tuned(students, defensive, pool)
-    plain = students.reshaped(*_PATCHED_SHAPE).joined(defensive, 2 * _DEFENSIVE_SHARE)
+    scale = math.exp(_PATCHED_VOLUME / max(target.axes, 3))
+    plain = students.reshaped(scale, FITTING_DF).joined(defensive, 2 * _DEFENSIVE_SHARE)
     log_k = float(np.quantile(np.fmax(sample.logs - plain.log(sample.z), LOG_ZERO), _COVERED))
     log_k = max(log_k, sample.log_integral)
     if best.log_k > log_k + _WORTH_PATCHES and not is_far(students, best.peak):
@@ -141,6 +143,8 @@ def _patched(proposal: StudentMixture, log_k: float, bulk: StudentMixture, pool:
     for _ in range(_PATCHING_ROUNDS):
         peaks = pool.peaks(proposal)
         covers.append(pool.cover(proposal, peaks))
+        if len(covers) - np.argmin([cover.log_k for cover in covers]) > _PATIENCE:
+            break
         before, ratio = proposal, target.over(proposal)
         for at in np.argsort(-peaks.values):
             point, log_density = peaks.points[at], peaks.values[at] + before.log(peaks.points[[at]])
@@ -151,7 +155,9 @@ def _patched(proposal: StudentMixture, log_k: float, bulk: StudentMixture, pool:
                 continue
             if not np.isfinite(np.linalg.slogdet(factor)[1]):
                 continue
-            patch = StudentMixture.of(point, factor * _PATCH_WIDTH, _PATCH_DF)
+            patch = StudentMixture.of(
+                point, factor * math.exp(_PATCH_VOLUME / max(target.axes, 4)), _PATCH_DF
+            )
             log_mass = float((log_density - patch.log(point[None]))[0]) + _PATCH_HEIGHT
             if np.logaddexp(0, log_mass - log_k) < excess:  # it is cheaper than a higher k
                 log_mass = max(log_mass, log_k + _LOG_LIGHTEST)

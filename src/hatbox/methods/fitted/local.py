@@ -14,6 +14,7 @@ from ...target.unconstrained import Unconstrained
 _USUAL_STEPS, _SECONDS_PER_STEP = 40, 2e-6  # of a climb, and of its own arithmetic
 _JUMPS = np.outer([1, -1], [0, 1, 2, 4, 16, 64]).ravel()  # on an integer axis
 _MOST_JUMPS, _INSIDE = 12, 1e-3  # in one climb; and how far within its reals an integer is tried
+_VANISHED = 1e-7  # beside a location
 _NUDGE = 1 / 8  # of a width: the step that finds a constraint, or measures a curvature
 _PLAUSIBLE = 0.02, 50  # curvatures, beside those that the measured widths imply
 _ON_THE_WAY = np.array([0.002, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
@@ -95,6 +96,14 @@ def scale_factor(target: Unconstrained, point: Floats, guess: Floats) -> Floats 
     return (
         ways.T * reach if np.isfinite(reach := reach_along(target.log, point, ways)).all() else None
     )
+
+
+def has_collapsed(target: Unconstrained, point: Floats) -> bool:
+    """Whether a climb has run down a funnel: a scale has vanished, and locations have merged."""
+    locations = np.sort(point[target.finite_ends == 0])
+    scale = np.exp(point[target.finite_ends == 1].min(initial=np.inf))
+    is_unresolved = scale < _VANISHED * abs(locations[1:])
+    return bool(np.any(is_unresolved & (np.diff(locations) < _VANISHED * abs(locations[1:]))))
 
 
 def is_pressed(target: Unconstrained, point: Floats, factor: Floats) -> bool:

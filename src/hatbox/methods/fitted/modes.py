@@ -24,7 +24,15 @@ from ...target.unconstrained import Unconstrained
 from . import starts as where
 from .audit import tempered
 from .exclusion import exclude
-from .local import affordable_climbs, are_joined, climb, is_pressed, scale_factor, wander
+from .local import (
+    affordable_climbs,
+    are_joined,
+    climb,
+    has_collapsed,
+    is_pressed,
+    scale_factor,
+    wander,
+)
 from .refusals import beyond_rejection, endless, infinite, neck, refuse_if_noise
 from .student import FITTING_DF, LEAST_DF, StudentMixture, floored
 
@@ -43,7 +51,7 @@ _HOPELESS = 60.0  # a height this far below a mode for each axis: no width makes
 _ROUGH = 15.0  # the error of a log mass that is taken from a climb's own curvature
 _NARROW = 1e-6  # a first guess at the width of a mode that lies at a held point
 _TOLERANCE, _SAME = 1e-6, 1e-3  # of heights: at the end of a climb, and between two peaks
-_NECK = 30.0  # as a logarithm: a scale that falls so far, with a width to match, has collapsed
+_FINE_RUNGS, _FINE_LADDERS = -0.25 * np.cumsum(np.arange(1, 13) ** 0.7), 2
 
 
 class Mode(NamedTuple):
@@ -101,6 +109,7 @@ def find_modes(
         if len(search.modes) == known:
             break
         search.persist()
+    search.trace_funnels()
     points, logs = map(np.concatenate, zip(*search.seen, strict=True))
     return Found(search.students, points, logs, remainder.log_mass)
 
@@ -119,6 +128,7 @@ class _Search:
         self.modes: list[Mode] = []
         self.seen: list[tuple[Floats, Floats]] = []
         self._unexplored: list[Mode] = []
+        self._necks: list[Floats] = []
         self._lesser: dict[int, Floats] = {}  # every distinct peak, by its rounded height
         self._wave = affordable_climbs(target, _WAVE, *_CLIMBS)
         self._random_climbs = self._last_find = 0
@@ -141,6 +151,8 @@ class _Search:
         if self.modes:
             self.investigate(likely, heights)
             return
+        if self._necks:
+            raise neck(self.target.place(self._necks[0]))
         if self.seen:
             raise beyond_rejection("no climb found a point at which it has a value")
         self.target.density.expect_values_near(hints[:0])
@@ -186,6 +198,16 @@ class _Search:
                 return
             wave = min(2 * wave, max(patience // 8, self._wave))
 
+    def trace_funnels(self) -> None:
+        """See the highest points at every smaller value of a scale, where a hat is most often low."""
+        target, mode = self.target, max(self.modes, key=lambda mode: mode.log_mass)
+        scales = where.scales(target, mode.factor)[:_FINE_LADDERS]
+        scales = scales[target.finite_ends[scales] == 1]
+        if affordable_climbs(target, _RUGGED, 0, 10**6) > len(scales) * len(_FINE_RUNGS):
+            rungs, free = where.ladders(target, mode.point, scales, _FINE_RUNGS)
+            guess = mode.factor @ mode.factor.T
+            self.seen.append(climb(target, rungs, guess, tolerance=_SAME, is_free=free)[:2])
+
     def _parents(self, count: int) -> list[tuple[Mode, Floats]]:
         """Points to redraw, each with a mode that lends its shape. Most are heavy modes."""
         heavy = [mode for mode in self.modes if mode.log_mass > self.log_mass - _HEAVY]
@@ -216,7 +238,8 @@ class _Search:
                 near = self._images(mode, 0 if is_a_copy else share, _LINES / len(modes))
                 if not is_a_copy:
                     near = np.vstack([near, self._on_lines(mode, share, _LINES / len(modes))])
-                    rungs, free = (a[: 2 * share] for a in where.ladders(target, *mode[:2]))
+                    ladders = where.ladders(target, mode.point, where.scales(target, mode.factor))
+                    rungs, free = (each[: 2 * share] for each in ladders)
                     pinned.append((rungs, free, np.tile(covariance, (len(rungs), 1, 1))))
                 starts.append(near)
                 guesses.append(np.tile(covariance, (len(near), 1, 1)))
@@ -310,22 +333,19 @@ class _Search:
                 return
             if not (is_high or self.log_mass - _NEGLIGIBLE - _ROUGH < rough < np.inf):
                 return
+        if has_collapsed(target, point):
+            self._necks.append(point)
+            return
         if abs(point).max() > -LOG_ZERO:
             raise endless("it keeps rising towards", target.place(point))
         if (factor := scale_factor(target, point, inverse)) is None:
             raise endless("it stays level along a line through", target.place(point))
         if is_pressed(target, point, factor):
-            if self._has_collapsed(point, height):
-                raise neck(target.place(point))
             if wandered := wander(target, point, self._feasible, self.rng, self._covers):
                 point, highest, factor = wandered
                 if self._covers(point[None], height := max(height, highest))[0]:
                     return
         self._add(Mode(point, factor, height), is_a_copy)
-
-    def _has_collapsed(self, point: Floats, height: float) -> bool:
-        is_highest = not self.modes or height > self._heights.max()
-        return is_highest and bool(np.any((self.target.finite_ends == 1) & (point < -_NECK)))
 
     def _add(self, mode: Mode, is_a_copy: bool) -> None:
         log_masses = np.array([each.log_mass for each in [*self.modes, mode]])

@@ -16,7 +16,8 @@ _DECADES, _DESPERATE = (1.0, 0.5, 2, 2, 4, 8, 16), 20_000
 _LARGEST_GROUP, _MOST_IMAGES = 5, 4000  # axes of one component; and images of one mode
 _LINE_REACH = 12  # a line goes out to sinh of this, in widths
 _ROUNDING = 1e-9
-RUNGS = np.array([-5.0, -10, 4, -2.5, 2, -18, 9])  # of a ladder, as logarithms, by their worth
+_AS_A_SCALE = np.array([0, 1, 0.25])  # how likely an axis is to be one, by its finite ends
+_RUNGS = np.array([-5.0, -10, 4, -2.5, 2, -18, 9])  # of a ladder, as logarithms, by their worth
 
 
 def scatter(target: Unconstrained, rng: np.random.Generator, count: int, decades: float) -> Floats:
@@ -115,16 +116,19 @@ def peaks_on_lines(
     return np.vstack(peaks), np.concatenate(heights)
 
 
-def ladders(target: Unconstrained, point: Floats, factor: Floats) -> tuple[Floats, np.ndarray]:
-    """A mode with each scale moved to each rung, the likeliest first; and the axes left free.
-
-    A scale may be any axis with an end. The least well known come first.
-    """
-    widths = np.linalg.norm(factor, axis=1) * np.array([0, 1, 0.25])[target.finite_ends]
+def scales(target: Unconstrained, factor: Floats) -> np.ndarray:
+    """The axes that may be scales, which are any with an end. The least well known come first."""
+    widths = np.linalg.norm(factor, axis=1) * _AS_A_SCALE[target.finite_ends]
     widths[target.integers] = 0
-    scales = np.argsort(-widths)[: np.count_nonzero(widths)]
-    is_moved = np.tile(np.eye(target.axes, dtype=bool)[scales], (len(RUNGS), 1))
-    rungs = RUNGS.repeat(len(scales))[:, None]
+    return np.argsort(-widths)[: np.count_nonzero(widths)]
+
+
+def ladders(
+    target: Unconstrained, point: Floats, axes: np.ndarray, rungs: Floats = _RUNGS
+) -> tuple[Floats, np.ndarray]:
+    """A point with each of these axes moved to each rung, and the axes that are left free."""
+    is_moved = np.tile(np.eye(target.axes, dtype=bool)[axes], (len(rungs), 1))
+    rungs = rungs.repeat(len(axes))[:, None]
     # On an interval, the logarithm of the distance to the lower end is about -z^2 / 2.
     on_intervals = np.sign(rungs) * np.sqrt(2 * abs(rungs) + np.minimum(point, 0) ** 2)
     moved = np.where(target.finite_ends == 2, on_intervals, point + rungs)
