@@ -11,6 +11,7 @@ SUITES = [
     "dice",
     "discrete",
     "several",
+    "posteriors",
     "workloads",
     "generators",
     "tape",

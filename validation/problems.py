@@ -11,7 +11,7 @@ LINE, POSITIVE, UNIT = (-np.inf, np.inf), (0, np.inf), (0, 1)
 
 
 class Problem(NamedTuple):
-    """`p_value(draws, rng)` tests draws of `logpdf(v)` against a law that owes nothing to hatbox."""
+    """`p_value(draws, rng)` tests draws of `logpdf(v)` against a law that is known otherwise."""
 
     logpdf: Callable
     domain: list

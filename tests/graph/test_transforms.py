@@ -58,5 +58,8 @@ def test_the_gradient_passes_through_the_transforms():
     target = Unconstrained(Expression(node, True, axes_of(RANGES, names)))
     z, scales = np.random.default_rng(1).normal(size=(50, 4)), np.full((50, 4), 0.1)
     z[0] = 0  # where the two halves of an interval meet
-    expected = by_differences(target.log)(z, scales)[1]
-    np.testing.assert_allclose(target.with_gradient(z, scales)[1], expected, rtol=1e-6, atol=1e-6)
+    floors = np.full(50, -np.inf)
+    expected = by_differences(target.log)(z, scales / 10, floors)[1]
+    np.testing.assert_allclose(
+        target.with_gradient(z, scales, floors)[1], expected, rtol=1e-6, atol=1e-6
+    )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from hatbox.search.bfgs import highest, maximise, reach_along
+from hatbox.search.bfgs import maximise, promising, reach_along
 from hatbox.target.unconstrained import by_differences
 
 
@@ -14,7 +14,7 @@ def _quietly():
         yield
 
 
-def banana(z, scales):
+def banana(z, scales, floors):
     return -optimize.rosen(z.T), -optimize.rosen_der(z.T).T
 
 
@@ -28,7 +28,7 @@ def test_a_quadratic_gives_its_peak_and_its_inverse_hessian(scale):
     covariance = scale**2 * np.array([[4, 1.9], [1.9, 1]])
     precision, centre = np.linalg.inv(covariance), scale * np.array([3.0, -2])
 
-    def objective(z, scales):
+    def objective(z, scales, floors):
         gradient = (centre - z) @ precision
         return ((z - centre) * gradient).sum(axis=1) / 2, gradient
 
@@ -48,7 +48,9 @@ def test_a_pool_leads_to_a_peak_that_its_best_points_do_not():
         return np.logaddexp(-(z[:, 0] ** 2), 3 - 100 * abs(z[:, 0] - 9))
 
     pool, rng = np.append(np.linspace(-1, 1, 25), 8.9)[:, None], np.random.default_rng(0)
-    optima = highest(by_differences(two_peaks), pool, two_peaks(pool), np.eye(1) / 10, rng)
+    optima = maximise(
+        by_differences(two_peaks), pool[promising(two_peaks(pool), rng)], np.eye(1) / 10
+    )
     assert optima.values.max() == pytest.approx(3, abs=0.01)
 
 
@@ -57,3 +59,8 @@ def test_the_reach_is_a_width_at_any_scale_and_infinite_where_the_function_is_le
         lambda z: -((z[:, :2] / [1e-9, 1e20]) ** 2).sum(axis=1) / 2, np.zeros(3), np.eye(3)
     )
     np.testing.assert_allclose(reach, [1e-9, 1e20, np.inf], rtol=0.6)
+
+
+def test_a_pinned_coordinate_stays_where_it_is():
+    optima = maximise(banana, np.array([[2.0, 0], [1, 9]]), is_free=np.eye(2) == 0)
+    np.testing.assert_allclose(abs(optima.points), [[2, 4], [3, 9]], atol=0.01)

@@ -6,7 +6,6 @@ A cell is given by two floats. On the integers it holds `low` up to but not incl
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -120,14 +119,14 @@ class Axis:
         ordered = np.sort(self._as_edges(np.concatenate(edges)).clip(low, high)) + 0.0
         return ordered[np.append(True, ordered[1:] > ordered[:-1])]
 
-    def few_edges(self, sizes: Sequence[float] = (1.0, 16.0, 2.0**32)) -> Floats:
+    def few_edges(self) -> Floats:
         """The fewest edges to start from, where several axes multiply their number."""
         low, high = self.extent
         edges = [0.0, low, high]
         edges += [
             side * size
             for side in (-1, 1)
-            for size in sizes
+            for size in (1.0, 16.0, 2.0**32)
             if side * (low, high)[side > 0] > 64 * size
         ]
         return np.unique(np.clip(edges, low, high) + 0.0)

@@ -5,22 +5,24 @@ from __future__ import annotations
 import itertools
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from ...graph.node import in_order
 from ...search.cells import Cells, log_sum
 from ...search.refine import Budget, Goal, measure, refine
-from ...target.axes import Axes, Counts, Floats
+from ...target.axes import Axes, Counts, Floats, Parameter
 from ...target.density import Bounds, Wrapper
+from ...target.expression import Expression
 from ...target.guarantee import EXCLUDED_FROM, EXCLUDED_SHARE
 from ...target.unconstrained import Unconstrained
 from .student import StudentMixture
 
 _MOST_AXES, _MOST_NODES, _FEWEST_BOXES = 8, 400, 300  # beyond which nothing would be excluded
 _VALUES_PER_BOUND = 12  # in time
-_MARGIN = 3.0  # as a logarithm, for the error of the mass that the modes seem to have
+_MARGINS = np.append(0, 2.0 ** (2.0 ** np.arange(10) - 3))  # of the shells, in sizes of the core
+_SPARE = 3.0  # as a logarithm, for the error of the mass that the modes seem to have
 
 
 class Remainder(NamedTuple):
@@ -35,26 +37,60 @@ def exclude(
 ) -> Remainder:
     """`log_mass` is roughly that of the modes."""
     graph, nothing = target.density.graph, Remainder(math.inf, np.empty((0, target.axes)))
-    if graph is None or target.axes > _MOST_AXES or len(in_order([graph.root])) > _MOST_NODES:
+    if graph is None or target.integers or target.axes > _MOST_AXES:
         return nothing
     density = _Level(graph)
     work = min(seconds * graph.cost / graph.seconds / _VALUES_PER_BOUND, budget.left)
-    stretches = [list(itertools.pairwise(axis.few_edges(sizes=[1.0]))) for axis in graph.axes]
-    if max(math.prod(map(len, stretches)), _FEWEST_BOXES) * density.bound_cost > work:
+    if _FEWEST_BOXES * density.bound_cost > work or len(in_order([graph.root])) > _MOST_NODES:
         return nothing
     reach = EXCLUDED_FROM * np.linalg.norm(modes.factors, axis=2)
-    corners = np.sort([target.to_domain(modes.means + side * reach) for side in (-1, 1)], axis=0)
-    goal = _Exclusion(*corners, log_mass + math.log(EXCLUDED_SHARE) - _MARGIN, work)
-    first = measure(density, *np.array(list(itertools.product(*stretches))).T)
-    cells = refine(density, goal, budget, first)
+    lows, highs = modes.means - reach, modes.means + reach
+    goal = _Exclusion(
+        *_corners(target, lows, highs), log_mass + math.log(EXCLUDED_SHARE) - _SPARE, work
+    )
+    shells = _shells(target, lows.min(axis=0), highs.max(axis=0))
+    cells = refine(density, goal, budget, measure(density, *shells))
     log_masses = goal.log_masses(cells)
     cells = cells[np.argsort(-log_masses)[: np.count_nonzero(goal.are_open(log_masses))]]
-    points = graph.axes.landmarks(*graph.axes.closed(cells.low, cells.high)).T
+    points = graph.axes.landmarks(cells.low, cells.high).T
     return Remainder(log_sum(log_masses), target.to_line(points[target.is_inside(points)]))
+
+
+def _corners(target: Unconstrained, lows: Floats, highs: Floats) -> Floats:
+    """Boxes of the transformed variables, in the domain."""
+    corners = np.sort([target.to_domain(lows), target.to_domain(highs)], axis=0)
+    return corners.clip(*target.density.axes.extents[..., 0])
+
+
+def _shells(target: Unconstrained, low: Floats, high: Floats) -> Floats:
+    """The corners of boxes that tile the domain: this one, and slabs in ever thicker shells."""
+    margins = (high - low) * _MARGINS[:, None]
+    lows, highs = _corners(target, low - margins, high + margins)
+    first, last = target.density.axes.extents[..., 0]
+    lows = np.fmin.accumulate(np.vstack([lows, first]))
+    highs = np.fmax.accumulate(np.vstack([highs, last]))
+    boxes, axes = [(lows[0], highs[0])], np.arange(target.axes)
+    for shell, axis in itertools.product(range(1, len(lows)), axes):
+        # An earlier axis has had its slabs of this shell.
+        start, stop = (ends[shell - (axes < axis), axes] for ends in (lows, highs))
+        boxes.append((start, np.where(axes == axis, lows[shell - 1], stop)))
+        boxes.append((np.where(axes == axis, highs[shell - 1], start), stop))
+    return np.array([box for box in boxes if (box[0] < box[1]).all()]).transpose(1, 2, 0)
+
+
+@dataclass(frozen=True)
+class _Spanning(Parameter):
+    """A drawn axis whose cells may span zero, as a parameter's do."""
+
+    is_given: ClassVar[bool] = False
 
 
 class _Level(Wrapper):
     """A density with its cheap bounds. Far from a mode they are as good as any."""
+
+    def __init__(self, graph: Expression):
+        super().__init__(graph)
+        self.axes = Axes(_Spanning(axis.name, axis.low, axis.high) for axis in graph.axes)
 
     @property
     def bound_cost(self) -> float:  # type: ignore[override]

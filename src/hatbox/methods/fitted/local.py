@@ -117,8 +117,8 @@ def wander(
     others: Floats,
     rng: np.random.Generator,
     has_arrived: Callable[[Floats, Floats], np.ndarray],
-) -> tuple[Floats, float, Floats] | None:
-    """The centre, height and factor of the mass behind a peak that is pressed on a constraint.
+) -> tuple[Floats, Floats, float] | None:
+    """The centre, factor and height of the mass behind a peak that is pressed on a constraint.
 
     An ensemble of walkers spreads out from it by stretch moves (Goodman and Weare, 2010).
     """
@@ -146,4 +146,4 @@ def wander(
         if has_arrived(walkers, logs).mean() > 0.5:
             break
     centre = walkers.mean(axis=0)
-    return centre, logs.max(), np.linalg.qr(walkers - centre).R.T / np.sqrt(count)
+    return centre, np.linalg.qr(walkers - centre).R.T / np.sqrt(count), logs.max()

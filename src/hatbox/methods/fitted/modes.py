@@ -199,7 +199,7 @@ class _Search:
             wave = min(2 * wave, max(patience // 8, self._wave))
 
     def trace_funnels(self) -> None:
-        """See the highest points at every smaller value of a scale, where a hat is most often low."""
+        """See the highest point at each smaller value of a scale, where a hat is often low."""
         target, mode = self.target, max(self.modes, key=lambda mode: mode.log_mass)
         scales = where.scales(target, mode.factor)[:_FINE_LADDERS]
         scales = scales[target.finite_ends[scales] == 1]
@@ -340,12 +340,12 @@ class _Search:
             raise endless("it keeps rising towards", target.place(point))
         if (factor := scale_factor(target, point, inverse)) is None:
             raise endless("it stays level along a line through", target.place(point))
+        mode = Mode(point, factor, height)
         if is_pressed(target, point, factor):
-            if wandered := wander(target, point, self._feasible, self.rng, self._covers):
-                point, highest, factor = wandered
-                if self._covers(point[None], height := max(height, highest))[0]:
-                    return
-        self._add(Mode(point, factor, height), is_a_copy)
+            mode = Mode(*wander(target, point, self._feasible, self.rng, self._covers) or mode)
+            if self._covers(mode.point[None], max(height, mode.height))[0]:
+                return
+        self._add(mode._replace(height=max(height, mode.height)), is_a_copy)
 
     def _add(self, mode: Mode, is_a_copy: bool) -> None:
         log_masses = np.array([each.log_mass for each in [*self.modes, mode]])

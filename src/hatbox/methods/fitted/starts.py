@@ -9,7 +9,7 @@ import numpy as np
 
 from ...graph.interval import LOG_ZERO
 from ...target.axes import Floats
-from ...target.unconstrained import Unconstrained
+from ...target.unconstrained import Transforms, Unconstrained
 
 # Over how many decades points are scattered, in turn until some have a value.
 _DECADES, _DESPERATE = (1.0, 0.5, 2, 2, 4, 8, 16), 20_000
@@ -77,9 +77,9 @@ def _swaps(kinds: tuple[int, ...]) -> np.ndarray:
     return np.array([*orders.values()], np.int64).reshape(-1, axes)
 
 
-def images(target: Unconstrained, point: Floats) -> Floats:
+def images(target: Transforms, point: Floats) -> Floats:
     """A point under swaps of like axes or groups, and under changes of sign."""
-    axes, places = target.axes, np.arange(target.axes)
+    axes, places = len(point), np.arange(len(point))
     orders = _swaps(tuple(target.finite_ends.tolist()))
     swapped = point[orders]
     # The weight of the first of two components becomes that of the second.
