@@ -113,5 +113,5 @@ def _after_a_loose_proof(problem: Problem, loose: Envelope) -> Problem:
     points, log_masses = loose.landmarks()
     starts = points[:, (log_masses + loose.density.log(points)).argsort()[-_STARTS:]].T
     starts = starts if problem.starts is None else np.vstack([problem.starts, starts])
-    reason = f"a proven hat would accept only {loose.acceptance:.1g} of their proposals"
+    reason = f"a proven hat would accept only {loose.acceptance:.1g} of its proposals"
     return replace(problem, guarantee=problem.guarantee & checked(reason), starts=starts)

@@ -6,8 +6,10 @@ from fit import ALARM, Tabulated, assert_follows, assert_share, opaque, p_value
 from scipy import special, stats
 
 import hatbox as hb
+from hatbox.frontend.pose import pose
 from hatbox.graph import variable
 from hatbox.methods.fitted import exclusion, modes, starts
+from hatbox.methods.fitted.student import StudentMixture
 from hatbox.target.axes import Axes, Axis
 from hatbox.target.expression import Expression
 from hatbox.target.unconstrained import Transforms, Unconstrained
@@ -226,3 +228,44 @@ def test_the_shells_of_an_exclusion_tile_the_domain(seed):
         x = target.to_domain(rng.normal(size=(3000, 3)) * 10 ** rng.uniform(-1, 3, (3000, 3)))
     x = x[target.is_inside(x)][..., None]
     assert ((low < x) & (x <= high)).all(axis=1).sum(axis=1).tolist() == [1] * len(x)
+
+
+def test_a_staircase_of_roundings_is_refused_beside_a_recurrence():
+    def logpdf(x):
+        return -(np.sqrt(1e16 + x * x) - 1e8) * 1e8 + 1e-3 * smoothing(0.5 + 0.01 * np.tanh(x))
+
+    with pytest.raises(hb.HatboxError, match="rounding"):
+        hb.Sampler(logpdf=logpdf, domain=(-4, 4))
+
+
+def test_a_graph_as_written_keeps_the_mass_that_its_rounding_would_cut_off():
+    x = np.linspace(1, 50, 300)
+
+    def logpdf(a, b):
+        p = 1 / (1 + np.exp(-a * x - b))
+        return np.sum((x > 0) * np.log(p) + (x < 0) * 1.0 * np.log(1 - p))
+
+    graph = pose({"logpdf": logpdf}, None, (), None, False).graph
+    plain = Expression(graph.written, True, graph.axes, is_plain=True)
+    with np.errstate(all="ignore"):
+        assert plain.log(np.array([[2.0], [0]])) == pytest.approx(special.log_expit(2 * x).sum())
+
+
+def test_a_box_is_near_a_mode_only_in_that_modes_own_shape():
+    ridge = StudentMixture.of(np.zeros(2), np.array([[1, 0], [1, 0.01]]), 5.0)
+    along, across = ridge.furthest(np.array([[3.0, 3], [1, -1]]), np.array([[3.0, 3], [1, -1]]))[0]
+    assert (along, across) == pytest.approx((3, 200))
+
+
+def test_no_dart_is_rounded_onto_the_lowest_integer():
+    hide = opaque(lambda x: x)
+    sampler = hb.Sampler(
+        logpdf=lambda k, x: 3.0 * k - hide(x) ** 2 - 0.1 * k * x, domain=[range(1, 6), LINE]
+    )
+    k = sampler._supply.envelope.candidate.draw(np.random.default_rng(0), 100_000)[:, 0]
+    assert not np.any(k == np.floor(k), where=k < 6)
+
+
+def test_a_black_box_that_rises_for_ever_is_refused():
+    with pytest.raises(hb.HatboxError, match="no end"):
+        hb.Sampler(logpdf=opaque(lambda v: v[0] ** 2 - v[1] ** 2), domain=[LINE] * 2)

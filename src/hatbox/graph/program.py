@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..lazy import lazy
-from .interval import NO_FLAGS, Array, Interval, merged
+from .interval import EPSILON, NO_FLAGS, Array, Interval, merged
 from .node import Node, in_order
 
+_EXACT = {"where", "take", "concatenate", "negative", "absolute", "maximum", "minimum"}
 _ADDITIONS_IN_A_FUNCTION = 4
 _ADDITIONS = dict.fromkeys(["logaddexp", "logsubexp", "log_ndtr", "gammaln"], 25)
 _ADDITIONS |= dict.fromkeys(
@@ -132,6 +133,17 @@ class Program:
         return [
             self._spread(r, n, len(points[0])) for r, n in zip(results, self.outputs, strict=True)
         ]
+
+    def blurred_values(self, points: Array, rng: np.random.Generator) -> list[Array]:
+        """The outputs that vary, with each step that rounds moved by a float or so, at random."""
+
+        def blurred(node: Node, args: list[Array]) -> Array:
+            value, op = value_of(node, args), node.op
+            if op.mask or op.step or op.name in _EXACT:
+                return value
+            return value * (1 + EPSILON * rng.integers(-1, 2, np.shape(value)))
+
+        return self._run(blurred, self._constant_values, points)
 
     def bounds(self, lo: Array, hi: Array) -> list[Interval]:
         """Each output on boxes whose corners have shape (variables, n)."""

@@ -164,11 +164,31 @@ class Expression(Density):
                 [self.rounded_log(points[:, part]) for part in self._batches(points)]
             )
         logs, may_overflow = self._evaluator.values(points)
-        if may_overflow and np.count_nonzero(trouble := ~np.isfinite(logs)):
+        if (may_overflow or self._is_plain) and np.count_nonzero(trouble := ~np.isfinite(logs)):
             trouble[trouble] = self._may_be_feasible(points[:, trouble])
             if np.count_nonzero(trouble):
-                logs[trouble], _ = self._in_logs.values(points[:, trouble])
+                logs[trouble] = self._safer_log(points[:, trouble])
         return logs
+
+    def _safer_log(self, points: Floats) -> Floats:
+        if self._is_plain:  # in which 1 - p may round to 0, with no overflow
+            return self._rewritten.rounded_log(points)
+        return self._in_logs.values(points)[0]
+
+    @lazy
+    def _rewritten(self) -> Expression:
+        return Expression(self.written, self.is_log, self.axes, self.origin)
+
+    def measured_noise(self, points: Floats) -> Floats:
+        """How far a value moves when each step is rounded at random.
+
+        It is an estimate, for where intervals would grow. It is 0 where a value is not finite.
+        """
+        rng, noises = np.random.default_rng(0), []
+        for part in self._batches(points):
+            (exact,) = self._values.values(points[:, part])
+            noises.append(abs(self._values.blurred_values(points[:, part], rng)[0] - exact))
+        return np.nan_to_num(np.concatenate(noises), posinf=0)
 
     @lazy
     def _constraint(self) -> Program | None:

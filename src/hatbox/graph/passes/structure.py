@@ -30,12 +30,12 @@ _JOINS = {"sum": "add", "prod": "multiply", "logsumexp": "logaddexp"}
 _MOST_TERMS = 64  # of a mixture, and of an array that is written out
 _MOST_COLUMNS = 5
 _MOST_NODES = 2000  # of all the landmarks together
-DEEPEST = 150  # a deeper graph is a recurrence, over which intervals grow without use
+_DEEPEST = 150  # a deeper graph is not taken apart, since each part would be as long as the whole
 
 
 def unrolled(root: Node, axes: int) -> Node:
     """The graph with its short arrays written out, so that each term shows which axes it uses."""
-    if root.depth > DEEPEST:
+    if root.depth > _DEEPEST:
         return root
     longest = max(_MOST_TERMS, axes + 1)  # a simplex has one part more than it has axes
 
@@ -146,7 +146,7 @@ def components(root: Node) -> list[Node]:
     # The other sums are expanded in turn, which for a likelihood over data would have no end.
     if (
         not sums
-        or root.depth > DEEPEST
+        or root.depth > _DEEPEST
         or math.prod(len(_summands(each)) for each in sums) > _MOST_TERMS
     ):
         return [root]
@@ -181,7 +181,7 @@ def landmarks(root: Node) -> list[Node]:
             found |= dict.fromkeys(node.args[-2:])
         elif node.op.name in ("less", "less_equal"):
             found[apply("minimum", node.args[1] - node.args[0], 0)] = None
-    coupled = [n for n in found if not n.shape and n.axes.bit_count() > 1 and n.depth <= DEEPEST]
+    coupled = [n for n in found if not n.shape and n.axes.bit_count() > 1 and n.depth <= _DEEPEST]
     coupled = [n for n in coupled if any(term.args and term.axes for term in linear_terms(n))]
     sizes = np.cumsum([len(in_order([node])) for node in coupled[:_MOST_TERMS]])
     return coupled[: sizes.searchsorted(_MOST_NODES) + 1][:_MOST_TERMS]

@@ -15,7 +15,7 @@ from ...target.black_box.box import CALL_COST, WITNESSES, BlackBox, out_of_range
 from ...target.black_box.gaps import NO_MASS, excuses
 from ...target.black_box.probes import Probes, between
 from ...target.consistency import refuse_if_wrapped
-from ...target.density import Bounds, Density, Invalid, plainest, quietly, runs
+from ...target.density import Bounds, Density, Invalid, plainest, quantiles, quietly, runs
 from ...target.function import Function
 from ...target.guarantee import Guarantee
 from ...target.problem import Problem
@@ -31,6 +31,7 @@ _MOST_EDGES = 8  # that are searched for an overflow, from each end
 _HALVINGS = 50  # which reach the last bit of an edge between two probes
 _FAR = 1e50  # mass that ends abruptly beyond this was cut off by an overflow
 _TYPICAL = np.linspace(0.002, 0.998, WITNESSES)
+_EVENLY = (np.arange(1000) + 0.5) / 1000
 _BULK = np.array([1e-12, 0.25, 0.75, 1 - 1e-12])
 _NOISE_WORK = 1e5  # operations for each first cell, in the search for rounding noise
 
@@ -50,7 +51,8 @@ def probed_cells(problem: Problem, planner: Planner) -> Outcome:
         refuse_if_wrapped(function, np.array([[*(refusal.point or {}).values()]]))
         raise
     if graph and graph.is_recurrence and isinstance(outcome, Envelope):
-        refuse_measured_noise(graph, outcome)
+        points, log_masses = outcome.landmarks()
+        refuse_measured_noise(graph, points[:, quantiles(log_masses, _EVENLY)])
     elif graph and isinstance(outcome, Envelope):
         _refuse_rounding_noise(graph, outcome.log_mass)
     return outcome

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import functools
 
-import numpy as np
-
 from ...errors import HatboxError
-from ...target.density import Density, Invalid, quantiles
+from ...target.axes import Floats
+from ...target.density import Invalid
+from ...target.expression import Expression
 from ...target.problem import Problem
 from ..envelope import Declined, Envelope, Method, Outcome, Planner
-from .refusals import MOST_NOISE, lost_in_rounding, refuse_huge_logarithm
-
-_LEVELS = (np.arange(2000) + 0.5) / 2000  # of the mass, at which the noise is measured
-_STEP = 1e-5  # of the bulk's width: too short for a density to bend in
+from .refusals import (
+    MOST_NOISE,
+    REAL_NOISE,
+    ZeroEverywhere,
+    lost_in_rounding,
+    refuse_huge_logarithm,
+)
 
 
 def declining_recurrences(method: Method) -> Method:
@@ -26,22 +29,17 @@ def declining_recurrences(method: Method) -> Method:
         try:
             if isinstance(outcome := method(problem, planner), Envelope):
                 refuse_huge_logarithm(outcome.log_mass)
-        except Invalid:
+        except (Invalid, ZeroEverywhere):
             raise
         except HatboxError:
-            return Declined("intervals grow too fast along its recurrence")
+            return Declined("intervals give no usable bound along its recurrence")
         return outcome
 
     return lenient
 
 
-def refuse_measured_noise(graph: Density, envelope: Envelope) -> None:
-    """Refuse if second differences on one axis show rounding errors where the mass is."""
-    points, log_masses = envelope.landmarks()
-    (x,) = points[:, quantiles(log_masses, _LEVELS)]
-    step = _STEP * np.subtract(*np.quantile(x, [0.75, 0.25]))
-    x, counts = np.unique(x, return_counts=True)
-    before, here, after = (graph.log(graph.axes.inside(x[None] + s * step)) for s in (-1, 0, 1))
-    noises = np.nan_to_num(abs(before - 2 * here + after), posinf=0).clip(0, 1) * counts
-    if noises.sum() > MOST_NOISE * len(_LEVELS):
-        raise lost_in_rounding(graph.axes.place([x[noises.argmax()]]))
+def refuse_measured_noise(graph: Expression, points: Floats) -> None:
+    """Refuse if rounding errors show at some points that are spread as the mass is."""
+    noises = graph.measured_noise(points).clip(0, 1)
+    if noises.mean() * REAL_NOISE > MOST_NOISE:
+        raise lost_in_rounding(graph.axes.place(points[:, noises.argmax()]))

@@ -44,11 +44,8 @@ def exclude(
     if _FEWEST_BOXES * density.bound_cost > work or len(in_order([graph.root])) > _MOST_NODES:
         return nothing
     reach = EXCLUDED_FROM * np.linalg.norm(modes.factors, axis=2)
-    lows, highs = modes.means - reach, modes.means + reach
-    goal = _Exclusion(
-        *_corners(target, lows, highs), log_mass + math.log(EXCLUDED_SHARE) - _SPARE, work
-    )
-    shells = _shells(target, lows.min(axis=0), highs.max(axis=0))
+    goal = _Exclusion(target, modes, log_mass + math.log(EXCLUDED_SHARE) - _SPARE, work)
+    shells = _shells(target, (modes.means - reach).min(axis=0), (modes.means + reach).max(axis=0))
     cells = refine(density, goal, budget, measure(density, *shells))
     log_masses = goal.log_masses(cells)
     cells = cells[np.argsort(-log_masses)[: np.count_nonzero(goal.are_open(log_masses))]]
@@ -56,17 +53,12 @@ def exclude(
     return Remainder(log_sum(log_masses), target.to_line(points[target.is_inside(points)]))
 
 
-def _corners(target: Unconstrained, lows: Floats, highs: Floats) -> Floats:
-    """Boxes of the transformed variables, in the domain."""
-    corners = np.sort([target.to_domain(lows), target.to_domain(highs)], axis=0)
-    return corners.clip(*target.density.axes.extents[..., 0])
-
-
 def _shells(target: Unconstrained, low: Floats, high: Floats) -> Floats:
     """The corners of boxes that tile the domain: this one, and slabs in ever thicker shells."""
     margins = (high - low) * _MARGINS[:, None]
-    lows, highs = _corners(target, low - margins, high + margins)
     first, last = target.density.axes.extents[..., 0]
+    corners = [target.to_domain(low - margins), target.to_domain(high + margins)]
+    lows, highs = np.sort(corners, axis=0).clip(first, last)
     lows = np.fmin.accumulate(np.vstack([lows, first]))
     highs = np.fmax.accumulate(np.vstack([highs, last]))
     boxes, axes = [(lows[0], highs[0])], np.arange(target.axes)
@@ -105,17 +97,16 @@ class _Level(Wrapper):
 
 @dataclass(frozen=True)
 class _Exclusion(Goal):
-    """The goal that little mass is left outside some boxes, whose corners are rows."""
+    """The goal that little mass is left away from the modes, each in its own metric."""
 
-    lows: Floats
-    highs: Floats
+    target: Unconstrained
+    modes: StudentMixture
     log_negligible: float
     most_work: float
 
     def log_masses(self, cells: Cells) -> Floats:
-        is_known = np.zeros(len(cells), bool)
-        for low, high in zip(self.lows[..., None], self.highs[..., None], strict=True):
-            is_known |= ((low <= cells.low) & (cells.high <= high)).all(axis=0)
+        corners = self.target.to_line(cells.low.T), self.target.to_line(cells.high.T)
+        is_known = (self.modes.furthest(*corners) < EXCLUDED_FROM).any(axis=0)
         return np.where(is_known | (cells.hi == -np.inf), -np.inf, cells.log_mass)
 
     def are_open(self, log_masses: Floats) -> np.ndarray:

@@ -20,11 +20,12 @@ from ...progress import Progress
 from ...search.cells import log_sum
 from ...search.refine import Budget
 from ...target.axes import Floats
-from ...target.density import Watched
+from ...target.density import Watched, quantiles
 from ...target.function import agree
 from ...target.guarantee import EXCLUDED_SHARE, Modes
 from ...target.problem import Problem
 from ...target.unconstrained import Transforms, Unconstrained
+from ..cells.recurrences import refuse_measured_noise
 from ..envelope import Declined, Envelope, Outcome, Planner
 from ..proposal.peak import Peak
 from ..proposal.scaled import Candidate, ScaledEnvelope
@@ -40,7 +41,8 @@ _HEADROOM = 0.01  # of k over the highest ratio that was found, as a logarithm
 _LEAST_ACCEPTANCE, _SLOWEST_DRAW = (1e-4, 1e-2), 3e-3
 _EDGE_OF_FLOATS = 1e-4  # of the mass, about to be rounded onto an end of the domain
 _HEAVY = 10.0  # a draw within this of the greatest log weight shows where the mass is
-_COMPARED, _NO_MASS = 64, 30.0  # points at which two forms of a graph must agree, if so high
+_NO_MASS = 30.0  # so far below the highest value, two forms of a graph need not agree
+_MEASURED = 100  # points at which rounding is measured
 _NEW_STARTS = 16  # from the violations of a hat, for the next fit
 _FURTHER, _OUTER = 1.1, 5  # a draw this far out is at an edge if so much further is beyond it
 
@@ -50,15 +52,22 @@ def fitted(problem: Problem, planner: Planner) -> Outcome:
         return None
     problem = replace(problem, density=problem.evaluated(), function=None)
     try:
-        if (graph := problem.graph) and (plain := graph.quickest()) is not graph:
-            envelope = _fit(replace(problem, density=plain), planner.budget)
-            points = envelope.landmarks()[0][:, :_COMPARED]
-            logs = graph.rounded_log(points)
-            if np.all(agree(logs, plain.log(points)) | (logs < logs.max() - _NO_MASS)):
-                return envelope
-        return _fit(problem, planner.budget)
+        return _fit_as_written(problem, planner.budget) or _fit(problem, planner.budget)
     except Declined as reason:  # which ends a search from any depth
         return reason
+
+
+def _fit_as_written(problem: Problem, budget: Budget) -> FittedEnvelope | None:
+    """A fit to a quicker form of the graph, if that has the same values where the mass is."""
+    if (graph := problem.graph) is None or (plain := graph.quickest()) is graph:
+        return None
+    try:
+        envelope = _fit(replace(problem, density=plain), budget)
+    except HatboxError:  # which may be about its rounding
+        return None
+    logs = graph.rounded_log(points := envelope.landmarks()[0])
+    is_same = agree(logs, plain.log(points)) | (logs < logs.max() - _NO_MASS)
+    return replace(envelope, problem=problem) if is_same.all() else None
 
 
 def _fit(problem: Problem, budget: Budget) -> FittedEnvelope:
@@ -76,6 +85,9 @@ def _fit(problem: Problem, budget: Budget) -> FittedEnvelope:
     is_heavy = pilot.log_weights > pilot.log_weights.max() - _HEAVY
     density.expect_values_near(target.floored(target.to_domain(pilot.z[is_heavy])))
     _refuse_if_doubtful(target, students, pilot, best)
+    if graph and graph.is_recurrence:
+        typical = pilot.z[quantiles(pilot.log_weights, (np.arange(_MEASURED) + 0.5) / _MEASURED)]
+        refuse_measured_noise(graph, target.to_domain(typical).T)
     is_excluded = found.log_remainder < pilot.log_integral + math.log(EXCLUDED_SHARE)
     modes = Modes.EXCLUDED_FURTHER_OUT if is_excluded else Modes.SEARCHED
     proposal = _Proposal(best.proposal, target)
@@ -100,7 +112,11 @@ class _Proposal:
 
     @np.errstate(all="ignore")
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        return self.target.to_domain(self.mixture.draw(rng, count))
+        x = self.target.to_domain(self.mixture.draw(rng, count))
+        # A dart that is rounded onto an integer would pass for the middle of that one's reals.
+        for axis in self.target.integers:
+            x[~(x[:, axis] % 1 > 0), axis] = 2 * EXACT_INTEGERS  # beyond the axis
+        return x
 
     @np.errstate(all="ignore")
     def log(self, points: NDArray[Any]) -> Floats:
@@ -127,12 +143,7 @@ class _Flooring(Textbook):
 
     def propose(self, streams: Streams, out: NDArray[Any]) -> Undecided:
         undecided = super().propose(streams, reals := np.empty(out.shape))
-        points = self.floored(reals)
-        if out.dtype.kind == "i":  # which cannot hold the furthest darts; they are rejected
-            is_vast = ~(abs(points) < EXACT_INTEGERS).all(axis=1)
-            points[is_vast], undecided.log_heights[is_vast] = 0, np.inf
-            undecided.log_hats[is_vast] = np.inf
-        out[:] = points
+        out[:] = self.floored(reals)
         return undecided
 
 

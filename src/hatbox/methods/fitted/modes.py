@@ -34,11 +34,13 @@ from .local import (
     wander,
 )
 from .refusals import beyond_rejection, endless, infinite, neck, refuse_if_noise
-from .student import FITTING_DF, LEAST_DF, StudentMixture, floored
+from .student import FITTING_DF, LEAST_DF, StudentMixture, with_least_weight
 
-# Nominal seconds: for one wave of climbs, for all of them on a rugged density, and for all of them
-# while modes keep turning up; for the lines through new modes; and for branch and bound.
-_WAVE, _RUGGED, _PERSISTENT, _LINES, _EXCLUDING = 0.03, 1.0, 4.0, 0.15, 0.1
+# Nominal seconds: for one wave of climbs, for all of them on a rugged density, for all of them
+# while modes keep turning up, and for the lines through new modes.
+_WAVE, _RUGGED, _PERSISTENT, _LINES = 0.03, 1.0, 4.0, 0.15
+_EXCLUDING = 0.1, 1.0  # the same for branch and bound: after one peak, and after several
+_EXCLUSIONS = 2  # the second is for the modes that the first has led to
 _CLIMBS = 4, 128  # the fewest and most in a wave
 _FIRST_CLIMBS, _CLIMBS_PER_TERM, _TRIES_PER_CLIMB = 16, 4, 50
 _POINTS_ON_A_LINE, _SCREENED = (24, 4000), (100, 250_000)  # the fewest and the most
@@ -101,9 +103,9 @@ def find_modes(
     search.begin(hints)
     search.investigate(*tempered(target, search.students, rng))
     search.persist()
-    for _ in range(_QUIET_ENOUGH):
+    for _ in range(_EXCLUSIONS):
         known, students = len(search.modes), search.students
-        seconds = _EXCLUDING * (_QUIET if search.has_other_peaks else 1)
+        seconds = _EXCLUDING[search.has_other_peaks]
         remainder = exclude(target, students, search.log_mass, seconds, budget)
         search.investigate(*search.screened(remainder.points))
         if len(search.modes) == known:
@@ -121,7 +123,14 @@ class _Search:
     ----------
     seen
         Batches of points and their log-densities, which the hat will have to cover.
+    students, log_mass
+        Of the modes, once there are any.
     """
+
+    students: StudentMixture
+    log_mass: float
+    _heights: Floats
+    _feasible: Floats  # scattered points at which the density is not zero
 
     def __init__(self, target: Unconstrained, likely: Floats, rng: np.random.Generator):
         self.target, self.likely, self.rng = target, likely, rng
@@ -279,7 +288,7 @@ class _Search:
         if not self.modes:
             return np.zeros(len(z), bool)
         is_near = self.students.distances(z) < (bound or 4 + 3 * self.target.axes)
-        return (is_near & (heights < self._heights[:, None] + 0.5)).any(axis=0)
+        return np.any(is_near & (heights < self._heights[:, None] + 0.5), axis=0)
 
     def _climbed(self, starts: Floats, guess: Floats | None) -> Optima:
         def has_arrived(z: Floats, heights: Floats) -> np.ndarray:
@@ -361,7 +370,7 @@ class _Search:
         if np.count_nonzero(log_masses > self.log_mass - _HEAVY) > _MOST_MODES:
             raise self._unsettled()
         points, factors, self._heights = map(np.array, zip(*self.modes, strict=True))
-        weights = floored(np.exp(log_masses - self.log_mass))
+        weights = with_least_weight(np.exp(log_masses - self.log_mass))
         self.students = StudentMixture(weights, points, factors, np.full(len(weights), FITTING_DF))
 
 
@@ -372,4 +381,4 @@ def _highest(z: Floats, logs: Floats, count: int, mode: Mode) -> Floats:
 
 
 def _rounded(height: float) -> int:
-    return round(max(height, LOG_ZERO) / _SAME)
+    return round(min(max(height, LOG_ZERO), -LOG_ZERO) / _SAME)

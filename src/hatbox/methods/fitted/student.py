@@ -79,6 +79,11 @@ class StudentMixture:
         batches = map(self._whitened, self._batches(z))
         return np.hstack([np.einsum("kni,kni->kn", each, each) for each in batches])
 
+    def furthest(self, low: Floats, high: Floats) -> Floats:
+        """The greatest size of a whitened coordinate on each box, for each component."""
+        reach = (high - low) / 2 @ abs(self._inverses).transpose(0, 2, 1)
+        return (abs(self._whitened((low + high) / 2)) + reach).max(axis=2)
+
     def _batches(self, z: Floats) -> list[Floats]:
         step = max(_IN_CACHE // self.means.size, 64)
         return [z[at : at + step] for at in range(0, max(len(z), 1), step)]
@@ -157,7 +162,7 @@ class StudentMixture:
             if np.isfinite(scatter).all():
                 means[index] += factors[index] @ shift
                 factors[index] = factors[index] @ np.linalg.cholesky(scatter)
-        return StudentMixture(floored(masses), means, factors, self.dfs)
+        return StudentMixture(with_least_weight(masses), means, factors, self.dfs)
 
 
 def _beyond_noise(estimate: Floats, variance: float) -> Floats:
@@ -165,7 +170,7 @@ def _beyond_noise(estimate: Floats, variance: float) -> Floats:
     return estimate * np.clip(1 - variance / np.square(estimate).sum(), 0, _MOST_TAKEN)
 
 
-def floored(masses: Floats) -> Floats:
+def with_least_weight(masses: Floats) -> Floats:
     return (1 - _LEAST_WEIGHT) * masses / masses.sum() + _LEAST_WEIGHT / len(masses)
 
 
