@@ -170,14 +170,14 @@ def _summands(node: Node) -> list[Node]:
 def landmarks(root: Node) -> list[Node]:
     """Expressions whose highest points may lie in a mode that nothing else leads to.
 
-    They are the alternatives of each sum, maximum or choice, and the insides of each test. A linear
-    one has no highest point.
+    They are the alternatives of each sum, maximum or choice, the exponents of bumps, and the insides
+    of each test. A linear one has no highest point.
     """
     found: dict[Node, None] = {}
     for node in reversed(in_order([root])):
         if node.op.name == "logaddexp":
             found |= dict.fromkeys(arg for arg in node.args if arg.op.name != "logaddexp")
-        elif node.op.name in ("maximum", "where"):
+        elif node.op.name in ("maximum", "where", "exp"):
             found |= dict.fromkeys(node.args[-2:])
         elif node.op.name in ("less", "less_equal"):
             found[apply("minimum", node.args[1] - node.args[0], 0)] = None
