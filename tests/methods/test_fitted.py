@@ -269,3 +269,29 @@ def test_no_dart_is_rounded_onto_the_lowest_integer():
 def test_a_black_box_that_rises_for_ever_is_refused():
     with pytest.raises(hb.HatboxError, match="no end"):
         hb.Sampler(logpdf=opaque(lambda v: v[0] ** 2 - v[1] ** 2), domain=[LINE] * 2)
+
+
+def test_noise_from_singular_matrices_far_from_the_mass_counts_as_zero():
+    x = np.linspace(0, 5, 15)
+    y = np.sin(2 * x) + 0.2 * np.random.default_rng(0).normal(size=15)
+
+    def logpdf(length, noise):
+        kernel = np.exp(-((x[:, None] - x) ** 2) / (2 * length**2)) + noise**2 * np.eye(15)
+        misfit = y @ np.linalg.solve(kernel, y) + np.linalg.slogdet(kernel)[1]
+        return -misfit / 2 - length - noise
+
+    lengths, noises = problems.middles(0, 2.5, 250), problems.middles(0, 1.5, 100)
+    logs = special.logsumexp([[logpdf(a, b) for b in noises] for a in lengths], axis=1)
+    test = problems.on_grid(lengths, logs, lambda v: v[:, 0])
+    assert p_value_of(problems.Problem(logpdf, [POSITIVE] * 2, test)) > ALARM
+
+
+def test_a_narrow_log_normal_is_found_at_its_held_logarithms():
+    centre = np.log([2.5, 0.5, 1.5, 3])
+
+    def logpdf(k):
+        u, r = np.log(k), (np.log(k) - centre) / 0.02
+        return np.logaddexp(-u @ u / 2, -r @ r / 2 - 4 * np.log(0.02)) - u.sum()
+
+    draws = hb.sample(logpdf=opaque(logpdf), domain=[POSITIVE] * 4, size=2000, rng=0)
+    assert_share(abs(np.log(draws) - centre).max(axis=1) < 0.1, 0.5)

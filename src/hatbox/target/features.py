@@ -78,7 +78,9 @@ def likely_points(held: Holdings, domain: Sequence[Range], most: int) -> Floats:
     grid = np.empty((0, axes))
     if min(map(len, choices)) > 1:
         grid = np.stack(np.meshgrid(*choices), axis=-1).reshape(-1, axes)
-    return np.vstack([whole, -whole, grid])
+    # The centre of a log-normal is held as a logarithm.
+    has_scales = any(low == 0 for low, _ in domain)
+    return np.vstack([whole, *[np.exp(whole)] * has_scales, -whole, grid])
 
 
 def _telling(held: Holdings) -> list[float]:

@@ -170,8 +170,8 @@ def _summands(node: Node) -> list[Node]:
 def landmarks(root: Node) -> list[Node]:
     """Expressions whose highest points may lie in a mode that nothing else leads to.
 
-    They are the alternatives of each sum, maximum or choice, the exponents of bumps, and the insides
-    of each test. A linear one has no highest point.
+    They are the alternatives of each sum, maximum or choice, the exponents of bumps, and the
+    insides of each test. A linear one has no highest point.
     """
     found: dict[Node, None] = {}
     for node in reversed(in_order([root])):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import zlib
 from collections.abc import Callable
@@ -20,9 +21,10 @@ from ...progress import Progress
 from ...search.cells import log_sum
 from ...search.refine import Budget
 from ...target.axes import Floats
+from ...target.black_box.noise import Noisy
 from ...target.density import Watched, quantiles
 from ...target.function import agree
-from ...target.guarantee import EXCLUDED_SHARE, Modes
+from ...target.guarantee import EXCLUDED_SHARE, Modes, checked
 from ...target.problem import Problem
 from ...target.unconstrained import Transforms, Unconstrained
 from ..cells.recurrences import refuse_measured_noise
@@ -32,8 +34,9 @@ from ..proposal.scaled import Candidate, ScaledEnvelope
 from ..proposal.tables import Textbook
 from .cover import Cover, Pool, cover, is_far
 from .fit import Fitter, Sample
+from .local import has_collapsed
 from .modes import find_modes
-from .refusals import beyond_rejection, refuse_if_noise
+from .refusals import LostInRounding, beyond_rejection, neck, refuse_if_erratic, refuse_if_noise
 from .student import StudentMixture
 
 _HEADROOM = 0.01  # of k over the highest ratio that was found, as a logarithm
@@ -50,11 +53,24 @@ _FURTHER, _OUTER = 1.1, 5  # a draw this far out is at an edge if so much furthe
 def fitted(problem: Problem, planner: Planner) -> Outcome:
     if len(problem.axes) == 1:
         return None
-    problem = replace(problem, density=problem.evaluated(), function=None)
+    posed = replace(problem, density=problem.evaluated(), function=None)
     try:
-        return _fit_as_written(problem, planner.budget) or _fit(problem, planner.budget)
+        return _fit_as_written(posed, planner.budget) or _fit(posed, planner.budget)
+    except LostInRounding as reason:
+        return _fit_beside_noise(problem, planner.budget) or reason
     except Declined as reason:  # which ends a search from any depth
         return reason
+
+
+def _fit_beside_noise(problem: Problem, budget: Budget) -> FittedEnvelope | None:
+    """A fit to the function, if its values are noise only far beyond its mass."""
+    if problem.function is None:
+        return None
+    guarantee = checked("its values are rounding noise far from its mass, and count as zero there")
+    box = Noisy(problem.function.watched(), guarantee)
+    with contextlib.suppress(HatboxError):
+        return _fit(replace(problem, density=box, function=None), budget)
+    return None
 
 
 def _fit_as_written(problem: Problem, budget: Budget) -> FittedEnvelope | None:
@@ -82,6 +98,8 @@ def _fit(problem: Problem, budget: Budget) -> FittedEnvelope:
         found = find_modes(fitter.target, terms, starts, likely, rng, budget)
         students, sample = fitter.fit(found.students)
         best, pilot = cover(fitter, students, sample, found)
+    if not has_collapsed(target, best.peak):
+        refuse_if_erratic(target, best.peak)
     is_heavy = pilot.log_weights > pilot.log_weights.max() - _HEAVY
     density.expect_values_near(target.floored(target.to_domain(pilot.z[is_heavy])))
     _refuse_if_doubtful(target, students, pilot, best)
@@ -197,12 +215,14 @@ def _refuse_if_doubtful(
     peak, log_share = best.peak, pilot.log_integral - best.log_k
     least = np.clip(target.seconds / _SLOWEST_DRAW, *_LEAST_ACCEPTANCE)
     is_heavy_tailed, is_poor = is_far(bulk, peak), not log_share > math.log(least)
+    if (is_heavy_tailed or is_poor) and has_collapsed(target, peak):
+        raise neck(target.place(peak))
     if is_heavy_tailed or is_poor:
         refuse_if_noise(target, peak)
     if is_heavy_tailed:
         raise beyond_rejection(
-            "no finite k was found: its tail is too heavy, and may have no integral, towards "
-            "{point}",
+            "no finite k was found towards {point}. That is the neck of a funnel, or its tail is "
+            "too heavy and may have no integral",
             target.place(peak),
         )
     if is_poor:

@@ -33,7 +33,7 @@ from .local import (
     scale_factor,
     wander,
 )
-from .refusals import beyond_rejection, endless, infinite, neck, refuse_if_noise
+from .refusals import beyond_rejection, endless, infinite, neck, refuse_if_erratic, refuse_if_noise
 from .student import FITTING_DF, LEAST_DF, StudentMixture, with_least_weight
 
 # Nominal seconds: for one wave of climbs, for all of them on a rugged density, for all of them
@@ -219,7 +219,7 @@ class _Search:
 
     def _parents(self, count: int) -> list[tuple[Mode, Floats]]:
         """Points to redraw, each with a mode that lends its shape. Most are heavy modes."""
-        heavy = [mode for mode in self.modes if mode.log_mass > self.log_mass - _HEAVY]
+        heavy = [mode for mode in self.modes if mode.log_mass >= self.log_mass - _HEAVY]
         lesser = [self._lesser[height] for height in sorted(self._lesser)[-count:]]
         modes = [heavy[at] for at in self.rng.integers(len(heavy), size=count)]
         points = [mode.point for mode in modes]
@@ -228,6 +228,8 @@ class _Search:
         return list(zip(modes, points, strict=True))
 
     def _unsettled(self) -> HatboxError:
+        if self._necks:
+            return neck(self.target.place(self._necks[0]))
         return beyond_rejection(
             f"new starts keep finding new modes ({len(self.modes)} so far), so some would be missed"
         )
@@ -347,6 +349,7 @@ class _Search:
             return
         if abs(point).max() > -LOG_ZERO:
             raise endless("it keeps rising towards", target.place(point))
+        refuse_if_erratic(target, point)
         if (factor := scale_factor(target, point, inverse)) is None:
             raise endless("it stays level along a line through", target.place(point))
         mode = Mode(point, factor, height)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...errors import Point
 from ...target.axes import Floats
+from ...target.black_box.noise import noise_at
 from ...target.unconstrained import Unconstrained
 from ..envelope import Declined
 
@@ -52,13 +53,32 @@ def neck(point: Point) -> Declined:
     )
 
 
+class LostInRounding(Declined):
+    """The search has met values that are noise."""
+
+
+def _lost_in_rounding(point: Point) -> LostInRounding:
+    return LostInRounding(
+        "The density is lost in rounding near {point}, where its values are noise.",
+        "Write it so that fewer terms cancel, or narrow `domain`.",
+        point=point,
+    )
+
+
+def refuse_if_erratic(target: Unconstrained, z: Floats) -> None:
+    """Refuse if the value at a point is far from that a few floats away."""
+    density, x = target.density, target.floored(target.to_domain(z[None])).T
+    if (
+        target.is_inside(x.T)[0]
+        and 1 < noise_at(density.log, density.axes, x, density.log(x))[0] < np.inf
+    ):
+        raise _lost_in_rounding(target.place(z))
+
+
 def refuse_if_noise(target: Unconstrained, z: Floats) -> None:
-    """Refuse, and name rounding as the cause, if the values zigzag across a tiny step here."""
+    """The same, and also if the values zigzag across a tiny step."""
+    refuse_if_erratic(target, z)
     logs = target.log(z + np.linspace(-1, 1, 64)[:, None] * _TINY_STEP * np.maximum(abs(z), 1))
     rises = np.diff(np.exp(logs - logs.max()))
     if np.count_nonzero(np.diff(np.sign(rises[abs(rises) > _VISIBLE]))) > _ZIGZAGS:
-        raise Declined(
-            "The density is lost in rounding near {point}, where its values are noise.",
-            "Write it so that fewer terms cancel, or narrow `domain`.",
-            point=target.place(z),
-        )
+        raise _lost_in_rounding(target.place(z))
