@@ -44,7 +44,7 @@ _HEADROOM = 0.01  # of k over the highest ratio that was found, as a logarithm
 _LEAST_ACCEPTANCE, _SLOWEST_DRAW = (1e-4, 1e-2), 3e-3
 _EDGE_OF_FLOATS = 1e-4  # of the mass, about to be rounded onto an end of the domain
 _HEAVY = 10.0  # a draw within this of the greatest log weight shows where the mass is
-_NO_MASS = 30.0  # so far below the highest value, two forms of a graph need not agree
+_ROUNDING, _NO_MASS = 1e-5, 30.0  # two forms of a graph agree so well, or are so far below the top
 _MEASURED = 100  # points at which rounding is measured
 _NEW_STARTS = 16  # from the violations of a hat, for the next fit
 _FURTHER, _OUTER = 1.1, 5  # a draw this far out is at an edge if so much further is beyond it
@@ -81,8 +81,9 @@ def _fit_as_written(problem: Problem, budget: Budget) -> FittedEnvelope | None:
         envelope = _fit(replace(problem, density=plain), budget)
     except HatboxError:  # which may be about its rounding
         return None
-    logs = graph.rounded_log(points := envelope.landmarks()[0])
-    is_same = agree(logs, plain.log(points)) | (logs < logs.max() - _NO_MASS)
+    points = envelope.landmarks()[0]
+    logs = np.fmax([graph.rounded_log(points), plain.log(points)], -np.inf)
+    is_same = agree(logs[0], logs[1], slack=_ROUNDING) | (logs.max(axis=0) < logs.max() - _NO_MASS)
     return replace(envelope, problem=problem) if is_same.all() else None
 
 
