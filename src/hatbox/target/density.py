@@ -99,6 +99,10 @@ class Density(ABC):
         """Level bounds that are cheaper, and only steer a search."""
         raise NotImplementedError
 
+    def survey(self) -> Floats:
+        """Get ready for a search of the drawn axes. Return rows of points that are worth a look."""
+        return np.empty((0, len(self.axes.drawn)))
+
     # Only a black box has a use for the rest.
 
     def confirm(self) -> None:  # noqa: B027
@@ -107,10 +111,6 @@ class Density(ABC):
     def is_safe(self, points: Floats) -> NDArray[np.bool_]:
         """Whether the user's function may be called at each point. Far out it may never return."""
         return np.ones(points.shape[1], bool)
-
-    def survey(self) -> Floats:
-        """Get ready for a search of the drawn axes. Return rows of points that are worth a look."""
-        return np.empty((0, len(self.axes.drawn)))
 
     def expect_values_near(self, rows: Floats) -> None:  # noqa: B027
         """Hear where the mass is, if anywhere, to tell an error there from an overflow far away."""

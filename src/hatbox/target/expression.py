@@ -98,6 +98,8 @@ class Expression(Density):
         return plain if plain.seconds * _MUCH_SLOWER < self.seconds and not plain.ties else self
 
     def survey(self) -> Floats:
+        if self.axes.given:  # intervals search such a density
+            return super().survey()
         nodes = in_order([self.written], enter=lambda node: bool(node.axes))
         held = Holdings(*(node.value for node in reversed(nodes) if not node.axes))
         return likely_points(held, self.axes.ranges, _LIKELY_POINTS)

@@ -33,7 +33,14 @@ from .local import (
     scale_factor,
     wander,
 )
-from .refusals import beyond_rejection, endless, infinite, neck, refuse_if_erratic, refuse_if_noise
+from .refusals import (
+    beyond_rejection,
+    endless,
+    infinite,
+    neck,
+    refuse_if_erratic,
+    refuse_if_noise,
+)
 from .student import FITTING_DF, LEAST_DF, StudentMixture, with_least_weight
 
 # Nominal seconds: for one wave of climbs, for all of them on a rugged density, for all of them
@@ -53,6 +60,7 @@ _HOPELESS = 60.0  # a height this far below a mode for each axis: no width makes
 _ROUGH = 15.0  # the error of a log mass that is taken from a climb's own curvature
 _NARROW = 1e-6  # a first guess at the width of a mode that lies at a held point
 _TOLERANCE, _SAME = 1e-6, 1e-3  # of heights: at the end of a climb, and between two peaks
+_IN_A_NECK = 16.0  # below the whole, the log mass that may be left beneath the last of these rungs
 _FINE_RUNGS, _FINE_LADDERS = -0.25 * np.cumsum(np.arange(1, 13) ** 0.7), 2
 
 
@@ -208,14 +216,26 @@ class _Search:
             wave = min(2 * wave, max(patience // 8, self._wave))
 
     def trace_funnels(self) -> None:
-        """See the highest point at each smaller value of a scale, where a hat is often low."""
+        """See the highest point at each smaller value of a scale, where a hat is often low.
+
+        Refuse a neck that still has mass at the last rung.
+        """
         target, mode = self.target, max(self.modes, key=lambda mode: mode.log_mass)
         scales = where.scales(target, mode.factor)[:_FINE_LADDERS]
         scales = scales[target.finite_ends[scales] == 1]
-        if affordable_climbs(target, _RUGGED, 0, 10**6) > len(scales) * len(_FINE_RUNGS):
-            rungs, free = where.ladders(target, mode.point, scales, _FINE_RUNGS)
-            guess = mode.factor @ mode.factor.T
-            self.seen.append(climb(target, rungs, guess, tolerance=_SAME, is_free=free)[:2])
+        if affordable_climbs(target, _RUGGED, 0, 10**6) <= len(scales) * len(_FINE_RUNGS):
+            return
+        rungs, free = where.ladders(target, mode.point, scales, _FINE_RUNGS)
+        z, heights, _ = climb(
+            target, rungs, mode.factor @ mode.factor.T, tolerance=_SAME, is_free=free
+        )
+        self.seen.append((z, heights))
+        # Where the height rises by n for each factor of e, about n + 1 widths shrink by one.
+        above, lowest = heights.reshape(len(_FINE_RUNGS), len(scales))[-2:]
+        slopes = (lowest - above) / (_FINE_RUNGS[-2] - _FINE_RUNGS[-1])
+        log_masses = mode.log_mass + lowest - mode.height + (slopes + 1) * _FINE_RUNGS[-1]
+        if np.any(is_open := (slopes > 0.5) & (log_masses > self.log_mass - _IN_A_NECK)):
+            raise neck(target.place(z[-len(scales) :][is_open.argmax()]))
 
     def _parents(self, count: int) -> list[tuple[Mode, Floats]]:
         """Points to redraw, each with a mode that lends its shape. Most are heavy modes."""

@@ -11,6 +11,7 @@ from ...target.unconstrained import Unconstrained
 from ..envelope import Declined
 
 _TINY_STEP, _ZIGZAGS = 1e-7, 8  # no density turns so often in so small a share of a coordinate
+_ADRIFT = 1e12  # a climb that ends so far out has mostly followed a level line
 _VISIBLE = 0.01  # a change of the density, beside its height
 
 
@@ -68,11 +69,13 @@ def _lost_in_rounding(point: Point) -> LostInRounding:
 def refuse_if_erratic(target: Unconstrained, z: Floats) -> None:
     """Refuse if the value at a point is far from that a few floats away."""
     density, x = target.density, target.floored(target.to_domain(z[None])).T
-    if (
-        target.is_inside(x.T)[0]
-        and 1 < noise_at(density.log, density.axes, x, density.log(x))[0] < np.inf
-    ):
-        raise _lost_in_rounding(target.place(z))
+    if not target.is_inside(x.T)[0]:
+        return
+    if 1 < noise_at(density.log, density.axes, x, density.log(x))[0] < np.inf:
+        if abs(z).max() < _ADRIFT:
+            raise _lost_in_rounding(target.place(z))
+        reason = endless("it is still high where floats lose it, at", target.place(z))
+        raise LostInRounding(reason.cause, *reason.remedies, point=reason.point)
 
 
 def refuse_if_noise(target: Unconstrained, z: Floats) -> None:
