@@ -22,7 +22,7 @@ _MANY_AXES, _DF_PER_AXIS = 12, 4
 _PATIENCE = 3  # refits without a gain, and steps of EM in one refit of several components
 # Points in a sample, if they are cheap: at least; for each entry of a covariance, up to 40 axes.
 _POINTS, _POINTS_PER_ENTRY, _MOST_ENTRIES = 3000, 25, 1600
-_SECONDS, _POINTS_PER_AXIS, _POINTS_PER_COMPONENT = 0.05, 50, 100  # if they are not
+_SECONDS, _POINTS_PER_AXIS, _POINTS_PER_COMPONENT = 0.15, 50, 100  # if they are not
 # A new component is seeded at the heaviest weights, by this power, and is narrower than its parent.
 _SEED_POWER, _SEED_WIDTH = 1.5, 0.7
 
@@ -64,8 +64,8 @@ class Fitter:
         """With many axes, heavy tails alone would make a fit to a normal seem poor."""
         if self.target.axes > _MANY_AXES:
             sample = self.sample(light := modes.reshaped(1, _DF_PER_AXIS * self.target.axes))
-            if sample.relative_ess > _GOOD_FIT:
-                return light, sample
+            if sample.relative_ess > _FAIR_FIT:
+                return (light, sample) if sample.relative_ess > _CLOSE_FIT else self.adapt(light)
         return self.grow(*self.adapt(modes))
 
     def adapt(self, students: StudentMixture) -> tuple[StudentMixture, Sample]:
