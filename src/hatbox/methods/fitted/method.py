@@ -21,7 +21,7 @@ from ...progress import Progress
 from ...search.cells import log_sum
 from ...search.refine import Budget
 from ...target.axes import Floats
-from ...target.black_box.noise import Noisy
+from ...target.black_box.noise import INCREDIBLE, Noisy
 from ...target.density import Watched, quantiles
 from ...target.function import agree
 from ...target.guarantee import EXCLUDED_SHARE, Modes, checked
@@ -103,7 +103,11 @@ def _fit(problem: Problem, budget: Budget) -> FittedEnvelope:
         refuse_if_erratic(target, best.peak)
     is_heavy = pilot.log_weights > pilot.log_weights.max() - _HEAVY
     density.expect_values_near(target.floored(target.to_domain(pilot.z[is_heavy])))
-    _refuse_if_doubtful(target, students, pilot, best)
+    try:
+        _refuse_if_doubtful(target, students, pilot, best)
+    except Declined as reason:
+        is_incredible = target.log(best.peak[None])[0] > INCREDIBLE
+        raise (LostInRounding.like(reason) if is_incredible else reason) from None
     if graph and graph.is_recurrence:
         typical = pilot.z[quantiles(pilot.log_weights, (np.arange(_MEASURED) + 0.5) / _MEASURED)]
         refuse_measured_noise(graph, target.to_domain(typical).T)

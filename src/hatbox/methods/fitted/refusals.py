@@ -55,7 +55,11 @@ def neck(point: Point) -> Declined:
 
 
 class LostInRounding(Declined):
-    """The search has met values that are noise."""
+    """The search has met values that are, or may be, noise."""
+
+    @classmethod
+    def like(cls, reason: Declined) -> LostInRounding:
+        return cls(reason.cause, *reason.remedies, point=reason.point)
 
 
 def _lost_in_rounding(point: Point) -> LostInRounding:
@@ -74,8 +78,8 @@ def refuse_if_erratic(target: Unconstrained, z: Floats) -> None:
     if 1 < noise_at(density.log, density.axes, x, density.log(x))[0] < np.inf:
         if abs(z).max() < _ADRIFT:
             raise _lost_in_rounding(target.place(z))
-        reason = endless("it is still high where floats lose it, at", target.place(z))
-        raise LostInRounding(reason.cause, *reason.remedies, point=reason.point)
+        cause = "it is still high where floats lose it, at"
+        raise LostInRounding.like(endless(cause, target.place(z)))
 
 
 def refuse_if_noise(target: Unconstrained, z: Floats) -> None:

@@ -12,7 +12,7 @@ from .box import BlackBox
 
 _NUDGE = 1e-14  # of a coordinate: some tens of floats, across which no density changes
 _VISIBLE = 0.01  # a change of the logarithm
-_INCREDIBLE = 1e5  # a logarithm so high is a division by a rounding error, which may be steady
+INCREDIBLE = 1e5  # a logarithm so high is a division by a rounding error, which may be steady
 
 
 @np.errstate(all="ignore")
@@ -28,7 +28,7 @@ class Noisy(BlackBox):
 
     def raw_log(self, points: Floats) -> Floats:
         logs = super().raw_log(points)
-        logs[logs > _INCREDIBLE] = np.nan
+        logs[logs > INCREDIBLE] = np.nan
         at = np.flatnonzero(np.isfinite(logs))
         noises = noise_at(super().raw_log, self.axes, points[:, at], logs[at])
         logs[at[~(noises < _VISIBLE)]] = np.nan
