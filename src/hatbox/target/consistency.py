@@ -7,7 +7,7 @@ import numpy as np
 from ..errors import HatboxError
 from ..graph.node import EXACT_INTEGERS
 from .axes import Floats
-from .function import LOG_UNDERFLOW, Function, Reading, agree
+from .function import LOG_UNDERFLOW, Function, Reading, agree, fits_single
 
 LOG_NO_MASS = 40.0  # this far below the bulk, as a logarithm, there is no mass to speak of
 _SINGLE_ROUNDING = 1e-5  # of a long sum, relative to it
@@ -114,7 +114,7 @@ def batches_agree(function: Function, points: Floats, values: Floats) -> bool:
         return False
     logs, logs_together = function.logs_of(values), function.logs_of(together)
     # In single precision, the order of a sum shows.
-    is_single = all(_is_single(each) for each in (values, together))
+    is_single = fits_single(values) and fits_single(together)
     slack = is_single * _SINGLE_ROUNDING * (1 + np.nan_to_num(abs(logs), posinf=0))
     differ = ~agree(logs, logs_together, slack) & np.isfinite(logs_together)
     differ &= function.is_log | (together > 1e-290)
@@ -135,10 +135,6 @@ def batches_agree(function: Function, points: Floats, values: Floats) -> bool:
         "normalising is needed.",
         point=function.axes.place(points[:, at]),
     )
-
-
-def _is_single(values: Floats) -> bool:
-    return np.array_equal(values, values.astype(np.float32), equal_nan=True)
 
 
 def _sums_over_its_argument(function: Function, points: Floats, logs: Floats) -> bool:

@@ -244,9 +244,7 @@ class Function(ABC):
     def one_by_one(self, points: Floats) -> Floats:
         values = np.empty(points.shape[1])
         waiting: Iterable[int] = range(len(values))
-        if self.needs_rows:
-            pass
-        elif self.layout and not self.keywords:
+        if self.layout and not (self.keywords or self.needs_rows):
             waiting = list(self._plainly(self._blocks_of(self.layout, points), values))
             values = self.on_the_box(values, points)
         elif len(points) == 1 and not (self.as_row or self.keywords):
@@ -359,9 +357,13 @@ def agree(logs: Floats, others: Any, slack: Floats | float = 0.0) -> np.ndarray:
     return close | (logs == others) | (np.isnan(logs) & np.isnan(others))
 
 
+def fits_single(values: Floats) -> bool:
+    return np.array_equal(values, values.astype(np.float32), equal_nan=True)
+
+
 @np.errstate(all="ignore")
 def epsilon_of(values: Floats) -> float:
     """The precision of the arithmetic that gave these values: single, or double."""
     values = values[np.isfinite(values) & (values * _ROUND % 1 != 0)]
-    is_single = len(values) > 1 and np.array_equal(values, values.astype(np.float32))
+    is_single = len(values) > 1 and fits_single(values)
     return float(np.finfo(np.float32 if is_single else float).eps)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,20 @@ _ON_THE_WAY = np.array([0.002, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
 _VALLEY = 0.1  # a shallower dip, as a logarithm, does not hide what lies beyond it from a fit
 # The ensemble: walkers for each axis, tries for each walker, its first size, and its steps.
 _WALKERS, _TRIES, _HUDDLE, _STEPS, _STEPS_PER_AXIS = 8, 40, 1e-3, 200, 60
+
+
+class Mode(NamedTuple):
+    point: Floats
+    factor: Floats
+    height: float
+
+    @property
+    def log_mass(self) -> float:
+        return self.height + np.linalg.slogdet(self.factor * math.sqrt(2 * math.pi))[1]
+
+    @property
+    def covariance(self) -> Floats:
+        return self.factor @ self.factor.T
 
 
 def affordable_climbs(target: Unconstrained, seconds: float, fewest: int, most: int) -> int:

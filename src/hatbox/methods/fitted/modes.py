@@ -24,7 +24,9 @@ from ...target.unconstrained import Unconstrained
 from . import starts as where
 from .audit import tempered
 from .exclusion import exclude
+from .funnels import trace_funnels
 from .local import (
+    Mode,
     affordable_climbs,
     are_joined,
     climb,
@@ -60,18 +62,6 @@ _HOPELESS = 60.0  # a height this far below a mode for each axis: no width makes
 _ROUGH = 15.0  # the error of a log mass that is taken from a climb's own curvature
 _NARROW = 1e-6  # a first guess at the width of a mode that lies at a held point
 _TOLERANCE, _SAME = 1e-6, 1e-3  # of heights: at the end of a climb, and between two peaks
-_IN_A_NECK = 16.0  # below the whole, the log mass that may be left beneath the last of these rungs
-_FINE_RUNGS, _FINE_LADDERS = -0.25 * np.cumsum(np.arange(1, 13) ** 0.7), 2
-
-
-class Mode(NamedTuple):
-    point: Floats
-    factor: Floats
-    height: float
-
-    @property
-    def log_mass(self) -> float:
-        return self.height + np.linalg.slogdet(self.factor * math.sqrt(2 * math.pi))[1]
 
 
 class Found(NamedTuple):
@@ -119,8 +109,9 @@ def find_modes(
         if len(search.modes) == known:
             break
         search.persist()
-    search.trace_funnels()
-    points, logs = map(np.concatenate, zip(*search.seen, strict=True))
+    heaviest = max(search.modes, key=lambda mode: mode.log_mass)
+    in_funnels = trace_funnels(target, heaviest, search.log_mass)
+    points, logs = map(np.concatenate, zip(*search.seen, in_funnels, strict=True))
     return Found(search.students, points, logs, remainder.log_mass)
 
 
@@ -199,7 +190,7 @@ class _Search:
         while True:
             peaks = len(self._lesser)
             parents = self._parents(2 * wave)
-            guesses = np.array([mode.factor @ mode.factor.T for mode, _ in parents])
+            guesses = np.array([mode.covariance for mode, _ in parents])
             starts = where.redrawn(target, np.array([z for _, z in parents]), self.likely, rng)
             self._random_climbs += 2 * wave + wave // 2
             self._climb(starts, guesses)
@@ -214,28 +205,6 @@ class _Search:
                     raise self._unsettled()
                 return
             wave = min(2 * wave, max(patience // 8, self._wave))
-
-    def trace_funnels(self) -> None:
-        """See the highest point at each smaller value of a scale, where a hat is often low.
-
-        Refuse a neck that still has mass at the last rung.
-        """
-        target, mode = self.target, max(self.modes, key=lambda mode: mode.log_mass)
-        scales = where.scales(target, mode.factor)[:_FINE_LADDERS]
-        scales = scales[target.finite_ends[scales] == 1]
-        if affordable_climbs(target, _RUGGED, 0, 10**6) <= len(scales) * len(_FINE_RUNGS):
-            return
-        rungs, free = where.ladders(target, mode.point, scales, _FINE_RUNGS)
-        z, heights, _ = climb(
-            target, rungs, mode.factor @ mode.factor.T, tolerance=_SAME, is_free=free
-        )
-        self.seen.append((z, heights))
-        # Where the height rises by n for each factor of e, about n + 1 widths shrink by one.
-        above, lowest = heights.reshape(len(_FINE_RUNGS), len(scales))[-2:]
-        slopes = (lowest - above) / (_FINE_RUNGS[-2] - _FINE_RUNGS[-1])
-        log_masses = mode.log_mass + lowest - mode.height + (slopes + 1) * _FINE_RUNGS[-1]
-        if np.any(is_open := (slopes > 0.5) & (log_masses > self.log_mass - _IN_A_NECK)):
-            raise neck(target.place(z[-len(scales) :][is_open.argmax()]))
 
     def _parents(self, count: int) -> list[tuple[Mode, Floats]]:
         """Points to redraw, each with a mode that lends its shape. Most are heavy modes."""
@@ -263,7 +232,7 @@ class _Search:
             share, starts, guesses = max(self._wave // len(modes), _CLIMBS[0] // 2), [], []
             pinned: list[tuple[Floats, np.ndarray, Floats]] = []
             for mode in modes:
-                covariance = mode.factor @ mode.factor.T
+                covariance = mode.covariance
                 is_a_copy = _rounded(mode.height) in explored
                 explored.add(_rounded(mode.height))
                 near = self._images(mode, 0 if is_a_copy else share, _LINES / len(modes))
@@ -299,10 +268,9 @@ class _Search:
         if not len(z):
             return
         self.seen.append((z, logs))
-        surprises = logs - (self.students.reshaped(1, LEAST_DF).log(z) if self.modes else 0)
+        surprises = logs - self.students.reshaped(1, LEAST_DF).log(z)
         order = np.argsort(-np.fmax(surprises, -np.inf))[: np.count_nonzero(logs > -np.inf)]
-        if self.modes:
-            order = order[~self._covers(z[order], logs[order])]
+        order = order[~self._covers(z[order], logs[order])]
         self._climb(z[order[: self._wave]], self._narrow)
 
     def _covers(self, z: Floats, heights: Floats | float, bound: float | None = None) -> np.ndarray:
@@ -335,13 +303,14 @@ class _Search:
         if not len(rows):
             return
         self.seen.append((optima.points[rows], optima.values[rows]))
-        known = -1
+        known = 0
         while len(rows):
-            if known < (known := len(self.modes)) and known:
+            if len(self.modes) > known:
                 rows = rows[~self._covers(optima.points[rows], optima.values[rows])]
                 rows = rows[~self._are_joined(optima.points[rows], optima.values[rows])]
-            for row in rows[:1]:
-                point, height, inverse = (field[row] for field in optima)
+            known = len(self.modes)
+            if len(rows):
+                point, height, inverse = (field[rows[0]] for field in optima)
                 self._consider(point, height, inverse)
             rows = rows[1:]
 
