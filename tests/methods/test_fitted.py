@@ -8,7 +8,7 @@ from scipy import special, stats
 import hatbox as hb
 from hatbox.frontend.pose import pose
 from hatbox.graph import variable
-from hatbox.methods.fitted import exclusion, modes, starts
+from hatbox.methods.fitted import exclusion, search, starts
 from hatbox.methods.fitted.student import StudentMixture
 from hatbox.target.axes import Axes, Axis
 from hatbox.target.expression import Expression
@@ -38,9 +38,9 @@ def test_a_search_that_stops_at_its_first_mode_is_caught(monkeypatch):
     def first_only(*arguments):
         found = find_modes(*arguments)
         first = found.students.of(found.students.means[0], found.students.factors[0], 5.0)
-        return modes.Found(first, found.points[:0], found.logs[:0], np.inf)
+        return search.Found(first, found.points[:0], found.logs[:0], np.inf)
 
-    find_modes = modes.find_modes
+    find_modes = search.find_modes
     monkeypatch.setattr("hatbox.methods.fitted.method.find_modes", first_only)
     assert p_value_of(problems.normal_mixture(np.random.default_rng(4)), 100) < ALARM
 

@@ -115,6 +115,20 @@ class Unconstrained(Transforms):
         """How many values are worth that long."""
         return min(max(int(seconds / self.seconds), fewest), most)
 
+    def about(self, density: Density) -> Self:
+        """These variables, for another wrapping of the same density."""
+        other = copy.copy(self)
+        other.density = density
+        return other
+
+    def plain(self, z: Floats) -> Floats:
+        """These variables as those of the plain transform, which a subclass may bend."""
+        return z
+
+    def of(self, z: Floats, logs: Floats) -> tuple[Floats, Floats]:
+        """The inverse, for points and their log-densities."""
+        return z, logs
+
     def over(self, divisor: Divisor) -> Self:
         """The ratio of this density to another."""
         self._evaluator  # noqa: B018  (built here, so that every ratio shares it)
@@ -137,12 +151,16 @@ class Unconstrained(Transforms):
         root = replaced(graph.root, floors) if floors else graph.root
         return Evaluator(unconstrained(root, self.ends.T.tolist()), self.axes)
 
+    def gradient_of_graph(self, z: Floats) -> Floats:
+        assert self._evaluator is not None
+        return self._evaluator.with_gradient(np.ascontiguousarray(z.T))[1].T
+
     def with_gradient(self, z: Floats, scales: Floats, floors: Floats) -> tuple[Floats, Floats]:
         if self._evaluator is None:
             return by_differences(self.log, self.density.epsilon)(z, scales, floors)
         values, gradients = self.log(z), np.zeros_like(z)
         if len(rows := np.flatnonzero(values >= floors)):
-            gradients[rows] = self._evaluator.with_gradient(np.ascontiguousarray(z[rows].T))[1].T
+            gradients[rows] = self.gradient_of_graph(z[rows])
             if self._divisor is not None:
                 gradients[rows] -= self._divisor.with_gradient(z[rows])[1]
         return values, gradients

@@ -15,7 +15,6 @@ from ...target.axes import Floats
 from ...target.unconstrained import Unconstrained
 from .fit import NOISE, Fitter, Sample
 from .local import affordable_climbs, climb, scale_factor
-from .modes import Found
 from .student import FITTING_DF, LEAST_DF, StudentMixture, log_sum_rows
 
 FAR = 1e12  # squared widths from the bulk, beyond which a peak of the ratio means a heavy tail
@@ -82,17 +81,17 @@ def _is_wider(factors: Floats, proposal: StudentMixture) -> np.ndarray:
 
 
 def cover(
-    fitter: Fitter, students: StudentMixture, sample: Sample, found: Found
+    fitter: Fitter, students: StudentMixture, sample: Sample, seen: Floats, heights: Floats
 ) -> tuple[Cover, Sample]:
-    """The best cover, and a fresh sample from it."""
+    """The best cover, also of the points that were `seen`, and a fresh sample from it."""
     target, rng = fitter.target, fitter.rng
     defensive = students.merged().reshaped(_DEFENSIVE_WIDTH, LEAST_DF)
     wide = fitter.sample(students.reshaped(*_WIDE_SHAPE).joined(defensive, _WIDE_SHARE))
     factors = students.main_factor, defensive.factors[0]
     far = rng.permutation(np.vstack([rays(defensive.means[0], each, rng) for each in factors]))
     far = np.vstack([students.means, far[: target.affordable(2 * _SECONDS, *_RAYS)]])
-    z = np.vstack([sample.z, wide.z, found.points, far])
-    logs = np.concatenate([sample.logs, wide.logs, found.logs, target.log(far)])
+    z = np.vstack([sample.z, wide.z, seen, far])
+    logs = np.concatenate([sample.logs, wide.logs, heights, target.log(far)])
     pool = Pool(target, z, logs, rng)
 
     best = _tuned(students, defensive, pool)

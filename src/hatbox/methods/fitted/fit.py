@@ -10,6 +10,7 @@ import numpy as np
 from ...search.cells import log_sum
 from ...target.axes import Floats
 from ...target.unconstrained import Unconstrained
+from .nested import Nested, frames_for
 from .refusals import infinite
 from .student import FITTING_DF, StudentMixture, effective_sample_size
 
@@ -18,6 +19,7 @@ NOISE = 0.05  # of a relative ESS, or of log k: a smaller gain is not worth anot
 _MOST_COMPONENTS, _MOST_REFITS = 24, 25
 # Relative ESS: needs no refit, no more components, and no more patience.
 _CLOSE_FIT, _GOOD_FIT, _FAIR_FIT = 0.9, 0.6, 0.3
+_WORTH_NESTING = 1.3  # times the relative ESS
 _MANY_AXES, _DF_PER_AXIS = 12, 4
 _PATIENCE = 3  # refits without a gain, and steps of EM in one refit of several components
 # Points in a sample, if they are cheap: at least; for each entry of a covariance, up to 40 axes.
@@ -47,6 +49,14 @@ class Sample(NamedTuple):
         )
 
 
+class Fit(NamedTuple):
+    """A mixture and a sample from it, in the variables of the fitter's target."""
+
+    fitter: Fitter
+    students: StudentMixture
+    sample: Sample
+
+
 class Fitter:
     def __init__(self, target: Unconstrained, rng: np.random.Generator):
         self.target, self.rng = target, rng
@@ -60,13 +70,28 @@ class Fitter:
             raise infinite(self.target.place(z[logs.argmax()]))
         return Sample(z, logs, logs - students.log(z))
 
-    def fit(self, modes: StudentMixture) -> tuple[StudentMixture, Sample]:
+    def fit(self, modes: StudentMixture) -> Fit:
         """With many axes, heavy tails alone would make a fit to a normal seem poor."""
         if self.target.axes > _MANY_AXES:
             sample = self.sample(light := modes.reshaped(1, _DF_PER_AXIS * self.target.axes))
+            if sample.relative_ess > _CLOSE_FIT:
+                return Fit(self, light, sample)
             if sample.relative_ess > _FAIR_FIT:
-                return (light, sample) if sample.relative_ess > _CLOSE_FIT else self.adapt(light)
-        return self.grow(*self.adapt(modes))
+                return Fit(self, *self.adapt(light))
+        fit = Fit(self, *self.adapt(modes))
+        if len(modes.weights) == 1 and 0 < fit.sample.relative_ess < _GOOD_FIT:
+            fit = self._nested(fit) or fit
+        return Fit(fit.fitter, *fit.fitter.grow(fit.students, fit.sample))
+
+    def _nested(self, plain: Fit) -> Fit | None:
+        """A fit in straightened variables, if that is much the better."""
+        if (frames := frames_for(self.target, plain.students)) is None:
+            return None
+        fitter = Fitter(Nested(self.target.density, frames), self.rng)
+        axes = self.target.axes
+        standard = StudentMixture.of(np.zeros(axes), np.eye(axes), max(FITTING_DF, axes))
+        fit = Fit(fitter, *fitter.adapt(standard))
+        return fit if fit.sample.relative_ess > _WORTH_NESTING * plain.sample.relative_ess else None
 
     def adapt(self, students: StudentMixture) -> tuple[StudentMixture, Sample]:
         """Refit to importance-weighted draws while that helps."""

@@ -97,13 +97,9 @@ def scale_factor(target: Unconstrained, point: Floats, guess: Floats) -> Floats 
         return None
     factor = ways.T * reach
     # Where the peak is smooth, its curvature is the more precise.
-    steps = np.vstack([factor.T, -factor.T]) * _NUDGE
-    scales = np.tile(np.linalg.norm(factor, axis=1), (len(steps), 1))
-    values, gradients = target.with_gradient(point + steps, scales, np.full(len(steps), -np.inf))
-    curvature = np.subtract(*np.split(gradients, 2)[::-1]) @ factor / (2 * _NUDGE)
-    if target.integers or not (np.isfinite(values).all() and np.isfinite(curvature).all()):
+    if target.integers or (precision := precision_near(target, point, factor)) is None:
         return factor
-    curvatures, directions = np.linalg.eigh((curvature + curvature.T) / 2)
+    curvatures, directions = np.linalg.eigh(precision)
     if _PLAUSIBLE[0] < curvatures[0] and curvatures[-1] < _PLAUSIBLE[1]:
         return factor @ directions / np.sqrt(curvatures)
     # The first directions were poor, or the top is flat: measure along these.
@@ -111,6 +107,18 @@ def scale_factor(target: Unconstrained, point: Floats, guess: Floats) -> Floats 
     return (
         ways.T * reach if np.isfinite(reach := reach_along(target.log, point, ways)).all() else None
     )
+
+
+def precision_near(target: Unconstrained, point: Floats, factor: Floats) -> Floats | None:
+    """Minus the Hessian, in steps of the factor's columns. It is None beside a constraint."""
+    steps = np.vstack([factor.T, -factor.T]) * _NUDGE
+    widths = np.linalg.norm(factor, axis=1)
+    scales = np.tile(np.where(widths, widths, _NUDGE), (len(steps), 1))
+    values, gradients = target.with_gradient(point + steps, scales, np.full(len(steps), -np.inf))
+    curvature = np.subtract(*np.split(gradients, 2)[::-1]) @ factor
+    if not (np.isfinite(values).all() and np.isfinite(curvature).all()):
+        return None
+    return (curvature + curvature.T) / (4 * _NUDGE)
 
 
 def has_collapsed(target: Unconstrained, point: Floats) -> bool:

@@ -35,8 +35,8 @@ from ..proposal.tables import Textbook
 from .cover import Cover, Pool, cover, is_far
 from .fit import Fitter, Sample
 from .local import has_collapsed
-from .modes import find_modes
 from .refusals import LostInRounding, beyond_rejection, neck, refuse_if_erratic, refuse_if_noise
+from .search import find_modes
 from .student import StudentMixture
 
 _HEADROOM = 0.01  # of k over the highest ratio that was found, as a logarithm
@@ -95,25 +95,30 @@ def _fit(problem: Problem, budget: Budget) -> FittedEnvelope:
     starts = likely[:0] if problem.starts is None else problem.starts
     starts, likely = (target.to_line(x[target.is_inside(x)]) for x in (starts, likely))
     with Progress(None, None, unit="points") as progress:
-        fitter = Fitter(Unconstrained(Watched(density, progress)), rng)
-        found = find_modes(fitter.target, terms, starts, likely, rng, budget)
-        students, sample = fitter.fit(found.students)
-        best, pilot = cover(fitter, students, sample, found)
-    if not has_collapsed(target, best.peak):
-        refuse_if_erratic(target, best.peak)
+        watched = Unconstrained(Watched(density, progress))
+        found = find_modes(watched, terms, starts, likely, rng, budget)
+        fitter, students, sample = Fitter(watched, rng).fit(found.students)
+        best, pilot = cover(fitter, students, sample, *fitter.target.of(found.points, found.logs))
+    proposal = _Proposal(best.proposal, fitter.target.about(density))
+    is_heavy_tailed = is_far(students, best.peak)
+    peak, pilot = (
+        fitter.target.plain(best.peak[None])[0],
+        pilot._replace(z=fitter.target.plain(pilot.z)),
+    )
+    if not has_collapsed(target, peak):
+        refuse_if_erratic(target, peak)
     is_heavy = pilot.log_weights > pilot.log_weights.max() - _HEAVY
     density.expect_values_near(target.floored(target.to_domain(pilot.z[is_heavy])))
     try:
-        _refuse_if_doubtful(target, students, pilot, best)
+        _refuse_if_doubtful(target, pilot, peak, best.log_k, is_heavy_tailed)
     except Declined as reason:
-        is_incredible = target.log(best.peak[None])[0] > INCREDIBLE
+        is_incredible = target.log(peak[None])[0] > INCREDIBLE
         raise (LostInRounding.like(reason) if is_incredible else reason) from None
     if graph and graph.is_recurrence:
         typical = pilot.z[quantiles(pilot.log_weights, (np.arange(_MEASURED) + 0.5) / _MEASURED)]
         refuse_measured_noise(graph, target.to_domain(typical).T)
     is_excluded = found.log_remainder < pilot.log_integral + math.log(EXCLUDED_SHARE)
     modes = Modes.EXCLUDED_FURTHER_OUT if is_excluded else Modes.SEARCHED
-    proposal = _Proposal(best.proposal, target)
     return FittedEnvelope.over(
         density,
         replace(density.guarantee & problem.guarantee, modes=modes),
@@ -215,11 +220,11 @@ class FittedEnvelope(ScaledEnvelope):
 
 
 def _refuse_if_doubtful(
-    target: Unconstrained, bulk: StudentMixture, pilot: Sample, best: Cover
+    target: Unconstrained, pilot: Sample, peak: Floats, log_k: float, is_heavy_tailed: bool
 ) -> None:
-    peak, log_share = best.peak, pilot.log_integral - best.log_k
+    log_share = pilot.log_integral - log_k
     least = np.clip(target.seconds / _SLOWEST_DRAW, *_LEAST_ACCEPTANCE)
-    is_heavy_tailed, is_poor = is_far(bulk, peak), not log_share > math.log(least)
+    is_poor = not log_share > math.log(least)
     if (is_heavy_tailed or is_poor) and has_collapsed(target, peak):
         raise neck(target.place(peak))
     if is_heavy_tailed or is_poor:
