@@ -255,6 +255,8 @@ def test_a_box_is_near_a_mode_only_in_that_modes_own_shape():
     ridge = StudentMixture.of(np.zeros(2), np.array([[1, 0], [1, 0.01]]), 5.0)
     along, across = ridge.furthest(np.array([[3.0, 3], [1, -1]]), np.array([[3.0, 3], [1, -1]]))[0]
     assert (along, across) == pytest.approx((3, 200))
+    mirrored = ridge.furthest(np.array([[5.0, 5]]), np.array([[3.0, 3]]))  # as on (-inf, 0)
+    assert mirrored[0] == pytest.approx([200])
 
 
 def test_no_dart_is_rounded_onto_the_lowest_integer():
@@ -263,7 +265,34 @@ def test_no_dart_is_rounded_onto_the_lowest_integer():
         logpdf=lambda k, x: 3.0 * k - hide(x) ** 2 - 0.1 * k * x, domain=[range(1, 6), LINE]
     )
     k = sampler._supply.envelope.candidate.draw(np.random.default_rng(0), 100_000)[:, 0]
-    assert not np.any(k == np.floor(k), where=k < 6)
+    assert k.min() > 1
+
+
+def near_a_large_integer(centre, spread):
+    def logpdf(v):
+        k = (v[0] - centre) / spread
+        return -(k**2) / 2 - (v[1] - k / 2) ** 2 / 2
+
+    return hb.Sampler(logpdf=opaque(logpdf), domain=[range(2**53 - 1), LINE])
+
+
+def test_integers_with_no_floats_between_them_are_drawn():
+    draws = near_a_large_integer(2.0**52, 2.0**48).sample(2000, rng=0)
+    assert_share(draws[:, 0] >= 2.0**52, 0.5)
+
+
+def test_a_narrow_law_of_large_integers_is_refused():
+    with pytest.raises(hb.HatboxError):
+        near_a_large_integer(2.0**40, 30.0)
+
+
+@pytest.mark.parametrize("noise", [0.3, 2])
+def test_a_mode_with_mild_noise_is_not_excused(noise):
+    def logpdf(v):
+        return np.logaddexp(-v @ v / 2, -(v - 300) @ (v - 300) / 2 + noise * np.sin(1e15 * v[0]))
+
+    with pytest.raises(hb.HatboxError, match="rounding"):
+        hb.Sampler(logpdf=opaque(logpdf), domain=[LINE] * 2)
 
 
 def test_a_black_box_that_rises_for_ever_is_refused():
@@ -271,9 +300,10 @@ def test_a_black_box_that_rises_for_ever_is_refused():
         hb.Sampler(logpdf=opaque(lambda v: v[0] ** 2 - v[1] ** 2), domain=[LINE] * 2)
 
 
-def test_noise_from_singular_matrices_far_from_the_mass_counts_as_zero():
+@pytest.mark.parametrize("seed", [0, 1])  # the second leads to a steady spike
+def test_noise_from_singular_matrices_far_from_the_mass_counts_as_zero(seed):
     x = np.linspace(0, 5, 15)
-    y = np.sin(2 * x) + 0.2 * np.random.default_rng(0).normal(size=15)
+    y = np.sin(2 * x) + 0.2 * np.random.default_rng(seed).normal(size=15)
 
     def logpdf(length, noise):
         kernel = np.exp(-((x[:, None] - x) ** 2) / (2 * length**2)) + noise**2 * np.eye(15)

@@ -28,6 +28,7 @@ from ...target.guarantee import EXCLUDED_SHARE, Modes, checked
 from ...target.problem import Problem
 from ...target.unconstrained import Transforms, Unconstrained
 from ..cells.recurrences import refuse_measured_noise
+from ..cells.refusals import refuse_huge_logarithm
 from ..envelope import Declined, Envelope, Outcome, Planner
 from ..proposal.peak import Peak
 from ..proposal.scaled import Candidate, ScaledEnvelope
@@ -45,7 +46,8 @@ _LEAST_ACCEPTANCE, _SLOWEST_DRAW = (1e-4, 1e-2), 3e-3
 _EDGE_OF_FLOATS = 1e-4  # of the mass, about to be rounded onto an end of the domain
 _HEAVY = 10.0  # a draw within this of the greatest log weight shows where the mass is
 _ROUNDING, _NO_MASS = 1e-5, 30.0  # two forms of a graph agree so well, or are so far below the top
-_MEASURED = 100  # points at which rounding is measured
+_TYPICAL = (np.arange(100) + 0.5) / 100  # quantiles of the pilot's weights
+_BLURRED = 1e-7  # the gap between floats on an integer axis, over the spread of its draws
 _NEW_STARTS = 16  # from the violations of a hat, for the next fit
 _FURTHER, _OUTER = 1.1, 5  # a draw this far out is at an edge if so much further is beyond it
 
@@ -107,15 +109,17 @@ def _fit(problem: Problem, budget: Budget) -> FittedEnvelope:
     )
     if not has_collapsed(target, peak):
         refuse_if_erratic(target, peak)
-    is_heavy = pilot.log_weights > pilot.log_weights.max() - _HEAVY
-    density.expect_values_near(target.floored(target.to_domain(pilot.z[is_heavy])))
+    is_heavy = (pilot.log_weights >= pilot.log_weights.max() - _HEAVY) & (pilot.logs > -np.inf)
     try:
+        density.expect_values_near(target.floored(target.to_domain(pilot.z[is_heavy])))
         _refuse_if_doubtful(target, pilot, peak, best.log_k, is_heavy_tailed)
-    except Declined as reason:
-        is_incredible = target.log(peak[None])[0] > INCREDIBLE
-        raise (LostInRounding.like(reason) if is_incredible else reason) from None
+        refuse_huge_logarithm(max(best.log_k, 0), density.epsilon)
+    except HatboxError as reason:
+        if best.log_k > INCREDIBLE:
+            raise LostInRounding.like(reason) from None
+        raise
     if graph and graph.is_recurrence:
-        typical = pilot.z[quantiles(pilot.log_weights, (np.arange(_MEASURED) + 0.5) / _MEASURED)]
+        typical = pilot.z[quantiles(pilot.log_weights, _TYPICAL)]
         refuse_measured_noise(graph, target.to_domain(typical).T)
     is_excluded = found.log_remainder < pilot.log_integral + math.log(EXCLUDED_SHARE)
     modes = Modes.EXCLUDED_FURTHER_OUT if is_excluded else Modes.SEARCHED
@@ -141,9 +145,9 @@ class _Proposal:
     @np.errstate(all="ignore")
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         x = self.target.to_domain(self.mixture.draw(rng, count))
-        # A dart that is rounded onto an integer would pass for the middle of that one's reals.
+        # The far tail is rounded onto the lowest integer, and would pass for its reals' middle.
         for axis in self.target.integers:
-            x[~(x[:, axis] % 1 > 0), axis] = 2 * EXACT_INTEGERS  # beyond the axis
+            x[x[:, axis] == self.target.ends[0, axis], axis] = 2 * EXACT_INTEGERS  # beyond the axis
         return x
 
     @np.errstate(all="ignore")
@@ -151,7 +155,7 @@ class _Proposal:
         """Infinite where a draw was rounded onto an end of the domain, which rejects it."""
         z = self.target.to_line(points.T)
         logs = self.mixture.log(z) - self.target.log_jacobian(z)
-        return np.where(self.target.is_inside(points.T), logs, np.inf)
+        return np.where(self.target.is_inside(points.T) & ~np.isnan(logs), logs, np.inf)
 
     def peak_of(self, cover: Cover) -> Peak:
         (point,) = self.target.floored(self.target.to_domain(cover.peak[None]))
@@ -242,6 +246,13 @@ def _refuse_if_doubtful(
             target.place(peak),
         )
     shares = np.exp(pilot.log_weights - log_sum(pilot.log_weights))
+    for axis in target.integers:
+        k = target.to_domain(pilot.z[quantiles(pilot.log_weights, _TYPICAL)])[:, axis]
+        if np.spacing(abs(k).max()) > _BLURRED * max(np.ptp(k), 1):
+            raise beyond_rejection(
+                "floats are too coarse between its integers near {point}, so subtract an offset",
+                target.place(pilot.z[shares.argmax()]),
+            )
     shares *= ~target.is_inside(target.to_domain(pilot.z * _FURTHER))
     shares *= abs(pilot.z).max(axis=1) > _OUTER
     if shares.sum() > _EDGE_OF_FLOATS:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...errors import Point
+from ...errors import HatboxError, Point
 from ...target.axes import Floats
 from ...target.black_box.noise import noise_at
 from ...target.unconstrained import Unconstrained
@@ -58,7 +58,7 @@ class LostInRounding(Declined):
     """The search has met values that are, or may be, noise."""
 
     @classmethod
-    def like(cls, reason: Declined) -> LostInRounding:
+    def like(cls, reason: HatboxError) -> LostInRounding:
         return cls(reason.cause, *reason.remedies, point=reason.point)
 
 

@@ -81,7 +81,7 @@ class StudentMixture:
 
     def furthest(self, low: Floats, high: Floats) -> Floats:
         """The greatest size of a whitened coordinate on each box, for each component."""
-        reach = (high - low) / 2 @ abs(self._inverses).transpose(0, 2, 1)
+        reach = abs(high - low) / 2 @ abs(self._inverses).transpose(0, 2, 1)
         return (abs(self._whitened((low + high) / 2)) + reach).max(axis=2)
 
     def _batches(self, z: Floats) -> list[Floats]:

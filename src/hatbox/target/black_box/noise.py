@@ -11,7 +11,7 @@ from ..axes import Axes, Floats
 from .box import BlackBox
 
 _NUDGE = 1e-14  # of a coordinate: some tens of floats, across which no density changes
-_VISIBLE = 0.01  # a change of the logarithm
+_WILD = 10.0  # a change of the logarithm. Milder noise may lie on a true mode, which must be seen
 INCREDIBLE = 1e5  # a logarithm so high is a division by a rounding error, which may be steady
 
 
@@ -24,14 +24,14 @@ def noise_at(log: Callable[[Floats], Floats], axes: Axes, points: Floats, logs: 
 
 
 class Noisy(BlackBox):
-    """Each value is taken twice. Noise is a gap, which counts as zero only far beyond the mass."""
+    """Each value is taken twice. Wild noise is a gap, which is zero only far beyond the mass."""
 
     def raw_log(self, points: Floats) -> Floats:
         logs = super().raw_log(points)
         logs[logs > INCREDIBLE] = np.nan
         at = np.flatnonzero(np.isfinite(logs))
         noises = noise_at(super().raw_log, self.axes, points[:, at], logs[at])
-        logs[at[~(noises < _VISIBLE)]] = np.nan
+        logs[at[~(noises < _WILD)]] = np.nan
         return logs
 
     def refusal(self, point: Floats) -> HatboxError:
