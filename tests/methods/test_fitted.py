@@ -325,3 +325,31 @@ def test_a_narrow_log_normal_is_found_at_its_held_logarithms():
 
     draws = hb.sample(logpdf=opaque(logpdf), domain=[POSITIVE] * 4, size=2000, rng=0)
     assert_share(abs(np.log(draws) - centre).max(axis=1) < 0.1, 0.5)
+
+
+def log_bell(x, centre, width):
+    return -np.sum(((x - centre) / width) ** 2 / 2 + np.log(width))
+
+
+def bump_in_a_joint_prior(p, q, width):
+    return np.logaddexp(
+        np.log(0.85) + log_bell(p, 0, 0.5) + log_bell(q, 0, 0.5),
+        np.log(0.15) + log_bell(p, 5, width) + log_bell(q, -5, width),
+    )
+
+
+def test_the_other_axes_follow_a_term_to_its_mode():
+    def logpdf(v):
+        p, q = np.log(v[0]), np.log(v[1])
+        effects = (v[2:] - np.linspace(-1, 1, 5)) / v[1]
+        return bump_in_a_joint_prior(p, q, 0.1) - p - 6 * q - np.sum(np.cosh(effects))
+
+    draws = hb.sample(logpdf=logpdf, domain=[POSITIVE] * 2 + [LINE] * 5, size=2000, rng=0)
+    assert_share(draws[:, 0] > 50, 0.15)
+
+
+def test_a_hidden_mode_at_two_held_numbers_among_many_axes():
+    logpdf = opaque(
+        lambda v: bump_in_a_joint_prior(v[3], v[7], 0.2) - np.sum(np.delete(v, [3, 7]) ** 2)
+    )
+    assert_share(hb.sample(logpdf=logpdf, domain=[LINE] * 12, size=2000, rng=0)[:, 3] > 3, 0.15)

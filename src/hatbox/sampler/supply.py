@@ -91,8 +91,9 @@ class Supply(Source):
                 f"Only about {1 / each:.2g} of the proposals are accepted, so {count:,} draws "
                 f"would take about {count * each:.2g} of them, more than the budget of "
                 f"{budget:.2g}.",
-                "Use a proposal that is closer to the density, or none, and hatbox builds one; or "
-                "use importance sampling or MCMC. To wait, raise `max_proposals`.",
+                "If you gave a proposal, use one that is closer to the density, or none, and "
+                "hatbox builds one. Or use importance sampling or MCMC. To wait, raise "
+                "`max_proposals`.",
             )
 
     def key(self, rng: Any) -> Words:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...graph.passes.quadratic import axes_of
 from ...search.bfgs import Optima
 from ...search.refine import Budget
 from ...target.axes import Floats
@@ -71,15 +72,14 @@ def find_modes(
     Each of the `hints` is climbed, and of the many `likely` points those that the known modes
     explain least.
     """
-    for term in terms:
-        with contextlib.suppress(Invalid):  # a term may be undefined where its test is false
-            tries = _CLIMBS_PER_TERM * _TRIES_PER_CLIMB
-            if len(starts := where.scattered(term, rng, _CLIMBS_PER_TERM, tries, patient=False)):
-                hints = np.vstack([hints, climb(term, starts, tolerance=_TOLERANCE).points])
+    hints = np.vstack([hints, *(_led_by(term, target, rng) for term in terms)])
     search = _Search(target, likely, rng)
     known = search.known
     search.begin(hints)
     search.investigate(*tempered(target, known.students, rng))
+    if not target.density.graph:  # whose terms would show such a mode
+        centre = known.students.means[known.students.weights.argmax()]
+        search.investigate(*search.screened(where.held_pairs(target, centre, likely)))
     search.persist()
     for _ in range(_EXCLUSIONS):
         count = len(known.modes)
@@ -93,6 +93,18 @@ def find_modes(
     in_funnels = trace_funnels(target, heaviest, known.log_mass)
     points, logs = map(np.concatenate, zip(*known.seen, in_funnels, strict=True))
     return Found(known.students, points, logs, remainder.log_mass)
+
+
+def _led_by(term: Unconstrained, target: Unconstrained, rng: np.random.Generator) -> Floats:
+    """The peaks of a term, with the axes that it does not read at their best for the whole."""
+    with contextlib.suppress(Invalid):  # a term may be undefined where its test is false
+        tries = _CLIMBS_PER_TERM * _TRIES_PER_CLIMB
+        if len(starts := where.scattered(term, rng, _CLIMBS_PER_TERM, tries, patient=False)):
+            peaks, graph = climb(term, starts, tolerance=_TOLERANCE).points, term.density.graph
+            assert graph is not None
+            is_free = ~np.isin(np.arange(target.axes), axes_of(graph.root))
+            return climb(target, peaks, np.eye(target.axes), tolerance=SAME, is_free=is_free).points
+    return np.empty((0, target.axes))
 
 
 class _Search:

@@ -14,6 +14,7 @@ from ...target.unconstrained import Transforms, Unconstrained
 # Over how many decades points are scattered, in turn until some have a value.
 _DECADES, _DESPERATE = (1.0, 0.5, 2, 2, 4, 8, 16), 20_000
 _LARGEST_GROUP, _MOST_IMAGES = 5, 4000  # axes of one component; and images of one mode
+_MOST_PLACES, _MOST_PAIRS, _MOST_NUMBERS = 48, 200, 400_000  # for each axis; of axes; in all
 _LINE_REACH = 12  # a line goes out to sinh of this, in widths
 _ROUNDING = 1e-9
 _AS_A_SCALE = np.array([0, 1, 0.25])  # how likely an axis is to be one, by its finite ends
@@ -55,6 +56,29 @@ def redrawn(
         fresh = np.where((rng.random(parents.shape) < 0.5) & (target.finite_ends < 2), held, fresh)
     ranks = rng.random(parents.shape).argsort(axis=1)
     return np.where(ranks < rng.geometric(0.5, (len(parents), 1)), fresh, parents)
+
+
+def held_pairs(target: Transforms, point: Floats, likely: Floats) -> Floats:
+    """A point with two coordinates at likely places. Neighbouring axes and likelier places lead."""
+    if not len(likely):
+        return likely
+    places = np.full((len(point), _MOST_PLACES), np.nan)
+    for axis, column in enumerate(likely.T):
+        held = column if target.finite_ends[axis] else np.c_[column, -column].ravel()
+        held = held[np.sort(np.unique(held, return_index=True)[1])][:_MOST_PLACES]
+        places[axis, : len(held)] = held
+    pairs = np.transpose(np.triu_indices(len(point), 1))
+    apart = pairs[:, 1] - pairs[:, 0]
+    pairs, apart = (each[apart.argsort(kind="stable")[:_MOST_PAIRS]] for each in (pairs, apart))
+    ranks = np.maximum(*np.indices((_MOST_PLACES,) * 2)) * np.sqrt(apart)[:, None, None]
+    ranks += 0 * (places[pairs[:, 0], :, None] + places[pairs[:, 1], None])  # NaN for no place
+    count = min(np.count_nonzero(ranks >= 0), _MOST_NUMBERS // len(point))
+    chosen = ranks.argsort(axis=None, kind="stable")[:count]
+    pair, *picks = np.unravel_index(chosen, ranks.shape)
+    z = np.tile(point, (len(chosen), 1))
+    for axes, pick in zip(pairs[pair].T, picks, strict=True):
+        z[np.arange(len(z)), axes] = places[axes, pick]
+    return z
 
 
 @functools.lru_cache(maxsize=8)
