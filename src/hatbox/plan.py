@@ -17,9 +17,13 @@ from .methods.combined.method import mixture, product
 from .methods.conditional.method import conditional
 from .methods.envelope import Declined, Envelope, Method
 from .methods.fitted.method import fitted
+from .methods.gaussian.method import gaussian, gaussian_by_checks
 from .methods.proposal.method import own_proposal
+from .methods.radial.method import radial
 from .methods.tabulated.enumerated import enumerated
 from .methods.tabulated.method import tabulated
+from .methods.taylor.method import taylor
+from .methods.tilted.method import tilted
 from .search.refine import SECOND, Budget
 from .target.expression import Expression
 from .target.function import Function
@@ -28,8 +32,8 @@ from .target.problem import Problem
 
 # If one of the first kind applies, no other is asked. The others are tried in turn.
 BY_FORM: list[Method] = [own_proposal, tabulated, conditional, enumerated, product]
-PROVING: list[Method] = [cells, mixture, boxes]
-CHECKING: list[Method] = [probed_cells, fitted]
+PROVING: list[Method] = [cells, mixture, tilted, gaussian, radial, taylor, boxes]
+CHECKING: list[Method] = [probed_cells, gaussian_by_checks, fitted]
 
 _BUDGET = 30 * SECOND  # of one set-up, with all its parts
 
@@ -94,12 +98,12 @@ class Planner:
             if method in CHECKING or outcome.acceptance > _USABLE:
                 refuse_huge_logarithm(outcome.log_mass, outcome.density.epsilon)
             if method in CHECKING:
-                least = outcome.acceptance / _PRICE_OF_A_PROOF
-                return loose if loose and loose.acceptance > least else outcome
-            if outcome.acceptance > _GOOD or problem.tightness or not _may_gain_by_checks(problem):
+                least = outcome.efficiency / _PRICE_OF_A_PROOF
+                return loose if loose and loose.efficiency > least else outcome
+            if outcome.efficiency > _GOOD or problem.tightness or not _may_gain_by_checks(problem):
                 return outcome
             problem = _after_a_loose_proof(problem, outcome)
-            if outcome.acceptance > (loose.acceptance if loose else _USABLE):
+            if outcome.efficiency > (loose.efficiency if loose else _USABLE):
                 loose = outcome
         return loose or reason
 

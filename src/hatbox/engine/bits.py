@@ -7,6 +7,7 @@ block's number and the attempt, so no draw depends on how the blocks are shared 
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -38,6 +39,16 @@ class Streams(NamedTuple):
     first_block: int
     attempt: int
     ends: NDArray[np.int64]
+
+
+def generators(streams: Streams, rows: int) -> Iterator[tuple[int, int, np.random.Generator]]:
+    """The rows of each block that has any, and a NumPy generator of its own."""
+    start = 0
+    for block, end in enumerate(np.minimum(streams.ends, rows).tolist(), streams.first_block):
+        if start < end:
+            seed = np.append(streams.key, np.array([block, streams.attempt], np.uint64))
+            yield start, end, np.random.Generator(np.random.SFC64(seed.view(np.uint32)))
+        start = end
 
 
 def as_randomness(rng: Any) -> Randomness | None:

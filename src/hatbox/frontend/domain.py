@@ -18,7 +18,7 @@ WHOLE_LINE: Range = (-math.inf, math.inf)
 INT64 = (-(2**63), 2**63 - 1)
 
 
-MOST_AXES, MOST_PARAMETERS = 200, 3
+MOST_AXES, MOST_PARAMETERS = 1000, 3
 
 
 def _is_sequence(value: Any) -> bool:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 Shape = tuple[int, ...]
 
 EXACT_INTEGERS = 2.0**53  # up to here, every integer is a float
+CONVEX, CONCAVE = 1, 2  # as bits, since an affine function is both
 
 
 class Signed(NamedTuple):
@@ -73,6 +74,8 @@ class Operation:
         Maps a `Rewriter` and the arguments to a form that overflows less, or to None.
     shape
         For an operation that is not elementwise: maps the arguments to the result's shape.
+    convexity, rises
+        `CONVEX` or `CONCAVE` in all its arguments together, and whether it never falls in any.
     exponential
         Whether the result leaves the range of floats at everyday arguments.
     mask
@@ -96,6 +99,8 @@ class Operation:
     in_logs: Callable[..., Signed | None] | None = None
     stable: Callable[[Rewriter, Node], Node | None] | None = None
     shape: Callable[..., Shape] | None = None
+    convexity: int = 0
+    rises: bool = False
     exponential: bool = False
     mask: bool = False
     step: bool = False

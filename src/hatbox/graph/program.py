@@ -89,7 +89,8 @@ class Program:
     width
         The most numbers that any step holds for one point.
     cost
-        The numbers that all the steps together compute for one point.
+        The numbers that all the steps together compute for one point, and the `cost` of any
+        detail that has one.
     """
 
     def __init__(self, outputs: Sequence[Node]):
@@ -111,7 +112,7 @@ class Program:
         self.steps = [node for node, *_ in self._steps]
         sizes = [math.prod(node.shape) for node in self.steps]
         self.width = max(sizes, default=1)
-        self.cost = sum(sizes)
+        self.cost = sum(sizes) + sum(getattr(node.detail, "cost", 0) for node in self.steps)
 
     @lazy
     def additions(self) -> float:
@@ -119,6 +120,7 @@ class Program:
         return sum(
             _ADDITIONS.get(node.op.name, _ADDITIONS_IN_A_FUNCTION) * math.prod(node.shape)
             + getattr(node.detail, "size", 0) / 4
+            + getattr(node.detail, "cost", 0) * _ADDITIONS_IN_A_FUNCTION
             for node in self.steps
         )
 

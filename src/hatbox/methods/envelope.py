@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -109,6 +108,11 @@ class Envelope(ABC):
         return 1 / max(self.acceptance, 1e-300)
 
     @property
+    def efficiency(self) -> float:
+        """The acceptance at which a hat that evaluates every dart would be as good a choice."""
+        return self.acceptance
+
+    @property
     def thread_safe(self) -> bool:
         return self.density.thread_safe
 
@@ -166,7 +170,7 @@ class Envelope(ABC):
 
     def landmarks(self) -> tuple[Floats, Floats]:
         """Points wherever the mass is, with the log of the mass that each stands for."""
-        return self._proposed(FIXED_KEY, _LANDMARKS)[0].T, np.zeros(_LANDMARKS)
+        return self.axes.inside(self._proposed(FIXED_KEY, _LANDMARKS)[0].T), np.zeros(_LANDMARKS)
 
     def core(self) -> Axes:
         """A part of the domain outside which the mass is negligible."""
@@ -201,21 +205,23 @@ class Envelope(ABC):
         count = int(np.clip(_INTEGRAL_SECONDS / self.density.seconds, *_INTEGRAL_DARTS))
         points, _, log_hats = self.darts(FIXED_KEY, count)
         shares = np.exp(np.fmax(self.density.log(points.T) - log_hats, -np.inf))
-        error = float(shares.std() / shares.mean() / math.sqrt(count))
-        return Estimate(self.log_mass + math.log(shares.mean()), error)
+        return Estimate.of_shares(self.log_mass, shares)
+
+    def measured_acceptance(self) -> float:
+        if self.tightness < _NEEDS_NO_PILOT and self.log_k is None and not self.axes.given:
+            return float(self.accepts(self.darts(FIXED_KEY, _PILOT)).mean())
+        return self.acceptance
 
     @lazy
     def report(self) -> Report:
-        acceptance, axes = self.acceptance, self.axes
-        if self.tightness < _NEEDS_NO_PILOT and self.log_k is None and not axes.given:
-            acceptance = float(self.accepts(self.darts(FIXED_KEY, _PILOT)).mean())
+        axes = self.axes
         log_integral, error = self.log_integral if len(axes.drawn) > 1 else (None, None)
         return Report(
             str(self.guarantee),
             self.guarantee.reason,
             self.method,
             dict(zip(axes.names, axes.ranges, strict=True)),
-            acceptance,
+            self.measured_acceptance(),
             self.tightness,
             self.pieces,
             self.guarantee.slivers,

@@ -241,10 +241,13 @@ def _cut_boxes(
 ) -> Floats:
     """Halving would take a thousand rounds to reach a pole at zero, so cut by ratios towards it.
 
-    A box is near one if it is unbounded, or very loose and far closer to zero on another axis.
+    A box is near one if it is unbounded, or very loose and far closer to zero on another axis. A
+    ridge that narrows towards infinity is cut so too.
     """
-    nearest = np.maximum(-boxes.low, boxes.high).min(axis=0)
-    near_a_pole = (boxes.gap > _VERY_LOOSE) & (stops - starts > _FAR_CLOSER * nearest)
+    sizes, widths = np.maximum(-boxes.low, boxes.high), stops - starts
+    is_ridge = (widths < 1 / _FAR_CLOSER) & (sizes.max(axis=0) > _FAR_CLOSER)
+    is_loose = boxes.gap > _VERY_LOOSE
+    near_a_pole = is_loose & (is_ridge | (widths > _FAR_CLOSER * sizes.min(axis=0)))
     is_real = np.array([not (axis.discrete or axis.is_given) for axis in axes])
     deep = (near_a_pole | (boxes.hi == np.inf)) & (shares > 0) & is_real[along]
     starts = np.where(deep & (starts == 0), TINY, starts)

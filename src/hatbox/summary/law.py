@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -14,6 +15,12 @@ JUST_BELOW = 1 - 1e-14  # a running sum may be a rounding short of a level that 
 class Estimate(NamedTuple):
     value: float
     error: float
+
+    @classmethod
+    def of_shares(cls, log_mass: float, shares: Floats) -> Estimate:
+        """A log-integral, from the share of a hat that the density reaches at some darts."""
+        error = shares.std() / shares.mean() / math.sqrt(len(shares))
+        return cls(log_mass + math.log(shares.mean()), float(error))
 
 
 class Law(Protocol):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -155,6 +155,27 @@ class Wrapper(Density):
 
     def expect_values_near(self, rows: Floats) -> None:
         self.inner.expect_values_near(rows)
+
+
+class Within(Wrapper):
+    """A density on its domain, and `outside` (zero by default) beyond it."""
+
+    def __init__(self, inner: Density, outside: Callable[[NDArray[Any]], Floats] | None = None):
+        super().__init__(inner)
+        self._outside = outside
+
+    def holds(self, points: NDArray[Any]) -> NDArray[np.bool_]:
+        return self.axes.holds(points)
+
+    def log(self, points: NDArray[Any]) -> Floats:
+        inside = self.holds(points)
+        if inside.all():
+            return self.inner.log(points)
+        logs = np.full(len(inside), -np.inf)
+        logs[inside] = self.inner.log(points.compress(inside, axis=1))
+        if self._outside is not None:
+            logs[~inside] = self._outside(points.compress(~inside, axis=1))
+        return logs
 
 
 class Watched(Wrapper):

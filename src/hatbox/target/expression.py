@@ -33,6 +33,7 @@ from .density import SECONDS_PER_OPERATION, Bounds, Density, invalid, plainest
 from .features import likely_points
 from .held import Holdings
 from .planes import by_mean_value, by_taylor, level_along, or_level
+from .reading import Reading, readings
 from .ties import FORMULA, Origin, ties_of, with_settled_constants
 
 _NO_MASS = 5000.0  # this far below another value, as a logarithm, no box of floats holds mass
@@ -61,8 +62,9 @@ class Expression(Density):
         self._integers = axes.drawn.integers
         with np.errstate(all="ignore"):
             rewriter = Rewriter(axes.ranges)
-            masked = masks_outward(roll_loops(with_settled_constants(written, origin.was_traced)))
-            root = masked if is_log else apply("log", masked)
+            settled = with_settled_constants(written, origin.was_traced)
+            self._masked = masks_outward(roll_loops(settled))
+            root = self._masked if is_log else apply("log", self._masked)
             root = sum_data_once(root if is_plain else masks_outward(rewriter.rewrite(root)))
             self.root = cancel_like_terms(root, rewriter.can_cancel)
         self._evaluator = Evaluator(self.root, len(axes))
@@ -114,6 +116,12 @@ class Expression(Density):
     def unrolled(self) -> Node:
         """The log-density with its short arrays written out, which shows its structure."""
         return without_zero_powers(unrolled(self.root, len(self.axes)), Rewriter(self.axes.ranges))
+
+    @lazy
+    @np.errstate(all="ignore")
+    def readings(self) -> list[Reading]:
+        """None if its steps need settling, which a method that takes it apart would not do."""
+        return [] if self.must_stay_whole else list(readings(self._masked, self.is_log, self.axes))
 
     @lazy
     def _derivatives(self) -> tuple[Program, list[tuple[int, int]]]:

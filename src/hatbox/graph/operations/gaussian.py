@@ -9,7 +9,7 @@ import numpy as np
 from ...jit import inner
 from .. import interval
 from ..interval import EPSILON, TINY, Array, Interval, Monotone
-from ..node import MINUS_ONE, ONE, Node, Signed, apply, constant, define
+from ..node import CONCAVE, MINUS_ONE, ONE, Node, Signed, apply, constant, define
 from ..passes.logspace import Rewriter
 from .elementary import PI, UNIT
 from .library import (
@@ -87,6 +87,8 @@ define(
     ),
     partials=lambda node, a: [_ROOT_TWO / _ROOT_PI / apply("erfcx", -a / _ROOT_TWO)],
     in_logs=_log_ndtr_in_logs,
+    convexity=CONCAVE,
+    rises=True,
 )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ...jit import inner
 from .. import interval
 from ..interval import IS_NAN, MAY_BE_NAN, MAY_JUMP, NO_FLAGS, Array, Interval
-from ..node import EXACT_INTEGERS, ONE, ZERO, Node, Signed, apply, define
+from ..node import CONCAVE, CONVEX, EXACT_INTEGERS, ONE, ZERO, Node, Signed, apply, define
 from ..passes.logspace import Rewriter
 from ..program import Program
 from .library import select
@@ -139,7 +139,7 @@ define(
 )
 
 
-def _define_extreme(name: str, opposite: str, prefers_first: str) -> None:
+def _define_extreme(name: str, opposite: str, prefers_first: str, convexity: int) -> None:
     pick, beats = getattr(np, name), getattr(np, prefers_first)
 
     def in_logs(logs: Rewriter, a: Node, b: Node) -> Signed | None:
@@ -161,11 +161,13 @@ def _define_extreme(name: str, opposite: str, prefers_first: str) -> None:
         bounds=lambda a, b: Interval(pick(a.lo, b.lo), pick(a.hi, b.hi)),
         derivative=lambda node, a, b: apply("where", apply(prefers_first, *node.args), a, b),
         in_logs=in_logs,
+        convexity=convexity,
+        rises=True,
     )
 
 
-_define_extreme("maximum", "minimum", "greater")
-_define_extreme("minimum", "maximum", "less")
+_define_extreme("maximum", "minimum", "greater", CONVEX)
+_define_extreme("minimum", "maximum", "less", CONCAVE)
 define("clip", arity=3, expand=lambda a, lo, hi: apply("minimum", apply("maximum", a, lo), hi))
 
 
@@ -182,6 +184,7 @@ define(
     partials=lambda node, a: [apply("polarity", a)],
     in_logs=lambda logs, a: Signed(ONE, logs.signed(a).log),
     stable=_stable_absolute,
+    convexity=CONVEX,
 )
 define("fabs", expand=lambda a: apply("absolute", a))
 

@@ -9,7 +9,7 @@ import numpy as np
 from ...jit import inner
 from .. import interval
 from ..interval import HUGE, LIBRARY_ULPS, LOG_ZERO, TINY, Array, Interval, Monotone
-from ..node import LOG_OF_ZERO, ONE, ZERO, Node, Signed, apply, define
+from ..node import CONCAVE, CONVEX, LOG_OF_ZERO, ONE, ZERO, Node, Signed, apply, define
 from ..passes.logspace import Rewriter
 from .library import select
 
@@ -24,6 +24,8 @@ define(
     partials=lambda node, a: [node],
     expand=lambda a: ONE if a is ZERO else None,
     in_logs=lambda logs, a: Signed(ONE, logs.stable(a)),
+    convexity=CONVEX,
+    rises=True,
     exponential=True,
 )
 define(
@@ -34,6 +36,8 @@ define(
     expand=lambda a: ZERO if a is ONE else LOG_OF_ZERO if a is ZERO else None,
     stable=lambda logs, node: logs.log(node.args[0]),
     in_logs=lambda logs, a: logs.split(logs.log(a)),
+    convexity=CONCAVE,
+    rises=True,
 )
 define(
     "expm1",
@@ -56,6 +60,8 @@ define(
     derivative=lambda node, change: change / (1 + node.args[0]),
     stable=_stable_log1p,
     in_logs=lambda logs, a: logs.split(logs.stable(apply("log1p", a))),
+    convexity=CONCAVE,
+    rises=True,
 )
 define("exp2", expand=lambda a: 2**a)
 define("log2", expand=lambda a: apply("log", a) / apply("log", 2))
@@ -129,6 +135,8 @@ define(
     bounds=lambda a, b: _rounded_sum(_logaddexp_parts(a.lo, b.lo), _logaddexp_parts(a.hi, b.hi)),
     derivative=_mean_of_changes,
     expand=lambda a, b: b if a is LOG_OF_ZERO else a if b is LOG_OF_ZERO else None,
+    convexity=CONVEX,
+    rises=True,
 )
 define(  # log |exp(a) - exp(b)|
     "logsubexp",

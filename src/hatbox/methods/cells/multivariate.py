@@ -33,7 +33,7 @@ from .envelope import CellEnvelope
 from .recurrences import declining_recurrences
 from .refusals import MOST_LEFT_OUT, no_mass, refuse_huge_logarithm, unresolved
 
-_MOST_COUPLED = 5  # axes, beyond which boxes accept too little
+MOST_COUPLED = 5  # axes, beyond which boxes accept too little
 _MOST_COST = 12_000  # operations for one point times axes squared, or too few boxes are affordable
 _MOST_SLICES = 512  # values of integer axes that get boxes of their own from the start
 # Each slice costs what a whole density does, so refinement may go on until the hat is of use.
@@ -56,12 +56,12 @@ def boxes(problem: Problem, planner: Planner) -> Outcome:
     graph, axes = problem.graph, problem.axes
     if graph is None or len(axes) == 1:
         return None
-    if len(axes) > _MOST_COUPLED:
-        return Declined(f"{len(axes)} axes are coupled, and boxes pay for at most {_MOST_COUPLED}")
+    if len(axes) > MOST_COUPLED:
+        return Declined(f"{len(axes)} axes are coupled, and boxes pay for at most {MOST_COUPLED}")
     is_kept = graph.must_stay_whole or graph.cost > _MOST_COST / 2  # too much, however rewritten
     density = graph if is_kept else graph.like(complete_squares(graph.unrolled))
     stepped = _stepped_axes(density)
-    if density.cost * max(len(axes) - len(stepped), 2) ** 2 > _MOST_COST:
+    if not _is_affordable(density, len(axes) - len(stepped)):
         return Declined("the density costs too much to bound on enough boxes")
     draws = math.inf if problem.tightness else problem.draws
     goal = _Worthwhile(density, problem.tightness or _TIGHTEST, draws)
@@ -84,6 +84,15 @@ def boxes(problem: Problem, planner: Planner) -> Outcome:
     if isinstance(guarantee := _leaving_out(density, cells[unbounded], log_squeeze), Declined):
         return guarantee
     return CellEnvelope.over(density, cells[~unbounded], guarantee)
+
+
+def suits_boxes(graph: Expression) -> bool:
+    """Whether boxes would be tight, so that no other structure is worth looking for."""
+    return len(graph.axes) == 1 or (len(graph.axes) == 2 and _is_affordable(graph, 2))
+
+
+def _is_affordable(density: Density, axes: int) -> bool:
+    return density.cost * max(axes, 2) ** 2 <= _MOST_COST
 
 
 def _stepped_axes(graph: Expression) -> list[int]:

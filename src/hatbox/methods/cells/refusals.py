@@ -77,3 +77,11 @@ def unresolved(point: Point) -> HatboxError:
         "that fewer terms cancel.",
         point=point,
     )
+
+
+def level_along(name: str) -> HatboxError:
+    return HatboxError(
+        "The density is improper: it stays level, to within rounding, along a line on which "
+        f"{name} changes. In a regression, that means collinear columns, or a group without data.",
+        "Drop a column, or give the coefficients a proper prior.",
+    )

@@ -75,7 +75,7 @@ def mixture(problem: Problem, planner: Planner) -> Outcome:
 
 
 @dataclass(frozen=True, eq=False)
-class _Combined(Envelope):
+class Combined(Envelope):
     parts: Sequence[Envelope]
     gives_heights = False
 
@@ -109,7 +109,7 @@ def _of_all(parts: Sequence[Envelope]) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, eq=False)
-class ProductEnvelope(_Combined):
+class ProductEnvelope(Combined):
     columns: Sequence[list[int]]
 
     @classmethod
@@ -154,7 +154,7 @@ class ProductEnvelope(_Combined):
 
 
 @dataclass(frozen=True, eq=False)
-class MixtureEnvelope(_Combined):
+class MixtureEnvelope(Combined):
     shares: Floats
 
     @classmethod

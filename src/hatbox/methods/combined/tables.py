@@ -43,7 +43,7 @@ class Part(NamedTuple):
         return accept(self.density, out, undecided, violations), violations
 
 
-def _of_part(index: int, found: list[Violations]) -> list[Violations]:
+def of_part(index: int, found: list[Violations]) -> list[Violations]:
     return [violations._replace(part=(index, *violations.part)) for violations in found]
 
 
@@ -77,7 +77,7 @@ class ProductTable(DrawTable):
             else:
                 failed, found = part.propose(own, darts)
                 rejected.append(failed)
-            violations += _of_part(index, found)
+            violations += of_part(index, found)
             by_column[columns] = darts.T
         for start in range(0, len(out), _TILE):
             out[start : start + _TILE] = by_column[:, start : start + _TILE].T
@@ -102,7 +102,7 @@ class MixtureTable(DrawTable):
                 own = _for_part(streams, index, rows.searchsorted(streams.ends))
                 failed, found = part.propose(own, darts)
                 rejected.append(rows[failed])
-                violations += _of_part(index, found)
+                violations += of_part(index, found)
                 out[rows] = darts
         rows = np.sort(np.concatenate(rejected))
         return ALL_ACCEPTED._replace(rejected=rows, violations=violations)

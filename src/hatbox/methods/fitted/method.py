@@ -40,6 +40,7 @@ from .refusals import LostInRounding, beyond_rejection, neck, refuse_if_erratic,
 from .search import find_modes
 from .student import StudentMixture
 
+_MOST_AXES = 200
 _HEADROOM = 0.01  # of k over the highest ratio that was found, as a logarithm
 # For a quick density and for a slow one; between them, the nominal seconds that a draw may take.
 _LEAST_ACCEPTANCE, _SLOWEST_DRAW = (1e-4, 1e-2), 3e-3
@@ -55,6 +56,11 @@ _FURTHER, _OUTER = 1.1, 5  # a draw this far out is at an edge if so much furthe
 def fitted(problem: Problem, planner: Planner) -> Outcome:
     if len(problem.axes) == 1:
         return None
+    if len(problem.axes) > _MOST_AXES:
+        return beyond_rejection(
+            f"{len(problem.axes)} axes are coupled, and a hat is fitted to at most {_MOST_AXES}. "
+            "More are drawn only if the log-density is traced, and is quadratic in nearly all"
+        )
     posed = replace(problem, density=problem.evaluated(), function=None)
     try:
         return _fit_as_written(posed, planner.budget) or _fit(posed, planner.budget)

@@ -18,7 +18,7 @@ from ...graph.node import EXACT_INTEGERS
 from ...search.cells import Cells, log_sum
 from ...search.refine import Budget, Tightness, refine
 from ...target.axes import Axes, Counts, Floats
-from ...target.density import Density
+from ...target.density import Density, Within
 from ...target.function import Function
 from ...target.guarantee import NEGLIGIBLE, Guarantee, checked, proven
 from ...target.layout import Layout
@@ -27,7 +27,7 @@ from ..envelope import FIXED_KEY, Declined, Envelope, Outcome, Planner
 from .audit import audit_draws, hardly_in_the_domain
 from .given import Proposal, as_function, as_proposal, checked_draws
 from .peak import ROUNDING, Peak, Ratio
-from .scaled import Candidate, ScaledEnvelope, Within
+from .scaled import Candidate, ScaledEnvelope
 from .tables import sieve_for
 
 _EXPLORING_DRAWS = 20_000

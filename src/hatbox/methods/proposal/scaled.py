@@ -15,31 +15,13 @@ from ...errors import HatboxError
 from ...summary.law import Estimate, Law
 from ...summary.report import as_factor
 from ...target.axes import Floats
-from ...target.density import Density, Wrapper
+from ...target.density import Density, Within
 from ...target.guarantee import Guarantee, checked
 from ..envelope import Envelope
 from .peak import ROUNDING, Peak
 from .tables import Draw, Sieve, Textbook
 
 _LANDMARKS, _MOST_TRIES = 300, 20_000
-
-
-class Within(Wrapper):
-    """A density on its domain, and `outside` (zero by default) beyond it."""
-
-    def __init__(self, inner: Density, outside: Callable[[NDArray[Any]], Floats] | None = None):
-        super().__init__(inner)
-        self._outside = outside
-
-    def log(self, points: NDArray[Any]) -> Floats:
-        inside = self.axes.holds(points)
-        if inside.all():
-            return self.inner.log(points)
-        logs = np.full(len(inside), -np.inf)
-        logs[inside] = self.inner.log(points.compress(inside, axis=1))
-        if self._outside is not None:
-            logs[~inside] = self._outside(points.compress(~inside, axis=1))
-        return logs
 
 
 class Candidate(NamedTuple):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import jit
-from ...engine.bits import Streams
+from ...engine.bits import Streams, generators
 from ...engine.driver import DrawTable, Floats, Indices, Undecided, refuse_if_futile
 from ...graph.interval import EPSILON
 from ...target.density import Density
@@ -28,16 +28,6 @@ _SPARE_DARTS = 1.05  # so that one call mostly does
 _OUTLIERS, _MARGIN = _PILOT // 200, 1 / 8  # the bins span the other draws, and this much more
 
 
-def _blocks(streams: Streams, rows: int) -> Iterator[tuple[int, int, np.random.Generator]]:
-    """The rows of each block that has any, and its generator."""
-    start = 0
-    for block, end in enumerate(np.minimum(streams.ends, rows).tolist(), streams.first_block):
-        if start < end:
-            seed = np.append(streams.key, np.array([block, streams.attempt], np.uint64))
-            yield start, end, np.random.Generator(np.random.SFC64(seed.view(np.uint32)))
-        start = end
-
-
 @dataclass
 class Textbook(DrawTable):
     """Draw x from the proposal, and a height uniformly under the hat there."""
@@ -47,7 +37,7 @@ class Textbook(DrawTable):
 
     def propose(self, streams: Streams, out: NDArray[Any]) -> Undecided:
         depths = np.empty(len(out))
-        for start, end, rng in _blocks(streams, len(out)):
+        for start, end, rng in generators(streams, len(out)):
             out[start:end] = self.draw(rng, end - start)
             rng.standard_exponential(out=depths[start:end])
         log_hats = self.log_hat(out.T)
@@ -81,7 +71,7 @@ class Sieve(DrawTable):
 
     def propose(self, streams: Streams, out: NDArray[Any]) -> Undecided:
         kept_shares, in_vain = np.empty(len(out)), 0
-        for done, end, rng in _blocks(streams, len(out)):
+        for done, end, rng in generators(streams, len(out)):
             while done < end:
                 wanted = _SPARE_DARTS * (end - done) / self.survival
                 count = int(min(max(wanted, _FEWEST_DARTS), _MOST_DARTS))

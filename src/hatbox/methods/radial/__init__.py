@@ -1,0 +1,1 @@
+"""Draw a radius, and then a direction."""

@@ -1,0 +1,1 @@
+"""A radial hat over a sum of functions of linear forms, from its Taylor expansion."""

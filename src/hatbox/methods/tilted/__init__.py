@@ -1,0 +1,1 @@
+"""A normal on a box, by minimax tilting."""

@@ -1,0 +1,148 @@
+"""The envelope of a normal on a box."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ... import jit
+from ...engine.bits import Streams, generators
+from ...engine.driver import DrawTable, Undecided
+from ...lazy import lazy
+from ...summary.law import Estimate
+from ...target.axes import Floats
+from ...target.guarantee import PROVEN
+from ...target.problem import Problem
+from ...target.reading import Support, Supported
+from ..cells.multivariate import suits_boxes
+from ..envelope import FIXED_KEY, Declined, Envelope, Outcome, Planner
+from ..gaussian.method import systems
+from . import kernel
+from .tilting import Tilting
+
+_NODES, _REACH = 256, 8.0  # of an axis's table, and its half-width in spreads
+_TRIES = 32  # for a row, before the driver gets a turn
+_PILOT, _LEAST_ACCEPTANCE = 500, 1e-3
+_ROUNDING, _MOST_MARGIN = 1e-6, 1e-3  # as logarithms: of the density, and of the bound
+
+
+def tilted(problem: Problem, planner: Planner) -> Outcome:
+    if (graph := problem.graph) is None or suits_boxes(graph):
+        return None
+    if not any(np.isfinite(reading.support.ends).any() for reading in graph.readings):
+        return None
+    for reading, terms, system in systems(graph, with_factor=(True,), is_whole=True):
+        rows, (low, high) = system.dense(), reading.support.ends
+        if terms.factor or len(rows) < len(graph.axes):
+            return None
+        inverse = np.linalg.inv(rows[:, :-1])[system.order.argsort()]
+        mean = -inverse @ rows[:, -1]
+        tilting = Tilting.of(inverse @ inverse.T, low - mean, high - mean)
+        if not tilting.margin < _MOST_MARGIN:
+            return Declined("floats cannot resolve its normal on so far or so thin a box")
+        return _measured(Supported(graph, reading.support), mean, tilting)
+    return None
+
+
+def _measured(density: Supported, mean: Floats, tilting: Tilting) -> Outcome:
+    """The envelope, with its height and its acceptance from a pilot run."""
+    method, count = "minimax tilting", len(mean)
+    envelope = TiltedEnvelope(density, PROVEN, method, 0, 0, 1, density.support, mean, tilting, 0)
+    points, _, log_hats = envelope.darts(FIXED_KEY, _PILOT)
+    if not np.count_nonzero(inside := density.support.holds(points)):
+        return None
+    deficits = envelope.deficits(points)[1]
+    log_peaks = density.log(points[inside].T) - (log_hats - deficits - tilting.margin)[inside]
+    if not np.ptp(log_peaks) < _ROUNDING + tilting.margin:
+        return Declined("its linear algebra is lost in rounding")
+    log_peak, acceptance = float(np.median(log_peaks)), float((np.exp(-deficits) * inside).mean())
+    log_volume = count * math.log(math.tau) / 2 + np.log(tilting.widths).sum()
+    envelope = replace(
+        envelope,
+        log_mass=float(log_peak + log_volume + tilting.log_bound + envelope.margin),
+        tightness=1 - min(float(envelope.by_axis[kernel.SLACK].sum()), 1),
+        acceptance=acceptance,
+        log_peak=log_peak,
+    )
+    return envelope if acceptance > _LEAST_ACCEPTANCE else None
+
+
+@dataclass(frozen=True, eq=False)
+class TiltedEnvelope(Envelope):
+    """`log_peak` is the log-density that the normal would have at its mean."""
+
+    support: Support
+    mean: Floats
+    tilting: Tilting
+    log_peak: float
+
+    @lazy
+    def margin(self) -> float:
+        return 2 * (self.tilting.margin + _ROUNDING)
+
+    @lazy
+    def by_axis(self) -> Floats:
+        """The rows that the kernel names."""
+        tilting = self.tilting
+        step = 2 * _REACH * np.maximum(tilting.spreads, _ROUNDING) / _NODES
+        table = tilting.touches - step * _NODES / 2, 1 / step, step * step / 8
+        normal = self.mean[tilting.order], tilting.widths, *self.support.ends[:, tilting.order]
+        return np.array([tilting.tilts, tilting.low, tilting.high, *table, *normal])
+
+    @lazy
+    def _whitening(self) -> Floats:
+        return np.linalg.inv(np.eye(len(self.mean)) + self.tilting.couplings).T.astype(float)
+
+    def deficits(self, rows: Floats) -> tuple[Floats, Floats]:
+        """The normal's log-density, and how far below the hat that is, but for the margin."""
+        tilting = self.tilting
+        y = (rows - self.mean)[:, tilting.order] / tilting.widths
+        z = y @ self._whitening
+        deficits = tilting.deficits(self.by_axis[kernel.TILT] + y - z).sum(axis=1)
+        return self.log_peak - (z * z).sum(axis=1) / 2, deficits
+
+    def log_bounds(self, points: NDArray[Any]) -> Floats:
+        logs, deficits = self.deficits(rows := points.T)
+        holds = [self.support.holds(rows), Support(self.support.axes).holds(rows)]
+        bounds = np.fmax([logs - self.margin, logs + deficits + self.margin], -np.inf)
+        return np.where(holds, bounds, -np.inf)
+
+    def new_table(self, with_squeeze: bool) -> DrawTable:
+        return _Table(self, _TRIES * with_squeeze).expecting(min(self.acceptance * _TRIES, 1))
+
+    def table_of_a_term(self) -> DrawTable:
+        return _Table(self, 1).expecting(self.acceptance)
+
+    def new_log_integral(self) -> Estimate:
+        count = max(_PILOT * 2000 // len(self.mean), 20 * _PILOT)
+        points = self._proposed(FIXED_KEY, count)[0]
+        shares = np.exp(-self.deficits(points)[1] - self.margin) * self.support.holds(points)
+        return Estimate.of_shares(self.log_mass, shares)
+
+
+class _Table(DrawTable):
+    @np.errstate(all="ignore")
+    def __init__(self, envelope: TiltedEnvelope, tries: int):
+        tilting, by_axis = envelope.tilting, envelope.by_axis
+        nodes = by_axis[kernel.START] + np.arange(_NODES + 1)[:, None] / by_axis[kernel.DENSITY]
+        columns, table = tilting.couplings.T.copy(), tilting.deficits(nodes).T.copy()
+        self._envelope, self._tries = envelope, tries
+        self._arguments = tilting.order, by_axis, columns, table, envelope.margin
+
+    @np.errstate(all="ignore")
+    def propose(self, streams: Streams, out: NDArray[Any]) -> Undecided:
+        envelope, depths = self._envelope, np.empty(len(out))
+        jit.expect(20 * out.size / envelope.acceptance ** bool(self._tries))
+        for start, end, rng in generators(streams, len(out)):
+            kernel.propose(rng, self._tries, *self._arguments, depths[start:end], out[start:end])
+        if self._tries and envelope.support.tests:
+            kept = np.flatnonzero(depths != kernel.REJECTED)
+            depths[kept[~envelope.support.holds(out[kept])]] = kernel.REJECTED
+        rows = np.flatnonzero(depths >= 0)
+        log_hats = np.add(*envelope.deficits(out[rows])) + envelope.margin
+        rejected = np.flatnonzero(depths == kernel.REJECTED)
+        return Undecided(rows, log_hats - depths[rows], log_hats, rejected)
