@@ -12,6 +12,7 @@ SUITES = [
     "discrete",
     "several",
     "posteriors",
+    "proofs",
     "workloads",
     "generators",
     "tape",

@@ -8,6 +8,9 @@ from hatbox.methods.cells.univariate import over_line
 from hatbox.search.refine import Budget
 from hatbox.target.axes import Axes, Axis, Integers
 
+# These are defined once a Gaussian block is met, and test_block_integral.py has their oracle.
+OF_BLOCKS = {"block_integral", "block_slopes"}
+
 
 def axes_of(ranges, names="xyz", discrete=False):
     kind = Integers if discrete else Axis

@@ -50,6 +50,25 @@ def test_the_regression_and_its_evidence():
     )
 
 
+def test_the_hierarchy_and_its_bayes_factor():
+    example = run("hierarchy")
+    assert example["differ"].obstacle is example["agree"].obstacle is None
+    lab, warmth, offsets = example["lab"], example["warmth"], example["readings"] - 10
+    noises, spreads = np.linspace(0.25, 1, 61), (np.arange(120) + 0.5) / 60
+
+    def evidence(spread):
+        """With the levels, the mean and the drift integrated out in closed form."""
+        shared = 25 + np.outer(warmth, warmth) + spread**2 * (lab[:, None] == lab)
+        sizes, ways = np.linalg.eigh(shared)
+        variances = sizes + noises[:, None] ** 2
+        logs = stats.norm.logpdf(offsets @ ways, 0, variances**0.5).sum(axis=1)
+        return np.exp(logs) @ stats.halfnorm.pdf(noises)
+
+    masses = np.array([*map(evidence, spreads)]) * stats.halfnorm.pdf(spreads) / 60
+    assert example["bayes_factor"] == pytest.approx(masses.sum() / evidence(0), rel=1e-3)
+    assert_share(example["chains"]["spread"] < 1 / 3, masses[:20].sum() / masses.sum())
+
+
 def test_the_dalitz_plot():
     example = run("dalitz")
     sampler, events = example["sampler"], example["events"]

@@ -29,7 +29,15 @@ def chain(v):
         ({"pdf": "exp(-x^2 - y^4)"}, "product of 2", "proven"),
         ({"pdf": "exp(-x^2 - x y - y^2)"}, "adaptive boxes", "proven"),
         ({"pdf": "exp(-x^2 - y^2) + exp(-(x-9)^2 - y^4)"}, "mixture of 2", "proven"),
-        ({"logpdf": chain, "domain": [LINE] * 6}, "fitted", "checked"),
+        ({"logpdf": chain, "domain": [LINE] * 6}, "Gaussian block", "proven"),
+        ({"logpdf": chain, "domain": [(0, 9)] * 6}, "minimax tilting", "proven"),
+        ({"pdf": "exp(-sqrt(x^2 + y^2))"}, "adaptive cells, with a radius", "proven"),
+        (
+            {"logpdf": lambda v: chain(v) - np.exp(v / 9).sum(), "domain": [LINE] * 6},
+            "radial",
+            "proven",
+        ),
+        ({"logpdf": opaque(chain), "domain": [LINE] * 6}, "fitted", "checked"),
         ({"pdf": bell, "proposal": stats.laplace()}, "own proposal", "proven"),
         ({"pdf": "exp(-a x^2)", "params": {"a": (1, 2)}}, "adaptive cells for each", "proven"),
     ],
@@ -56,7 +64,9 @@ def test_the_first_reason_is_the_obstacle_and_the_last_is_the_refusal(monkeypatc
         hb.Sampler("exp(-x^2/2)")
 
 
-def test_a_factor_that_is_declined_is_not_tried_again_within_the_whole(monkeypatch):
+def test_a_factor_that_is_declined_is_not_tried_again_within_the_whole(
+    monkeypatch, blind_to_structure
+):
     sizes = []
 
     def note(problem, planner):

@@ -13,6 +13,7 @@ import hatbox as hb
 
 from .histogram import Histogram
 from .laws import Mixture, Polyline, Rounded, Weighted, bell, opaque
+from .structures import STRUCTURES
 from .verdicts import judge, least_of
 
 FULL_RUN = 10**9
@@ -138,6 +139,10 @@ KINDS = {
         {_itself: stats.expon()},
         stream=_weibull_powers,
     ),
+    **{
+        name: Kind(_density(**options), f"proven {method}", laws)
+        for name, (options, method, laws) in STRUCTURES.items()
+    },
 }
 PLANTED = {
     "one half 0.1% too heavy": "exp(-x^2/2) (1 + 0.001(x > 0))",

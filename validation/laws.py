@@ -35,6 +35,25 @@ class Mixture:
         return optimize.brentq(lambda x: self.cdf(x) - 0.5, min(medians), max(medians))
 
 
+class Between:
+    """A continuous law, truncated."""
+
+    def __init__(self, law, low, high):
+        self._law, self._low, self._high = law, low, high
+        self._mass = law.cdf(high) - law.cdf(low)
+
+    def cdf(self, x):
+        inside = np.clip(x, self._low, self._high)
+        return (self._law.cdf(inside) - self._law.cdf(self._low)) / self._mass
+
+    def sf(self, x):
+        inside = np.clip(x, self._low, self._high)
+        return (self._law.sf(inside) - self._law.sf(self._high)) / self._mass
+
+    def median(self):
+        return self._law.ppf(self._law.cdf(self._low) + self._mass / 2)
+
+
 class Rounded:
     """A continuous law, rounded to the nearest integer, with zero counted as one."""
 

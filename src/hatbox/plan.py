@@ -22,7 +22,7 @@ from .methods.proposal.method import own_proposal
 from .methods.radial.method import radial
 from .methods.tabulated.enumerated import enumerated
 from .methods.tabulated.method import tabulated
-from .methods.taylor.method import taylor
+from .methods.taylor.method import taylor, taylor_after_boxes
 from .methods.tilted.method import tilted
 from .search.refine import SECOND, Budget
 from .target.expression import Expression
@@ -32,14 +32,23 @@ from .target.problem import Problem
 
 # If one of the first kind applies, no other is asked. The others are tried in turn.
 BY_FORM: list[Method] = [own_proposal, tabulated, conditional, enumerated, product]
-PROVING: list[Method] = [cells, mixture, tilted, gaussian, radial, taylor, boxes]
+PROVING: list[Method] = [
+    cells,
+    mixture,
+    tilted,
+    gaussian,
+    radial,
+    taylor,
+    boxes,
+    taylor_after_boxes,
+]
 CHECKING: list[Method] = [probed_cells, gaussian_by_checks, fitted]
 
 _BUDGET = 30 * SECOND  # of one set-up, with all its parts
 
 # Acceptances of a proven envelope: good enough without a look at a checked one, and of any use.
-_GOOD, _USABLE = 0.15, 1e-3
-_PRICE_OF_A_PROOF = 5  # times the proposals of a checked envelope
+_GOOD, _USABLE = 0.06, 1e-3
+_PRICE_OF_A_PROOF = 15  # times the proposals of a checked envelope
 _STARTS = 16  # from a loose envelope, for the search that follows
 
 

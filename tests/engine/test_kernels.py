@@ -12,7 +12,11 @@ import hatbox as hb
 from hatbox import jit
 from hatbox.engine import bits
 
-ON_THEIR_OWN = {"hatbox.graph.tape.interpreter.evaluate"}  # see test_tape.py
+ON_THEIR_OWN = {  # these are always compiled; see test_tape.py and test_gaussian.py
+    "hatbox.graph.tape.interpreter.evaluate",
+    "hatbox.methods.gaussian.givens.measure",
+    "hatbox.methods.gaussian.givens.draw",
+}
 
 
 def use_every_table():
@@ -22,12 +26,18 @@ def use_every_table():
     hb.sample(pmf="k^-1.5", size=1500, domain=(1, 2**62), tightness=0.5, rng=1)
     hb.sample(bell, 500, proposal=stats.laplace(), rng=1)
     hb.sample(pmf="a^k/k!", domain=(0, np.inf), given={"a": np.linspace(1, 9, 500)}, rng=1)
+    hb.sample("exp(-sqrt(x^2 + y^2))", 100, rng=1)
+    hb.sample("exp(-x^2 - y^2 - z^2 - x y - y z)", 100, domain=[(-1, 9), (2, 9), (0, 1)], rng=1)
     hb.Sampler.from_weights([1, 0, 5]).sample(1500, rng=1)
     hb.Sampler.from_histogram([[0, 1, 3], [0, 2]], counts=[[1], [2]]).sample(1500, rng=1)
 
 
 def name_of(kernel):
     return f"{kernel._function.__module__}.{kernel._function.__name__}"
+
+
+def state_of(argument):
+    return argument.bit_generator.state if isinstance(argument, np.random.Generator) else argument
 
 
 def compare_each_call(monkeypatch):
@@ -38,7 +48,8 @@ def compare_each_call(monkeypatch):
         called.add(name_of(kernel))
         twins = copy.deepcopy(args)
         plain, compiled = kernel.interpreted(*twins), kernel.compiled(*args)
-        np.testing.assert_equal((compiled, args), (plain, twins), err_msg=name_of(kernel))
+        ours, theirs = ([state_of(each) for each in given] for given in (args, twins))
+        np.testing.assert_equal((compiled, ours), (plain, theirs), err_msg=name_of(kernel))
         return compiled
 
     monkeypatch.setattr(jit, "_allowance", 0)

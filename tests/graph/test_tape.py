@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from graphs import AXES, chain, on_tape, points, random_graph
+from internals import OF_BLOCKS
 
 from hatbox import jit
 from hatbox.graph import OPERATIONS, Evaluator, Node, Program, apply, constant, variable
@@ -104,7 +105,7 @@ def test_each_array_operation_has_the_value_in_the_table(name):
 
 
 def test_the_operations_that_are_left_to_numpy_are_known():
-    primitives = [op for op in OPERATIONS.values() if op.value is not None]
+    primitives = [op for op in OPERATIONS.values() if op.value and op.name not in OF_BLOCKS]
     assert {op.name for op in primitives if not can_record(primitive(op))} == NOT_ON_THE_TAPE
 
 

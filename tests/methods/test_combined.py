@@ -10,6 +10,8 @@ import hatbox as hb
 from hatbox.methods.combined.method import MixtureEnvelope, ProductEnvelope
 from hatbox.methods.fitted.method import FittedEnvelope
 
+pytestmark = pytest.mark.usefixtures("blind_to_structure")
+
 LINE = (-np.inf, np.inf)
 
 

@@ -16,6 +16,8 @@ from hatbox.target.unconstrained import Transforms, Unconstrained
 from validation import problems
 from validation.problems import MULTIMODAL, ORDINARY, posed
 
+pytestmark = pytest.mark.usefixtures("blind_to_structure")
+
 LINE, POSITIVE, UNIT = (-np.inf, np.inf), (0, np.inf), (0, 1)
 
 

@@ -1,4 +1,4 @@
-"""Densities of several variables."""
+"""Boxes and fitted hats, on densities of several variables."""
 
 import dataclasses
 import math
@@ -14,6 +14,8 @@ from hatbox.frontend.formula import parse
 from hatbox.graph.passes.quadratic import complete_squares
 from hatbox.sampler.one_call import _ForOneCall
 from hatbox.target.expression import Expression
+
+pytestmark = pytest.mark.usefixtures("blind_to_structure")
 
 LINE, POSITIVE, UNIT = (-np.inf, np.inf), (0, np.inf), (0, 1)
 NORMAL = stats.norm()
@@ -281,7 +283,7 @@ def endless_funnel(v):
         ({"pdf": "x y", "domain": [UNIT] * 3}, "variables x, y.*3 axes"),
         ({"pdf": lambda a, b: a, "domain": {"a": UNIT, "c": UNIT}}, "names a, c"),
         ({"pdf": "x y", "domain": [UNIT, (1, 0)]}, "axis 1"),
-        ({"pdf": "x", "domain": [UNIT] * 10**6}, "from 1 to 200"),
+        ({"pdf": "x", "domain": [UNIT] * 10**6}, "from 1 to 1000"),
         ({"pdf": "x y a", "params": {"a": UNIT}}, "one variable"),
         ({"pmf": "x y"}, "negative"),
         ({"pdf": "(1+x^2+y^2)^-2", "proposal": correlated(2, 0)}, "tail"),

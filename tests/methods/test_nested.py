@@ -11,6 +11,8 @@ from hatbox.methods.fitted import nested
 from hatbox.methods.fitted.student import StudentMixture
 from hatbox.target.unconstrained import Unconstrained, by_differences
 
+pytestmark = pytest.mark.usefixtures("blind_to_structure")
+
 LINE, POSITIVE = (-np.inf, np.inf), (0, np.inf)
 TRIALS, SUCCESSES = 40, np.array([11, 29, 20, 33, 16, 25, 8, 22, 30, 18])
 

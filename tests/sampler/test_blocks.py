@@ -273,7 +273,7 @@ def test_a_fault_is_placed_in_the_users_coordinates(hide):
         ({"domain": [hb.Vector(2), (0, 1)]}, "needs the name"),
         ({"domain": {"w": hb.Simplex(1)}}, "`size` must be a whole number from 2"),
         ({"domain": {"w": hb.Vector(2.5)}}, "`size` must be a whole number from 1"),
-        ({"domain": {"w": hb.Vector(10**12)}}, "from 1 to 200 axes"),
+        ({"domain": {"w": hb.Vector(10**12)}}, "from 1 to 1000 axes"),
         ({"domain": {"w": hb.Ordered(2, 1, 0)}}, r"domain of w \(1, 0\) is empty"),
         ({"domain": {"w": hb.Ordered(2, -1e308, 1e308)}}, "wider than"),
         ({"domain": {"w": hb.Vector(2), "s": (0, 1)}}, "takes w, but `domain` names w, s"),

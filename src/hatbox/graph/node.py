@@ -236,6 +236,15 @@ def constant(value: Any) -> Node:
     return node
 
 
+def as_bits(axes: Iterable[int]) -> int:
+    """Some distinct axes, in the form of `Node.axes`."""
+    return sum(1 << int(axis) for axis in axes)
+
+
+def as_axes(bits: int) -> list[int]:
+    return [axis for axis in range(bits.bit_length()) if bits >> axis & 1]
+
+
 def integer(value: int) -> Node:
     """A whole number of any size, exactly. One that no float equals is a sum of floats."""
     nearest = float(value)

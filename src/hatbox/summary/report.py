@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import html
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,7 @@ import numpy as np
 from ..errors import number
 from ..target.guarantee import EXCLUDED_FROM, Sliver
 
+_LONG_RUN = 4  # axes with the same ends, which are shown as one
 _MOST_SLIVERS_SHOWN = 5
 _OTHER_MODES: dict[str | None, str] = {
     "excluded": f"excluded by proof, beyond {EXCLUDED_FROM} widths of those that were found",
@@ -120,7 +122,11 @@ class Report:
         )
 
     def _rows(self) -> list[tuple[str, str]]:
-        ranges = [f"{name} from {number(a)} to {number(b)}" for name, (a, b) in self.domain.items()]
+        ranges = []
+        for (low, high), run in itertools.groupby(self.domain, self.domain.__getitem__):
+            names = list(run)
+            names = names if len(names) < _LONG_RUN else [f"each of {names[0]}, ..., {names[-1]}"]
+            ranges += [f"{name} from {number(low)} to {number(high)}" for name in names]
         rows = [
             ("guarantee", self.guarantee),
             ("not proven", self.obstacle),
@@ -171,7 +177,8 @@ def _stretch(low: float, high: float) -> str:
 def _describe(sliver: Sliver) -> str:
     fate = "drawn from a power law" if sliver.sampled else "left out"
     corners = (np.atleast_1d(corner).tolist() for corner in (sliver.low, sliver.high))
-    box = " × ".join(map(_stretch, *corners))
+    runs = [(side, len([*run])) for side, run in itertools.groupby(map(_stretch, *corners))]
+    box = " × ".join(" × ".join([side] * n) if n < _LONG_RUN else f"{side}^{n}" for side, n in runs)
     return f"{box}, about {sliver.share:.1g} of the mass, {fate}"
 
 

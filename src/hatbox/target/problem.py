@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -52,6 +53,11 @@ class Problem:
     @property
     def graph(self) -> Expression | None:
         return self.density.graph if self.density else None
+
+    @property
+    def slack(self) -> float:
+        """For a hat that has no cells to leave uncut: how far to move it and its squeeze apart."""
+        return -math.log(self.tightness or 1) / 2
 
     def evaluated(self) -> Density:
         """The density, or else a new black box around the function."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..graph import Node, Program, apply
-from ..graph.node import LOG_OF_ZERO, combine
+from ..graph.node import LOG_OF_ZERO, as_bits, combine
 from ..graph.passes.constraints import as_box
 from ..graph.passes.logspace import Rewriter
 from ..graph.passes.signs import Signs
@@ -35,8 +35,7 @@ class Support:
     @lazy
     def limited(self) -> int:
         """A bit for each axis that has an end, or that a test reads."""
-        has_end = np.flatnonzero(np.isfinite(self.ends).any(axis=0)).tolist()
-        bits = sum(1 << axis for axis in has_end)
+        bits = as_bits(np.flatnonzero(np.isfinite(self.ends).any(axis=0)))
         for test in self.tests:
             bits |= test.axes
         return bits
@@ -105,13 +104,12 @@ def readings(root: Node, is_log: bool, axes: Axes) -> Iterator[Reading]:
 
 
 def _signs(axes: Axes) -> Signs:
-    reals = sum(1 << index for index, axis in enumerate(axes) if not axis.discrete)
-    return Signs(Rewriter(axes.ranges), reals)
+    return Signs(Rewriter(axes.ranges), ~as_bits(axes.integers))
 
 
 def _within(support: Support, tests: list[Node]) -> Support:
     (low, high), others = support.ends, list(support.tests)
-    integers = sum(1 << index for index in support.axes.integers)
+    integers = as_bits(support.axes.integers)
     for test in tests:
         box = None if test.axes & integers else as_box(test, len(low))
         if box is None or not np.all(np.maximum(low, box[0]) < np.minimum(high, box[1])):

@@ -25,10 +25,11 @@ def as_box(test: Node, axes: int) -> Array | None:
             if node not in limits:
                 continue
             low, high = limits.pop(node).reshape(2, *node.shape)
+            _require(np.all(low <= high))
             if node.op.name == "variable":
                 box[:, node.detail] = low, high
             elif not node.axes:
-                _require(np.all((low <= node.value) & (node.value <= high)))
+                _require(np.all((low < node.value) & (node.value < high)))
             else:
                 for arg, places, *ends in _implied(node, low, high):
                     none = np.repeat([[-np.inf], [np.inf]], math.prod(arg.shape), axis=1)
@@ -72,13 +73,15 @@ def _implied(node: Node, low: Array, high: Array) -> Iterator[tuple[Node, Array,
         yield on(first, low[..., None], high[..., None])
     elif name == "negative":
         yield on(first, -high, -low)
-    elif name == "absolute" and np.all(low <= 0):
+    elif name == "absolute" and np.all(low < 0):
         yield on(first, -high, high)
     else:
         _require(len(others) == 1 and not (first.axes and others[0].axes))
         varying, fixed = (first, others[0].value) if first.axes else (others[0], first.value)
         _require(not np.isnan(fixed).any())
         if name in ("less", "less_equal"):
+            # An end may be added or left out only if it is met on no whole stretch.
+            _require(not any(part.op.mask for part in in_order([varying])))
             is_above, is_below = (is_false, is_true) if first.axes else (is_true, is_false)
             yield on(varying, np.where(is_above, fixed, -np.inf), np.where(is_below, fixed, np.inf))
             return

@@ -76,10 +76,6 @@ class Rewriter:
             self._stable[node] = better or self.directly(node)
         return self._stable[node]
 
-    def keep(self, node: Node) -> None:
-        """For a rule whose better form holds the node itself: in there, it stays as it is."""
-        self._stable[node] = self.directly(node)
-
     def signed(self, node: Node) -> Signed:
         """The sign and the logarithm of the magnitude."""
         if node not in self._signed:

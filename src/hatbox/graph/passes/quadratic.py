@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..node import ZERO, Node, combine, constant, in_order, replaced, variable
+from ..node import ZERO, Node, as_axes, as_bits, combine, constant, in_order, replaced, variable
 from .algebra import linear_terms, outermost_sums, scaled_parts, transform_sums
 from .calculus import Derivatives
 
@@ -20,7 +20,7 @@ _FLATTEST = 1e-12  # the least ratio of curvatures that counts as definite
 
 
 def axes_of(node: Node) -> list[int]:
-    return [axis for axis in range(node.axes.bit_length()) if node.axes >> axis & 1]
+    return as_axes(node.axes)
 
 
 def _with_degrees(degrees: dict[Node, float], root: Node) -> dict[Node, float]:
@@ -56,7 +56,7 @@ def complete_squares(root: Node) -> Node:
         bent = [term for term in terms if known[term] == 2]
         if len(bent) == 1 and bent[0].op.name == "power":
             return node
-        axes = sum(1 << axis for axis in {axis for term in bent for axis in axes_of(term)})
+        axes = as_bits({axis for term in bent for axis in axes_of(term)})
         inside = {t: w for t, w in terms.items() if known[t] <= 2 and not t.axes & ~axes}
         if not any(len(axes_of(term)) > 1 for term in bent):
             return node

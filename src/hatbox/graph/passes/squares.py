@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -103,31 +104,39 @@ class Squares(NamedTuple):
     def of(cls, terms: Sequence[Term], affine: Affine) -> Squares:
         """Raises `Unreadable` unless the terms of each scale are concave together."""
         parts = [Products.of(term, affine) for term in terms]
+        squares = _with_shared_scales([part for part in parts if part.left is part.right], affine)
         others = [part for part in parts if part.left is not part.right]
-        pieces, rest, squares = [], [], None
-        if len(others) < len(parts):
-            squares = _with_shared_scales([p for p in parts if p.left is p.right], affine)
-        mixed = [label for label, _ in Products.joined(others).grams(affine)] if others else []
-        if squares is not None:
-            numbers, labels = squares.weights
-            is_mixed = np.isin(labels, np.append(mixed, labels[numbers < 0]))
-            is_mixed &= (numbers < 0) | (_row_labels(squares.left, affine) == UNIT)
-            others += [squares.chosen(is_mixed)] * bool(is_mixed.any())
-            left, _, (numbers, labels) = squares.chosen(~is_mixed) if is_mixed.any() else squares
-            roots = Scaled(np.sqrt(numbers), UNIT).spread(numbers.shape)
-            pieces.append((affine.times(left, roots), labels))
+        (numbers, labels), pieces, rest = squares.weights, [], []
+        is_left = numbers > 0
+        others += [] if is_left.all() else [squares.chosen(~is_left)]
         for label, gram in Products.joined(others).grams(affine) if others else ():
-            rows, linear, constant = Completed.of(gram)
-            if linear.any():
+            # Squares join the form only if it needs them, since that squares their condition.
+            if (completed := _completed(gram)) is None:
+                own = is_left & (labels == label) & (_row_labels(squares.left, affine) == UNIT)
+                is_left &= ~own
+                completed = _completed(sum((g for _, g in squares.chosen(own).grams(affine)), gram))
+            if completed is None:
                 raise Unreadable
+            rows, _, constant = completed
             at, columns = np.nonzero(rows)
             matrix = affine.matrix(Entries(at, columns, UNIT, rows[at, columns]), len(rows))
             pieces.append((matrix, np.full(len(rows), label)))
             rest.append(-constant / 2 * affine.scales.node(label))
-        if not pieces or not all(np.isfinite(matrix.data).all() for matrix, _ in pieces):
+        left, _, (numbers, labels) = squares if is_left.all() else squares.chosen(is_left)
+        roots = Scaled(np.sqrt(numbers), UNIT).spread(numbers.shape)
+        pieces.append((affine.times(left, roots), labels))
+        if not all(np.isfinite(matrix.data).all() for matrix, _ in pieces):
             raise Unreadable
         matrices, weights = zip(*pieces, strict=True)
         return cls(sparse.vstack(matrices, format="csr"), np.concatenate(weights), rest)
+
+
+def _completed(gram: Array) -> Completed | None:
+    """If the form is a sum of squares and a constant."""
+    with contextlib.suppress(Unreadable):
+        completed = Completed.of(gram)
+        return None if completed.linear.any() else completed
+    return None
 
 
 def _row_labels(matrix: Matrix, affine: Affine) -> Array:
@@ -141,7 +150,8 @@ def _row_labels(matrix: Matrix, affine: Affine) -> Array:
 
 def _with_shared_scales(parts: list[Products], affine: Affine) -> Products:
     """Squares, with any scale of a whole row moved into its weight."""
-    left, _, (numbers, labels) = Products.joined(parts)
+    no_rows = affine.offsets(no_weights := Scaled(1.0, UNIT).spread((0,)))
+    left, _, (numbers, labels) = Products.joined([*parts, Products(no_rows, no_rows, no_weights)])
     shared = np.maximum(_row_labels(left, affine), UNIT)
     left = affine.times(left, Scaled(np.ones(len(shared)), shared), -1)
     return Products(left, left, Scaled(numbers, affine.scales.products(labels, shared, 2)))

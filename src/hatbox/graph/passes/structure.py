@@ -15,6 +15,7 @@ from ..node import (
     ZERO,
     Node,
     apply,
+    as_axes,
     combine,
     constant,
     in_order,
@@ -124,7 +125,7 @@ def factors(root: Node, axes: int) -> list[tuple[list[int], Node]]:
         groups = [g for g in groups if not g & used] + [sum(g for g in groups if g & used)]
     result = []
     for index, group in enumerate(sorted(groups, key=lambda group: group & -group)):
-        members = [axis for axis in range(axes) if group >> axis & 1]
+        members = as_axes(group)
         own = (
             [n for n in nodes if n.axes & group or not (n.axes or index)]
             for nodes in (conditions, terms)

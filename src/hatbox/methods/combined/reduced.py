@@ -193,7 +193,7 @@ class _Table(DrawTable):
     def _refuse_overflow(self, reduced: NDArray[Any], is_lost: np.ndarray) -> None:
         if self._part.density is not None and is_lost.any():
             raise HatboxError(
-                "The other axes are beyond the range of floats at {point}, where there is mass.",
+                "Floats cannot resolve the other axes at {point}, where the density has mass.",
                 "Narrow `domain`, or use a prior with lighter tails.",
                 point=self._axes.place(reduced[is_lost.argmax()]),
             )

@@ -12,11 +12,11 @@ from scipy import sparse
 
 from ...engine.driver import Floats, Indices
 from ...graph import Node, Program, apply, constant, variable
-from ...graph.node import ZERO, combine, replaced
-from ...graph.passes.affine import Affine, Entries
+from ...graph.node import ZERO, as_axes, combine, replaced
+from ...graph.passes.affine import Affine, Entries, Matrix
 from ...graph.passes.logspace import Rewriter
 from ...graph.passes.scales import MOST_SCALES, UNIT, Scales, Unreadable
-from ...graph.passes.squares import Squares
+from ...graph.passes.squares import Products, Squares
 from ...lazy import lazy
 from ...target.reading import Reading
 from ..normals import fill_with_normals
@@ -27,6 +27,8 @@ from .triangular import elimination_order, filled, triangular
 
 _MOST_WORK = 3e6  # entries that one factorisation rotates, which is about a millisecond
 _WORK_PER_ROTATION, _WORK_PER_OPERATION = 4, 12
+_MOST_RAYS = 8
+_RESOLVED = 1e10  # the weighted size of offsets, beyond which their rounding may pass for a fit
 _AT_ONCE = 1 << 17  # inputs, which stay in cache
 
 
@@ -76,7 +78,7 @@ class System:
             )
             entries = entries._replace(labels=labels)
         order = elimination_order(entries.rows[is_inner], entries.columns[is_inner], axes)
-        order = np.append(order, np.setdiff1d(axes_of_block(split.block), order)).astype(np.int64)
+        order = np.append(order, np.setdiff1d(as_axes(split.block), order)).astype(np.int64)
         places = np.full(axes + 1, len(order))
         places[order] = np.arange(len(order))
         rows = list(_compressed(entries._replace(columns=places[entries.columns]), weights))
@@ -101,18 +103,37 @@ class System:
             np.add.at(target, row.columns, row.numbers)
         return matrix
 
-    def undetermined(self) -> int | None:
-        """An axis along which, with some others, no row changes."""
+    @property
+    def is_singular(self) -> bool:
         if len({row.columns[0] for row in self.rows}) == len(self.order):
-            return None
-        matrix = self.dense()[:, :-1]
-        matrix = sparse.csr_array(matrix / np.linalg.norm(matrix, axis=1, keepdims=True))
-        missing = np.delete(self.order, [columns[0] for columns, _ in triangular(matrix)])
-        return int(missing[0]) if len(missing) else None
+            return False
+        return len(_independent(sparse.csr_array(self.dense()[:, :-1]))) < len(self.order)
 
 
-def axes_of_block(block: int) -> list[int]:
-    return [axis for axis in range(block.bit_length()) if block >> axis & 1]
+def level_axis(reading: Reading, split: Split) -> int | None:
+    """An axis that can go to infinity, with some others, while no term as written changes."""
+    support = reading.support
+    affine = Affine(axes := len(support.axes), split.block, Scales(reading.signs))
+    left, right, _ = Products.joined([Products.of(term, affine) for term in split.quadratic])
+    both = left if left is right else sparse.vstack([left, right], format="csr")
+    rows, columns, _, numbers = affine.entries(both)
+    matrix = sparse.csr_array((numbers, (rows, columns)), (both.shape[0], axes + 1))
+    free, ends = split.block, np.isfinite(support.ends).sum(axis=0)
+    for node in *split.factor, *support.tests:
+        free &= ~node.axes
+    lines, rays = ([axis for axis in as_axes(free) if ends[axis] == count] for count in (0, 1))
+    # One axis with an end may take part, since the way along it can be chosen.
+    for chosen in [[*lines, ray] for ray in rays[:_MOST_RAYS]] or [lines] * bool(lines):
+        if len(missing := np.delete(chosen, _independent(matrix[:, chosen]))):
+            return int(missing[0])
+    return None
+
+
+def _independent(matrix: Matrix) -> list[int]:
+    """The columns that do not depend on those before them, however light the rows that show it."""
+    sizes = abs(matrix).max(axis=1).toarray().ravel().repeat(np.diff(matrix.indptr))
+    scaled = sparse.csr_array((matrix.data / sizes, matrix.indices, matrix.indptr), matrix.shape)
+    return [int(columns[0]) for columns, _ in triangular(scaled)]
 
 
 def _potentials(entries: Entries, count: int, affine: Affine) -> tuple[Indices, ...] | None:
@@ -184,6 +205,12 @@ class Block:
         labels = np.unique(np.concatenate([[UNIT], system.units, *(row.labels for row in rows)]))
         self.squares = _least_squares(system, labels)
         self._units = len(weights) + labels.searchsorted(system.units)
+        self._offsets = np.zeros((len(weights), len(labels)))  # their squares, by class and scale
+        for weight, columns, own, numbers in rows:
+            is_offset = columns == len(self.places)
+            self._offsets[weights.index(weight), labels.searchsorted(own[is_offset])] += (
+                numbers[is_offset] ** 2
+            )
         logs = Rewriter(reading.support.axes.ranges)
         log_weights = [self.renamed(logs.rewrite(scales.log(label))) for label in weights]
         self.log_weights = apply("concatenate", *log_weights)
@@ -235,10 +262,14 @@ class Block:
         self.place(outer, out)
 
     def place(self, outer: Floats, out: Floats) -> None:
-        """Turn rows of standard normals into draws."""
+        """Turn rows of standard normals into draws, or NaN where floats cannot resolve those."""
         for part, inputs in self._batches(outer):
             givens.draw.compiled(self.squares.rows, inputs, self.places, self._units, out[part])
             out[part, self.outer] = outer[part, : len(self.outer)]
+            if self._offsets[:, 1:].any():
+                weights, scales = np.split(inputs, [len(self._offsets)], axis=1)
+                sizes = np.einsum("ij,ij->i", np.exp(weights) @ self._offsets, scales * scales)
+                out[part][sizes > _RESOLVED**2] = np.nan
 
 
 def _least_squares(system: System, labels: Indices) -> LeastSquares:

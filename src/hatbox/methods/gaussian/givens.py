@@ -18,6 +18,7 @@ from ...engine.driver import Floats, Indices
 
 PLAIN = 250.0  # beyond this logarithm of a weight, all the weights of a tile are held as logarithms
 
+_CANCELLED = 1e-12
 _WIDEST, _IN_CACHE = 256, 100_000  # points of a tile, and numbers of its factor
 
 # Of the rows that `measure` gives; the leverage and then the sum of squares of each class follow.
@@ -134,6 +135,12 @@ def _rotation_in_logs(tile: _Tile, column: int, count: int) -> None:
 
 
 @jit.inner
+def _sum(a: float, b: float) -> float:
+    """Zero where the terms cancel: under a vast weight, their rounding would count as data."""
+    return a + b if abs(a + b) > _CANCELLED * abs(a) else 0 * (a + b)
+
+
+@jit.inner
 def _insert(rows: Rows, column: int, tile: _Tile, count: int, in_logs: bool) -> None:
     """Rotate the tile's row into the factor, and leave it zero."""
     row, upper, weight, kept, taken = tile.row, tile.upper, tile.weight, tile.kept, tile.taken
@@ -162,8 +169,8 @@ def _insert(rows: Rows, column: int, tile: _Tile, count: int, in_logs: bool) -> 
                 continue
             for point in range(count):
                 value, old = row[other, point], upper[at, point]
-                row[other, point] = value - row[column, point] * old
-                upper[at, point] = kept[point] * old + taken[point] * value
+                row[other, point] = _sum(value, -row[column, point] * old)
+                upper[at, point] = _sum(kept[point] * old, taken[point] * value)
         for point in range(count):
             row[column, point] = 0.0
         if column == last or not alive:

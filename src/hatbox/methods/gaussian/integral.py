@@ -14,9 +14,8 @@ import numpy as np
 from ...engine.driver import Floats, Indices
 from ...graph import interval
 from ...graph.interval import HUGE, MAY_BE_NAN, MAY_JUMP, NO_FLAGS, Array, Interval
-from ...graph.node import Node, apply, constant, define
+from ...graph.node import Node, apply, define
 from ...graph.operations.arrays import spread, total
-from ...graph.passes.logspace import Rewriter
 from ...lazy import lazy
 from . import givens
 from .givens import BY_CLASS, GAIN, RESIDUAL, SIZE, Rows
@@ -50,6 +49,7 @@ class LeastSquares:
             out = np.zeros((len(found), np.count_nonzero(chosen)))
             givens.measure.compiled(self.rows, np.ascontiguousarray(inputs[chosen]), out)
             found[:, chosen] = out
+        found[BY_CLASS:, ~is_plain] = np.nan
         found[:, np.isnan(inputs).any(axis=1)] = np.nan
         return found
 
@@ -132,24 +132,12 @@ def _slopes_of(node: Node) -> Node:
     return apply("block_slopes", *node.args, detail=node.detail)
 
 
-def _below_a_plane(logs: Rewriter, node: Node) -> Node | None:
-    """Where the gain overflows, its slopes still bound its logarithm."""
-    if not logs.everything_in_logs:
-        return None
-    (log_weights,), squares = node.args, node.detail
-    level = squares.at(np.zeros((1, len(squares.ranks))))[GAIN, 0] + 1
-    rises = total(constant(squares.ranks) * apply("maximum", log_weights, 0), log_weights.shape)
-    logs.keep(node)
-    return logs.stable(apply("minimum", node, (level + rises) / 2))
-
-
 define(
     "block_integral",
     value=_value,
     bounds=_bounds,
     derivative=lambda node, change: total(_slopes_of(node) * change, node.args[0].shape),
     transposed=lambda node, adjoint: [_slopes_of(node) * adjoint],
-    stable=_below_a_plane,
     shape=lambda log_weights, squares: (),
     public=False,
 )

@@ -18,6 +18,8 @@ from ..envelope import Declined
 from .block import Block
 from .givens import GAIN, RESIDUAL
 
+_EVERYDAY = 3.0  # the logarithm of a size at which nothing overflows
+
 
 class _Marginal(Wrapper):
     """`inner` is the part of it that is a graph."""
@@ -49,8 +51,16 @@ class _Marginal(Wrapper):
                     "A square of the density has a positive sign at {point}.", point=where
                 )
             found = self._block.measure(points.T)
-            logs[alive] = np.fmax(logs[alive] + (found[GAIN] - found[RESIDUAL]) / 2, -np.inf)
+            logs[alive] += (found[GAIN] - found[RESIDUAL]) / 2
+            self._refuse_if_lost(points[:, np.isnan(logs[alive])])
+            logs = np.fmax(logs, -np.inf)
         return logs
+
+    def _refuse_if_lost(self, points: Floats) -> None:
+        """Only an overflow, far beyond any mass, excuses a point without a value."""
+        if np.count_nonzero(is_near := (abs(np.log(abs(points))) < _EVERYDAY).all(axis=0)):
+            where = self.axes.place(points[:, is_near.argmax()])
+            raise Declined("Its Gaussian block cannot be integrated at {point}.", point=where)
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ _LEAST_SHARE = 2e-3  # of the block's draws that pass a factor
 _FEWEST_BY_CHECKS = 3  # axes of a block that are worth losing the graph for
 # The points at which a block is compared with the graph: the work, the fewest and the most.
 _CHECK_WORK, _CHECKS = 1e7, (8, 64)
+_PILOT = 2000  # draws from a checked remainder, none of which may be lost in rounding
 _ROUNDING, _BLURS, _MOST_ROUNDING = 1e-6, 16, 1e-4
 
 _NOTHING = Axes([Axis("nothing", 0.0, 1.0)])  # stands in where no axis remains
@@ -48,8 +49,10 @@ def gaussian(problem: Problem, planner: Planner) -> Outcome:
         if not system.is_weighted:
             continue
         is_exact = not (terms.factor or terms.block & reading.support.limited)
-        if (axis := system.undetermined()) is not None:
-            if is_exact:
+        if system.is_singular:
+            from .block import level_axis
+
+            if (axis := level_axis(reading, terms)) is not None:
                 raise level_along(graph.axes[axis].name)
             continue
         # With a factor left out, a refusal would be about another density.
@@ -139,12 +142,13 @@ def _factor(graph: Expression, reading: Reading, terms: Split) -> Factor | None:
 def _agrees(density: Density, part: Envelope, block: Block) -> bool:
     """Whether the density is the part's times the block's, as nearly as floats can hold a draw."""
     rng, count = np.random.default_rng(0), int(np.clip(_CHECK_WORK / density.cost, *_CHECKS))
-    outer = draws_of(part, count).astype(float)
-    points = rng.standard_normal((count, len(density.axes)))
-    falls = (points[:, block.places] ** 2).sum(axis=1) / 2
+    outer = draws_of(part, count if part.guarantee.is_proven else _PILOT).astype(float)
+    points = rng.standard_normal((len(outer), len(density.axes)))
+    falls = (points[:count, block.places] ** 2).sum(axis=1) / 2
     block.place(outer, points)
     if not np.isfinite(points).all():
         return False
+    outer, points = outer[:count], points[:count]
     logs = density.log(points.T)
     errors = abs(part.density.log(outer.T) - block.log_volumes(outer) - falls - logs)
     blurs = np.zeros(count)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...graph.interval import MAY_BE_NAN
-from ...graph.node import Node, apply, in_order
+from ...graph.node import Node, apply, as_bits, in_order
 from ...graph.operations.arrays import spread
 from ...graph.passes.summands import Term, degrees, is_square, summands
 from ...target.reading import Reading
@@ -42,7 +42,7 @@ class Split(NamedTuple):
 def split(reading: Reading, with_factor: bool) -> Split | None:
     """Without a factor, an axis stays out of the block if it has an end or a prior of its own."""
     support = reading.support
-    block = sum(1 << index for index, axis in enumerate(support.axes) if not axis.discrete)
+    block = as_bits(range(len(support.axes))) - as_bits(support.axes.integers)
     while block:
         degree, terms = degrees(reading.body, block), summands(reading.body, block)
         quadratic = [term for term in terms if 0 < degree.get(term.leaf, 0) <= 2]

@@ -14,9 +14,9 @@ from scipy import sparse
 from ...engine.driver import Floats, Indices
 from ...graph.passes.affine import Matrix
 
-_DEPENDENT = 1e-12  # what is left of a column, beside its length
+_DEPENDENT = 1e-12  # what is left of a column beside its length, if it is rounding alone
 
-Row = tuple[Indices, Floats]  # columns in order, and their entries
+_Dense = tuple[Indices, Floats]  # columns in order, and the entries of one row or of several
 
 
 def elimination_order(rows: Indices, columns: Indices, width: int) -> Indices:
@@ -40,7 +40,7 @@ def filled(rows: list[Indices], pivots: int) -> list[Indices]:
     return later
 
 
-def triangular(matrix: Matrix) -> Iterator[Row]:
+def triangular(matrix: Matrix) -> Iterator[_Dense]:
     """Independent rows with the same sum of squares."""
     matrix.sum_duplicates()
     lengths = np.sqrt(np.bincount(matrix.indices, matrix.data**2, matrix.shape[1]))
@@ -48,20 +48,21 @@ def triangular(matrix: Matrix) -> Iterator[Row]:
     leads = matrix.indices[matrix.indptr[used]]
     order = np.argsort(leads, kind="stable")
     matrix, firsts = matrix[used[order]], leads[order].searchsorted(np.arange(len(lengths) + 1))
-    waiting: dict[int, list[Row]] = defaultdict(list)
+    waiting: dict[int, list[_Dense]] = defaultdict(list)
     for column in np.flatnonzero(lengths).tolist():
         starts = matrix.indptr[firsts[column] : firsts[column + 1] + 1]
         columns, front = _front(matrix, starts, waiting.pop(column, []))
         if len(front) and np.linalg.norm(front[:, 0]) > _DEPENDENT * lengths[column]:
             if front[1:, 0].any():
                 front = np.asarray(np.linalg.qr(front, mode="r"))
-            yield columns[front[0] != 0], front[0, front[0] != 0]
+            is_real = abs(front[0]) > _DEPENDENT * lengths[columns]
+            yield columns[is_real], front[0, is_real]
             front = front[1:]
         if len(front) and len(columns) > 1:
             waiting[columns[1]].append((columns[1:], front[:, 1:]))
 
 
-def _front(matrix: Matrix, starts: Indices, pieces: list[Row]) -> Row:
+def _front(matrix: Matrix, starts: Indices, pieces: list[_Dense]) -> _Dense:
     """Some rows of the matrix, and what earlier fronts have left, as one dense block."""
     if len(starts) == 1 and len(pieces) == 1:
         return pieces[0]

@@ -12,18 +12,19 @@ from numpy.typing import NDArray
 
 from ... import jit
 from ...engine.driver import Indices
+from ...errors import HatboxError
 from ...graph import Node, apply, variable
 from ...graph.node import ZERO, in_order, replaced
 from ...graph.passes.algebra import is_linear, linear_terms
 from ...graph.passes.summands import is_square
 from ...target.axes import Axes, Axis, Floats
 from ...target.problem import Problem
-from ..combined.reduced import ReducedEnvelope
+from ..combined.reduced import ReducedEnvelope, draws_of
 from ..envelope import Declined, Outcome, Planner
 from ..normals import fill_with_normals, log_sphere
 
 _ROUNDING = 1e-15  # by which proportional weights may differ
-_COARSEST = 1e-6  # the gap between floats at a centre, over a typical radius
+_COARSEST, _PILOT = 1e-6, 64  # the gap between floats at a centre, over the median of some radii
 
 
 class _Square(NamedTuple):
@@ -58,12 +59,23 @@ def radial(problem: Problem, planner: Planner) -> Outcome:
             if axis in group.axes:
                 changes[node] = (slope * radius) ** 2 if axis == group.axes[0] else ZERO
         log_areas += (len(group.axes) - 1) * apply("log", radius) + _log_area(group, axes)
-        reduced_axes.append(Axis(_name(group, axes), 0.0, math.inf))
+        reduced_axes.append(Axis("r" + "'" * groups.index(group), 0.0, math.inf))
     reduced = graph.like(replaced(root, changes) + log_areas, Axes(reduced_axes))
     starts = None if problem.starts is None else spheres.project(problem.starts.T).T
-    if isinstance(part := planner.best(problem.part(reduced, starts=starts)), Declined):
-        return part
-    if not spheres.resolves(part.darts(np.zeros(4, np.uint64), 64).points):
+    try:
+        part = planner.best(problem.part(reduced, starts=starts)).or_raise()
+    except Declined:
+        return None
+    except HatboxError as refusal:
+        radii = reduced.axes.names[len(spheres.outer) :]
+        meanings = " and ".join(_meaning(*pair, axes) for pair in zip(radii, groups, strict=True))
+        point = reduced.axes.point_at(refusal.point) if refusal.point else None
+        raise type(refusal)(
+            f"{refusal.cause} Here {meanings}, and the density includes the area of a sphere.",
+            *refusal.remedies,
+            point=refusal.point if point is None else axes.place(spheres.lift(point[:, 0])),
+        ) from None
+    if not spheres.resolves(draws_of(part, _PILOT)):
         return None
     sizes = " and ".join(str(len(group.axes)) for group in groups)
     return ReducedEnvelope.of(graph, part, f"{{}}, with a radius for {sizes} axes", spheres)
@@ -94,13 +106,13 @@ def _groups(root: Node, squares: dict[Node, _Square], axes: Axes) -> list[_Group
     ]
     if len(fits) < 2:
         return []
-    wholes = [n for n in nodes if not (is_linear(n) or n in squares) for n in n.args] + [root]
+    wholes = [root, *(arg for n in nodes if not (is_linear(n) or n in squares) for arg in n.args)]
     weights: dict[int, dict[Node, Any]] = defaultdict(dict)
     for whole in dict.fromkeys(wholes):
         for term, weight in linear_terms(whole).items():
             if term in squares:
                 axis, slope, _ = squares[term]
-                weights[axis][whole] = weights[axis].get(whole, 0) + weight.value * slope**2
+                weights[axis][whole] = weights[axis].get(whole, 0) + weight.value * slope * slope
     groups: list[_Group] = []
     for axis in fits:
         ratios = ((g, _ratio(weights[g.axes[0]], weights[axis])) for g in groups)
@@ -133,9 +145,10 @@ def _log_area(group: _Group, axes: Axes) -> float:
     return log_sphere(len(group.axes)) - halves * math.log(2) + sum(map(math.log, group.widths))
 
 
-def _name(group: _Group, axes: Axes) -> str:
+def _meaning(radius: str, group: _Group, axes: Axes) -> str:
     first, *middle, last = (axes[index].name for index in group.axes)
-    return f"the radius of ({', '.join([first, *(middle if len(middle) < 3 else ['...']), last])})"
+    names = ", ".join([first, *(middle if len(middle) < 3 else ["..."]), last])
+    return f"{radius} is the radius of ({names})"
 
 
 @dataclass(frozen=True)
@@ -160,6 +173,14 @@ class _Spheres:
     def project(self, points: Floats) -> Floats:
         offsets = (points[self.places] - self.centres[:, None]) / self.widths[:, None]
         return np.vstack([points[self.outer], np.hypot.reduceat(offsets, self.starts[:-1])])
+
+    def lift(self, reduced: Floats) -> Floats:
+        """A point that has this projection."""
+        point, firsts = np.empty(len(self.outer) + len(self.places)), self.starts[:-1]
+        point[self.outer], point[self.places] = reduced[: len(self.outer)], self.centres
+        steps = reduced[len(self.outer) :] * self.widths[firsts]
+        point[self.places[firsts]] += np.copysign(steps, self.sides[firsts])
+        return point
 
     def resolves(self, reduced: Floats) -> bool:
         """Whether floats near the centres can tell such radii apart."""

@@ -65,8 +65,10 @@ class Expansion:
     concave, concave_slope, headroom
         The bound on the second derivative of the concave terms alone, in each ball; their slope
         at the mode; and by how much the other terms can ever exceed their value there.
-    margin
-        For the rounding of a value.
+    is_concave
+        Whether there are no other terms.
+    margin, slack
+        For the rounding of a value, and for a hat that was asked to be loose.
     """
 
     polynomial: Polynomial
@@ -77,7 +79,9 @@ class Expansion:
     concave: Floats
     concave_slope: float
     headroom: float
+    is_concave: bool
     margin: float
+    slack: float = 0.0
 
     @classmethod
     def of(cls, forms: Forms, functions: Sequence[Function], mode: Mode, order: int) -> Expansion:
@@ -110,6 +114,7 @@ class Expansion:
             np.minimum(_greatest(concave.grams[:, SECOND], pairs), 0),
             float(np.linalg.norm(concave.slope)),
             others.headroom,
+            all(function.is_concave for function in functions),
             _MARGIN + _MARGIN_OF_SUMS * (others.size + concave.size),
         )
 
@@ -127,7 +132,8 @@ class Expansion:
         columns = [FIFTH] if order == 4 else [FOURTH, MINUS_FOURTH]
         factors = self.within[:, columns].max(axis=1) / math.factorial(order + 1)
         powers = squares * squares * radii ** (order - 3)
-        return factors.take(self.radii.searchsorted(radii)) * powers + self.margin * (1 + squares)
+        margins = self.margin * (1 + squares) + self.slack
+        return factors.take(self.radii.searchsorted(radii)) * powers + margins
 
 
 class _Sums:

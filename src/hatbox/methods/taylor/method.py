@@ -41,6 +41,15 @@ _FEWEST_DARTS, _MOST_DARTS, _SPARE_DARTS = 64, 1 << 14, 1.05
 
 
 def taylor(problem: Problem, planner: Planner) -> Outcome:
+    return _taylor(problem, is_after_boxes=False)
+
+
+def taylor_after_boxes(problem: Problem, planner: Planner) -> Outcome:
+    """For few axes and few forms, where boxes are tighter if they find bounds at all."""
+    return _taylor(problem, is_after_boxes=True) if len(problem.axes) <= MOST_COUPLED else None
+
+
+def _taylor(problem: Problem, is_after_boxes: bool) -> Outcome:
     graph, axes = problem.graph, len(problem.axes)
     if graph is None or not 1 < axes <= _MOST_AXES or problem.axes.integers or not graph.readings:
         return None
@@ -49,13 +58,15 @@ def taylor(problem: Problem, planner: Planner) -> Outcome:
     except Unreadable:
         return None
     count, pairs = sum(len(each.weights) for each in forms.families), axes * (axes + 1) // 2
-    if (axes <= MOST_COUPLED and count <= _FEW_FORMS * axes) or count * pairs * axes > _MOST_WORK:
+    has_no_data = axes <= MOST_COUPLED and count <= _FEW_FORMS * axes
+    if count * pairs * axes > _MOST_WORK or (has_no_data and not is_after_boxes):
         return None
     functions = [Function(family.function) for family in forms.families]
-    if (mode := find_mode(forms, functions, reading.support)) is None or suits_boxes(graph):
+    mode = find_mode(forms, functions, reading.support)  # which may refuse, before boxes are tried
+    if mode is None or is_after_boxes != (has_no_data or suits_boxes(graph)):
         return None
     order = 4 if pairs**2 < min(_QUARTIC_PAYS * count, _MOST_WORK / count) else 3
-    expansion = Expansion.of(forms, functions, mode, order)
+    expansion = replace(Expansion.of(forms, functions, mode, order), slack=problem.slack)
     quick = graph.like(reading.body, reading.support.axes)
     (log_peak,) = quick.rounded_log(mode.point[:, None])
     if not math.isfinite(log_peak) or (cells := shells(expansion, axes)) is None:
@@ -90,7 +101,9 @@ def _measured(envelope: TaylorEnvelope, graph: Expression) -> Outcome:
         return Declined("the bounds on its curvature are too loose for a hat")
     z = darts.z[darts.is_kept][: _CHECKS[0]]
     logs, (values, errors) = graph.log(envelope.placed(z).T), envelope.by_polynomial(z)
-    if np.any(abs(logs - values) > errors + _ROUNDING):
+    if not np.all(
+        (abs(logs - values) <= errors - envelope.expansion.slack + _ROUNDING) | (errors == np.inf)
+    ):
         return Declined("its linear algebra is lost in rounding")
     return replace(envelope, acceptance=acceptance, tightness=1 - float(is_open.mean()))
 

@@ -17,7 +17,7 @@ from .forms import Forms
 _STEPS, _HALVINGS, _SETTLED = 100, 60, 1e-12
 _SUSPECT = 8  # steps, after which a climb may have no end
 _FLATTEST = 1e-14  # curvature, beside the greatest
-_LEVEL, _BALANCED = 1e-9, 1e-12  # a form's change, and a sum's, beside their terms
+_LEVEL = 1e-9  # a form's change along a line, beside the greatest that it could have
 _FAR = np.array([-1e300, 1e300])
 
 
@@ -42,27 +42,22 @@ class _Sum:
         for function, (_, matrix, offsets, weights) in self.terms:
             _, first, second = function.at(matrix @ x + offsets, 2)
             slope += (weights * first) @ matrix
-            curvature -= matrix.T @ (matrix * (weights * np.nan_to_num(second))[:, None])
+            curvature -= matrix.T @ (
+                matrix * (weights * np.where(np.isfinite(second), second, 0))[:, None]
+            )
         return slope, curvature
 
     def never_falls(self, way: Floats) -> tuple[bool, bool]:
         """Of a concave sum, along a line: whether it never falls, and whether no form moves."""
-        slope, size, is_still = self.linear @ way, abs(self.linear) @ abs(way), True
+        length, is_still = np.linalg.norm(way * self.units), True
+        slope, doubt = self.linear @ way, _LEVEL * np.linalg.norm(self.linear / self.units) * length
         for function, (_, matrix, _, weights) in self.terms:
-            changes, lengths = matrix @ way, np.linalg.norm(matrix / self.units, axis=1)
-            moves = abs(changes) > _LEVEL * lengths * np.linalg.norm(way * self.units)
-            limits = function.at(_FAR, 1)[1][(changes > 0).astype(int)]
-            rises = (
-                np.where(moves, limits, np.where(abs(limits) < 1e100, limits, 0))
-                * weights
-                * changes
-            )
-            slope, size, is_still = (
-                slope + rises.sum(),
-                size + abs(rises).sum(),
-                is_still and not moves.any(),
-            )
-        return bool(slope >= -_BALANCED * size > -np.inf), is_still
+            changes = matrix @ way
+            moves = abs(changes) > _LEVEL * np.linalg.norm(matrix / self.units, axis=1) * length
+            limits = function.at(_FAR, 1)[1][(changes[moves] > 0).astype(int)]
+            slope += (limits * weights[moves]) @ changes[moves]
+            is_still &= not moves.any()
+        return bool(slope >= -doubt), is_still
 
 
 def find_mode(forms: Forms, functions: Sequence[Function], support: Support) -> Mode | None:

@@ -25,7 +25,7 @@ def shells(expansion: Expansion, axes: int) -> Cells | None:
     least, most = expansion.curvatures(edges[1:])
     slope, margin = float(np.linalg.norm(expansion.polynomial.slope)), expansion.margin
     concave = expansion.concave[expansion.radii.searchsorted(edges[1:])]
-    if not expansion.headroom:
+    if expansion.is_concave:
         most = np.minimum(most, concave)
     near = _lines(edges, margin, slope + margin, most, axes - 1)
     start, lean = expansion.headroom + margin, expansion.concave_slope + margin
@@ -34,7 +34,8 @@ def shells(expansion: Expansion, axes: int) -> Cells | None:
     below, other_tilt = _lines(edges, margin, slope + margin, -least, 1 - axes)
     if not (np.all(hi < np.inf) and hi[-1] < min(hi[-2], _NOTHING)):
         return None
-    bounds = Bounds(np.fmax(-below - abs(tilt + other_tilt) / 2, -np.inf), hi, tilt[None])
+    lo = np.fmax(-below - abs(tilt + other_tilt) / 2, -np.inf)
+    bounds = Bounds(lo - expansion.slack, hi + expansion.slack, tilt[None])
     return Cells.of(edges[None, :-1], edges[None, 1:], np.log(np.diff(edges)), bounds)
 
 

@@ -44,45 +44,42 @@ def tilted(problem: Problem, planner: Planner) -> Outcome:
         tilting = Tilting.of(inverse @ inverse.T, low - mean, high - mean)
         if not tilting.margin < _MOST_MARGIN:
             return Declined("floats cannot resolve its normal on so far or so thin a box")
-        return _measured(Supported(graph, reading.support), mean, tilting)
+        support, margin = reading.support, 2 * (tilting.margin + _ROUNDING) + problem.slack
+        facts = Supported(graph, support), PROVEN, "minimax tilting", 0.0, 0.0, 1.0
+        return _measured(TiltedEnvelope(*facts, support, mean, tilting, margin, log_peak=0.0))
     return None
 
 
-def _measured(density: Supported, mean: Floats, tilting: Tilting) -> Outcome:
-    """The envelope, with its height and its acceptance from a pilot run."""
-    method, count = "minimax tilting", len(mean)
-    envelope = TiltedEnvelope(density, PROVEN, method, 0, 0, 1, density.support, mean, tilting, 0)
-    points, _, log_hats = envelope.darts(FIXED_KEY, _PILOT)
-    if not np.count_nonzero(inside := density.support.holds(points)):
+def _measured(envelope: TiltedEnvelope) -> Outcome:
+    """With its height and its acceptance from a pilot run."""
+    tilting, margin, points = (
+        envelope.tilting,
+        envelope.margin,
+        envelope.darts(FIXED_KEY, _PILOT)[0],
+    )
+    if not np.count_nonzero(inside := envelope.support.holds(points)):
         return None
-    deficits = envelope.deficits(points)[1]
-    log_peaks = density.log(points[inside].T) - (log_hats - deficits - tilting.margin)[inside]
+    logs, deficits = envelope.deficits(points[inside])
+    log_peaks = envelope.density.log(points[inside].T) - logs
     if not np.ptp(log_peaks) < _ROUNDING + tilting.margin:
         return Declined("its linear algebra is lost in rounding")
-    log_peak, acceptance = float(np.median(log_peaks)), float((np.exp(-deficits) * inside).mean())
-    log_volume = count * math.log(math.tau) / 2 + np.log(tilting.widths).sum()
-    envelope = replace(
-        envelope,
-        log_mass=float(log_peak + log_volume + tilting.log_bound + envelope.margin),
-        tightness=1 - min(float(envelope.by_axis[kernel.SLACK].sum()), 1),
-        acceptance=acceptance,
-        log_peak=log_peak,
-    )
-    return envelope if acceptance > _LEAST_ACCEPTANCE else None
+    log_peak, passed = float(np.median(log_peaks)), np.exp(-deficits - margin).sum() / _PILOT
+    log_volume = np.log(math.sqrt(math.tau) * tilting.widths).sum()
+    doubt = 2 * margin + envelope.by_axis[kernel.SLACK].sum()
+    log_mass = float(log_peak + log_volume + tilting.log_bound + margin)
+    envelope = replace(envelope, log_mass=log_mass, log_peak=log_peak, tightness=math.exp(-doubt))
+    return replace(envelope, acceptance=float(passed)) if passed > _LEAST_ACCEPTANCE else None
 
 
 @dataclass(frozen=True, eq=False)
 class TiltedEnvelope(Envelope):
-    """`log_peak` is the log-density that the normal would have at its mean."""
+    """`margin` moves the hat up and the squeeze down. `log_peak` is the normal's, at its mean."""
 
     support: Support
     mean: Floats
     tilting: Tilting
+    margin: float
     log_peak: float
-
-    @lazy
-    def margin(self) -> float:
-        return 2 * (self.tilting.margin + _ROUNDING)
 
     @lazy
     def by_axis(self) -> Floats:
