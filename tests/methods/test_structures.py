@@ -1,5 +1,7 @@
 """Each method that reads structure, against the exact laws of the long validation."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from fit import ALARM, assert_share, order_p_value, p_value
@@ -35,7 +37,10 @@ def test_the_draws_follow_the_law_and_the_bounds_hold(name, tightness):
 def test_darts_that_skip_the_rejection_step_are_noticed(name):
     options, _, laws = STRUCTURES[name]
     sampler = hb.Sampler(**options, tightness=0.1)
-    assert fit(sampler.proposals(300_000, rng=0).x, laws, sampler.sample(5000, rng=1)) < ALARM
+    pilot = sampler.sample(5000, rng=1)
+    if "Taylor" in name:  # whose filter is a rejection step too
+        sampler._supply.envelope = dataclasses.replace(envelope_of(sampler), is_term=True)
+    assert fit(sampler.proposals(300_000, rng=0).x, laws, pilot) < ALARM
 
 
 @pytest.mark.parametrize("name", STRUCTURES)

@@ -200,10 +200,14 @@ class Envelope(ABC):
     def log_integral(self) -> Estimate:
         return self.new_log_integral()
 
+    @property
+    def affordable_darts(self) -> int:
+        """At how many an estimate may evaluate the density."""
+        return int(np.clip(_INTEGRAL_SECONDS / self.density.seconds, *_INTEGRAL_DARTS))
+
     def new_log_integral(self) -> Estimate:
         """By the mean of density over hat. That is at most 1, so its error can be trusted."""
-        count = int(np.clip(_INTEGRAL_SECONDS / self.density.seconds, *_INTEGRAL_DARTS))
-        points, _, log_hats = self.darts(FIXED_KEY, count)
+        points, _, log_hats = self.darts(FIXED_KEY, self.affordable_darts)
         shares = np.exp(np.fmax(self.density.log(points.T) - log_hats, -np.inf))
         return Estimate.of_shares(self.log_mass, shares)
 

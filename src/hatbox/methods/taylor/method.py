@@ -11,7 +11,14 @@ from numpy.typing import NDArray
 
 from ...engine.bits import Streams, generators, new_key
 from ...engine.boxes import BoxTable
-from ...engine.driver import ALL_ACCEPTED, DrawTable, Undecided, full_blocks, refuse_if_futile
+from ...engine.driver import (
+    ALL_ACCEPTED,
+    DrawTable,
+    Indices,
+    Undecided,
+    full_blocks,
+    refuse_if_futile,
+)
 from ...graph.passes.scales import Unreadable
 from ...search.cells import Cells, log_sum
 from ...summary.law import Estimate
@@ -34,7 +41,7 @@ _MOST_AXES, _MOST_WORK = 100, 4e10  # the work is in products, for the expansion
 _FEW_FORMS = 4  # for each axis: such a density has no data, and boxes suit it better
 _QUARTIC_PAYS = 60  # entries of the polynomial's matrix that take as long as one form's value
 _DART, _ENTRY = 10, 0.1  # operations for each axis of a dart, and each such entry
-_PILOT, _LEAST_ACCEPTANCE = 4000, 1e-3
+_PILOT, _PILOT_OF_AN_INTEGRAL, _LEAST_ACCEPTANCE = 10_000, 1 << 16, 1e-3
 _CHECK_SECONDS, _CHECKS = 0.02, (8, 400)  # nominal; the fewest and the most values of the density
 _ROUNDING, _CLOSE = 1e-6, 1e-4  # as logarithms: of the graph, and a remainder that is no matter
 _FEWEST_DARTS, _MOST_DARTS, _SPARE_DARTS = 64, 1 << 14, 1.05
@@ -84,6 +91,7 @@ def _taylor(problem: Problem, is_after_boxes: bool) -> Outcome:
         float(log_peak),
         expansion,
         cells,
+        problem.needs_proof,
         pieces=len(cells),
     )
     return _measured(envelope, graph)
@@ -91,38 +99,51 @@ def _taylor(problem: Problem, is_after_boxes: bool) -> Outcome:
 
 def _measured(envelope: TaylorEnvelope, graph: Expression) -> Outcome:
     """With its acceptance from a pilot run, at which the graph must be where the proof puts it."""
-    darts = _Filter(envelope, 1).darts(np.random.default_rng(0), _PILOT)
+    darts = _Table(envelope).darts(np.random.default_rng(0), _PILOT)
     is_open, count = darts.is_kept & ~darts.is_sure, _CHECK_SECONDS / envelope.density.seconds
     asked = np.flatnonzero(is_open)[: int(np.clip(count, *_CHECKS))]
     logs = envelope.density.log(envelope.placed(darts.z[asked]).T)
     passed = np.count_nonzero(darts.log_heights[asked] < logs) / max(len(asked), 1)
-    acceptance = float(np.mean((darts.is_kept & darts.is_sure) + passed * is_open))
-    if acceptance < _LEAST_ACCEPTANCE:
+    accepted = float(np.mean((darts.is_kept & darts.is_sure) + passed * is_open))
+    if accepted < _LEAST_ACCEPTANCE:
         return Declined("the bounds on its curvature are too loose for a hat")
     z = darts.z[darts.is_kept][: _CHECKS[0]]
     logs, (values, errors) = graph.log(envelope.placed(z).T), envelope.by_polynomial(z)
-    if not np.all(
-        (abs(logs - values) <= errors - envelope.expansion.slack + _ROUNDING) | (errors == np.inf)
-    ):
+    errors += _ROUNDING - envelope.expansion.slack
+    if not np.all((abs(logs - values) <= errors) | (errors == np.inf)):
         return Declined("its linear algebra is lost in rounding")
-    return replace(envelope, acceptance=acceptance, tightness=1 - float(is_open.mean()))
+    survival = 1.0 if envelope.is_term else float(darts.is_kept.mean())
+    tightness = 1 - float(is_open.mean()) / survival
+    return replace(envelope, acceptance=accepted / survival, tightness=tightness, survival=survival)
 
 
 @dataclass(frozen=True, eq=False)
 class TaylorEnvelope(Envelope):
-    """`cells` are of the radius in whitened coordinates, and are measured from `log_peak`."""
+    """The lower of a radial hat and the polynomial plus its remainder.
+
+    Attributes
+    ----------
+    log_mass
+        That of the radial hat, of whose darts a share of `survival` lie under the other one too.
+    cells
+        Of the radius in whitened coordinates, measured from `log_peak`.
+    is_term
+        Whether it is a term of a mixture. Its mass must be known, so its hat is the radial one.
+    """
 
     support: Support
     mode: Mode
     log_peak: float
     expansion: Expansion
     cells: Cells
+    is_term: bool
+    survival: float = 1.0
 
     @property
     def efficiency(self) -> float:
         operations = _DART * len(self.axes) + _ENTRY * self.expansion.polynomial.higher.size
         dart = operations * SECONDS_PER_OPERATION / self.density.seconds
-        return self.acceptance / min(dart + 1 - self.tightness, 1)
+        return self.acceptance / (dart / self.survival + 1 - self.tightness)
 
     def placed(self, z: Floats) -> Floats:
         return z @ self.mode.whitening + self.mode.point
@@ -143,28 +164,32 @@ class TaylorEnvelope(Envelope):
         )
         cells = self.cells[self.cells.high[0].searchsorted(radii)]
         lo, hi = cells.log_bounds(radii[None]) + self.log_scales(radii)
-        lo = np.fmax(lo, np.subtract(*self.by_polynomial(np.nan_to_num(z))))
-        return np.array([np.where(self.support.holds(points.T), np.fmin(lo, hi), -np.inf), hi])
+        values, errors = self.by_polynomial(np.nan_to_num(z))
+        hi = hi if self.is_term else np.fmin(hi, values + errors)
+        bounds, inside = (
+            [np.fmin(np.fmax(lo, values - errors), hi), hi],
+            self.support.holds(points.T),
+        )
+        return np.where([inside, inside | self.is_term], bounds, -np.inf)
 
     def new_table(self, with_squeeze: bool) -> DrawTable:
-        return _Filter(self, math.inf if with_squeeze else 0)
-
-    def table_of_a_term(self) -> DrawTable:
-        return _Filter(self, 1)
-
-    def measured_acceptance(self) -> float:
-        return math.exp(self.log_integral.value - self.log_mass)
+        return _Table(self, with_squeeze)
 
     def new_log_integral(self) -> Estimate:
-        """By the polynomial, where that is close enough."""
-        darts = _Filter(self, 0).darts(np.random.default_rng(FIXED_KEY), _MOST_DARTS * 4)
-        values, errors = self.by_polynomial(darts.z)
-        shares = np.exp(values - darts.log_hats) * self.support.holds(self.placed(darts.z))
+        """Over darts of the radial hat: by the polynomial, or the density where that is unsure."""
+        table = _Table(replace(self, is_term=True), with_squeeze=False)
+        darts = table.darts(np.random.default_rng(FIXED_KEY), _PILOT_OF_AN_INTEGRAL)
+        (values, errors), points = self.by_polynomial(darts.z), self.placed(darts.z)
+        shares = np.exp(values - darts.log_hats) * self.support.holds(points)
         doubt = float(np.mean(shares * np.expm1(errors)) / shares.mean())
         if not doubt < _CLOSE:
-            return super().new_log_integral()
+            some = slice(self.affordable_darts)
+            shares, doubt = np.exp(self.density.log(points[some].T) - darts.log_hats[some]), 0.0
         log, error = Estimate.of_shares(self.log_mass, shares)
         return Estimate(log, error + doubt)
+
+    def measured_acceptance(self) -> float:
+        return self.acceptance
 
 
 class _Darts(NamedTuple):
@@ -177,17 +202,13 @@ class _Darts(NamedTuple):
     is_kept: np.ndarray
 
 
-class _Filter(DrawTable):
-    """A radius, a direction, and a look at the polynomial.
+class _Table(DrawTable):
+    """A radius, a direction, and a look at the polynomial."""
 
-    `tries` is for each row: 1, or infinity, or 0 to leave every dart undecided.
-    """
-
-    def __init__(self, envelope: TaylorEnvelope, tries: float):
-        self._envelope, self._tries = envelope, tries
-        self._radii = BoxTable(envelope.cells if tries else envelope.cells.without_squeeze())
-        self._survival = min(envelope.acceptance + (1 - envelope.tightness) / 2, 1)
-        self.acceptance = envelope.acceptance / (self._survival if tries > 1 else 1)
+    def __init__(self, envelope: TaylorEnvelope, with_squeeze: bool = True):
+        self._envelope, self._with_squeeze = envelope, with_squeeze
+        self._radii = BoxTable(envelope.cells if with_squeeze else envelope.cells.without_squeeze())
+        self.acceptance = envelope.acceptance
 
     def darts(self, rng: np.random.Generator, count: int) -> _Darts:
         envelope = self._envelope
@@ -197,41 +218,38 @@ class _Filter(DrawTable):
         z *= radii / np.sqrt(np.einsum("ij,ij->i", z, z))[:, None]
         darts = _Darts(z, *np.empty((2, count)), *np.ones((2, count), bool))
         log_heights, log_hats = logs + envelope.log_scales(radii[rows, 0])
-        darts.log_heights[rows], darts.log_hats[rows], darts.is_sure[rows] = (
-            log_heights,
-            log_hats,
-            False,
-        )
-        if self._tries:
+        darts.is_sure[rows] = False
+        if self._with_squeeze or not envelope.is_term:
             values, errors = envelope.by_polynomial(z.take(rows, axis=0))
-            darts.is_sure[rows] = log_heights < values - errors
+            darts.is_sure[rows] = self._with_squeeze & (log_heights < values - errors)
             darts.is_kept[rows] = ~(log_heights >= values + errors)
+            log_hats = np.fmin(log_hats, values + errors)
             if envelope.support.limited:
                 darts.is_kept[:] &= envelope.support.holds(envelope.placed(z))
+        darts.log_heights[rows], darts.log_hats[rows] = log_heights, log_hats
         return darts
+
+    def _next(self, rng: np.random.Generator, wanted: int) -> tuple[_Darts, Indices]:
+        """Some darts, and the places of at most so many that lie under the hat."""
+        if self._envelope.is_term:
+            return self.darts(rng, count := min(wanted, _MOST_DARTS)), np.arange(count)
+        needed = _SPARE_DARTS * wanted / self._envelope.survival
+        darts = self.darts(rng, int(np.clip(needed, _FEWEST_DARTS, _MOST_DARTS)))
+        return darts, np.flatnonzero(darts.is_kept)[:wanted]
 
     @np.errstate(all="ignore")
     def propose(self, streams: Streams, out: NDArray[Any]) -> Undecided:
-        found, in_vain = [], 0
+        found, in_vain, (point, whitening) = [], 0, self._envelope.mode
         for done, end, rng in generators(streams, len(out)):
             while done < end:
-                count = end - done
-                if self._tries > 1:
-                    count = max(int(_SPARE_DARTS * count / self._survival), _FEWEST_DARTS)
-                darts = self.darts(rng, count := min(count, _MOST_DARTS))
-                used = (
-                    np.flatnonzero(darts.is_kept)[: end - done]
-                    if self._tries > 1
-                    else np.arange(count)
-                )
-                part = out[done : done + len(used)]
-                np.matmul(darts.z.take(used, axis=0), self._envelope.mode.whitening, out=part)
-                part += self._envelope.mode.point
-                is_kept = darts.is_kept[used]
+                darts, used = self._next(rng, end - done)
+                part, is_kept = out[done : done + len(used)], darts.is_kept[used]
+                np.matmul(darts.z.take(used, axis=0), whitening, out=part)
+                part += point
                 rows = np.flatnonzero(is_kept & ~darts.is_sure[used])
                 logs = darts.log_heights[used[rows]], darts.log_hats[used[rows]]
                 found.append((done + rows, *logs, done + np.flatnonzero(~is_kept)))
-                done, in_vain = done + len(used), 0 if len(used) else in_vain + count
-                refuse_if_futile(in_vain, self._survival)
+                done, in_vain = done + len(used), 0 if len(used) else in_vain + len(darts.z)
+                refuse_if_futile(in_vain, self._envelope.survival)
         parts: list[Any] = [*map(np.concatenate, zip(*found, strict=True))]
         return Undecided(*parts) if found else ALL_ACCEPTED
