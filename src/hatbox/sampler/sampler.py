@@ -60,7 +60,7 @@ class Sampler(Summaries):
         Whether an untraceable `f(v)`, or a function of blocks, may be called on arrays with a
         point in each row.
     tightness
-        The share of the hat that the squeeze should fill. It affects speed alone.
+        The share of the hat that the squeeze should fill. It never changes the law of the draws.
     proposal
         Your own proposal in place of the automatic hat: a SciPy distribution, "uniform" or a
         `Proposal`.
