@@ -3,7 +3,7 @@
 In whitened coordinates z, form i is c[i] + a[i] @ z. On a ball of radius r it stays within r |a[i]|
 of c[i], where a `Table` bounds its function's derivatives. Along a unit vector u, the sum of those
 bounds times (a[i] @ u)**2 is at most the greatest eigenvalue of a weighted Gram matrix. Higher
-powers of a[i] @ u are bounded by |a[i]| until a square is left.
+powers of a[i] @ u are bounded by |a[i]| until a square is left, or with few forms a fourth power.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ from .mode import Mode
 # In units of the typical radius, which is about the root of the number of axes.
 _RADII = np.array([0.5, 0.75, 1, 1.2, 1.45, 1.75, 2.1, 2.6, 3.5, 5, 8, 16, 64, 1024, np.inf])
 _FINE = 8  # the radius out to which a table's cells are fine
+_HIGHER, _SMALL = [FOURTH, MINUS_FOURTH, FIFTH], 2e8  # and the work at which they get finer bounds
 _AT_ONCE = 1 << 17  # numbers
 _MARGIN, _MARGIN_OF_SUMS = 1e-9, 1e-13  # of an eigenvalue, and of the sizes of a sum's terms
 
@@ -87,7 +88,8 @@ class Expansion:
     def of(cls, forms: Forms, functions: Sequence[Function], mode: Mode, order: int) -> Expansion:
         axes = len(mode.point)
         radii, pairs = _RADII * math.sqrt(axes + 1), np.array(np.triu_indices(axes))
-        sums = [_Sums(radii, pairs, order) for _ in range(2)]  # of the others, and the concave ones
+        is_small = sum(len(each.weights) for each in forms.families) * pairs.size**2 < _SMALL
+        sums = [_Sums(radii, pairs, order, is_small) for _ in range(2)]  # the second is concave
         for function, (_, matrix, offsets, weights) in zip(functions, forms.families, strict=True):
             centres = matrix @ mode.point + offsets
             at = centres.argsort()  # which makes the look-ups faster
@@ -97,7 +99,10 @@ class Expansion:
         others, concave = sums
         concave.slope += mode.whitening @ forms.linear
         grams, powers = others.grams + concave.grams, others.powers + concave.powers
-        hessian = others.hessian + concave.hessian
+        hessian, within = others.hessian + concave.hessian, _greatest(grams, pairs)
+        if is_small:
+            finer = within[:_FINE, _HIGHER], _on_the_sphere(others.quartics + concave.quartics, pairs)
+            within[:_FINE, _HIGHER] = np.minimum(*finer)
         factorials = np.repeat([6, 24], [axes, len(powers[0]) - axes])
         polynomial = Polynomial(
             pairs, others.slope + concave.slope, hessian / 2, powers / factorials
@@ -108,7 +113,7 @@ class Expansion:
         return cls(
             polynomial,
             radii,
-            _greatest(grams, pairs),
+            within,
             (-float(_greatest(-hessian, pairs)), float(_greatest(hessian, pairs))),
             float(third) * (1 + _MARGIN),
             np.minimum(_greatest(concave.grams[:, SECOND], pairs), 0),
@@ -139,12 +144,13 @@ class Expansion:
 class _Sums:
     """Over some forms. A symmetric matrix is held as its multiples of the products of pairs."""
 
-    def __init__(self, radii: Floats, pairs: Indices, order: int):
+    def __init__(self, radii: Floats, pairs: Indices, order: int, is_small: bool):
         axes, count = pairs.max() + 1, pairs.shape[1]
         self._radii, self._pairs, self._order = radii, pairs, order
         self.slope, self.hessian = np.zeros(axes), np.zeros(count)
         self.powers = np.zeros((count, axes + count * (order == 4)))
         self.grams = np.zeros((len(radii), FIFTH + 1, count))
+        self.quartics = np.zeros((_FINE * is_small, len(_HIGHER), count, count))
         self.headroom = self.size = 0.0
 
     def add(self, function: Function, rows: Floats, centres: Floats, weights: Floats) -> None:
@@ -168,13 +174,29 @@ class _Sums:
         reaches = self._radii[:, None] * lengths + _MARGIN_OF_SUMS * abs(centres)
         bounds = table.maxima(centres - reaches, centres + reaches)
         np.maximum(bounds, [-np.inf, 0, -np.inf, 0, 0], out=bounds)
-        bounds *= weights[:, None] * lengths[:, None] ** [0, 2, 0, 2, 3]
+        bounds *= weights[:, None] * lengths[:, None] ** [0, 0, 0, 0, 1]
+        for quartics, factors in zip(self.quartics, bounds[..., _HIGHER], strict=False):
+            quartics += (squares * factors.T[:, None]) @ squares.T
+        bounds[..., _HIGHER] *= lengths[:, None] ** 2
         self.grams += (squares @ bounds).transpose(0, 2, 1)
 
 
 def _counts(pairs: Indices) -> Floats:
     """How often each pair occurs in a symmetric matrix."""
     return 2.0 - (pairs[0] == pairs[1])
+
+
+def _on_the_sphere(quartics: Floats, pairs: Indices) -> Floats:
+    """A bound on q @ quartic @ q for unit vectors.
+
+    On those, the squares add up to 1, so the matrix may shed its top eigenvalue along their sum.
+    """
+    roots, trace = np.sqrt(_counts(pairs)), 1.0 * (pairs[0] == pairs[1])
+    is_finite, axes = np.array(np.isfinite(quartics).all(axis=(-2, -1))), trace.sum()
+    matrices = np.where(is_finite[..., None, None], quartics, 0) / roots / roots[:, None]
+    shares = (matrices @ trace @ trace / axes**2)[..., None, None]
+    values = np.linalg.eigvalsh(matrices - shares * (np.outer(trace, trace) - np.eye(len(trace))))
+    return np.where(is_finite, values[..., -1] + _MARGIN * abs(values).max(axis=-1), np.inf)
 
 
 def _greatest(packed: Floats, pairs: Indices) -> Floats:

@@ -75,9 +75,9 @@ def propose(
                 y = mean + _truncated(rng, axes[LOW, k] - mean, axes[HIGH, k] - mean)
                 x = axes[MEAN, k] + axes[WIDTH, k] * y
                 out[row, np.uint64(order[k])] = min(max(x, axes[FIRST, k]), axes[LAST, k])
-                z, later, column = y - shifts[k], shifts[k + 1 :], columns[k, k + 1 :]
-                for j in range(len(later)):
-                    later[j] += column[j] * z
+                z = y - shifts[k]
+                for later in range(np.uint64(k + 1), np.uint64(len(order))):
+                    shifts[later] += columns[k, later] * z
             depths[row] = REJECTED if least > depth else ACCEPTED if depth > most else depth
             if not tries:
                 depths[row] = depth
