@@ -182,7 +182,8 @@ def accept(
             violations.append(Violations(points[part][above], logs[above], log_hats[part][above]))
         if advance is not None:
             advance(len(logs) - int(np.count_nonzero(fails[part])))
-    return np.union1d(rows[fails], rejected) if len(rejected) else rows.compress(fails)
+    failed = rows.compress(fails)
+    return np.sort(np.concatenate([failed, rejected])) if len(rejected) else failed
 
 
 def _deliver(darts: NDArray[Any], owners: Indices, rejected: Indices, out: NDArray[Any]) -> Indices:

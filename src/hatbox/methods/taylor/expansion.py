@@ -101,7 +101,10 @@ class Expansion:
         grams, powers = others.grams + concave.grams, others.powers + concave.powers
         hessian, within = others.hessian + concave.hessian, _greatest(grams, pairs)
         if is_small:
-            finer = within[:_FINE, _HIGHER], _on_the_sphere(others.quartics + concave.quartics, pairs)
+            finer = (
+                within[:_FINE, _HIGHER],
+                _on_the_sphere(others.quartics + concave.quartics, pairs),
+            )
             within[:_FINE, _HIGHER] = np.minimum(*finer)
         factorials = np.repeat([6, 24], [axes, len(powers[0]) - axes])
         polynomial = Polynomial(

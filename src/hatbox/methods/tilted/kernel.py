@@ -1,4 +1,4 @@
-"""Darts of a tilted normal. A table of each axis's deficit decides nearly all, and early."""
+"""Darts of a tilted normal. A table of each axis's deficit decides nearly all of them."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from ...engine.driver import Floats, Indices
 
 ACCEPTED, REJECTED = -1.0, -2.0  # in place of the depth of a dart that is decided
 
-# The rows of `axes`. The table starts at a mean of START, and has DENSITY nodes for each unit.
-TILT, LOW, HIGH, START, DENSITY, SLACK, MEAN, WIDTH, FIRST, LAST = range(10)
+# The columns of `axes`. The table starts at a mean of START, and has DENSITY nodes for each unit.
+TILT, LOW, HIGH, START, DENSITY, SLACK, MEAN, WIDTH, FIRST, LAST, NORMALS = range(11)
 
+_TILE = 128  # darts that go through the axes together
 _SHORT, _LEVEL = 2.0, 2.4  # a length, and a difference of squares, that suit a uniform proposal
 
 
@@ -38,48 +39,94 @@ def _truncated(rng: np.random.Generator, low: float, high: float) -> float:
             return side * z
 
 
+@jit.inner
+def _judge(means: Floats, axis: Floats, table: Floats, least: Floats, most: Floats) -> None:
+    """Add bounds on one axis's deficit.
+
+    It is convex, with a curvature of at most 1, so it lies below the table's chords, and by no
+    more than the slack.
+    """
+    start, density, slack, last = axis[START], axis[DENSITY], axis[SLACK], len(table) - 2.0
+    for dart in range(len(means)):
+        place = (means[dart] - start) * density
+        node = np.int32(min(max(place, 0.0), last))
+        left, right = table[np.uint32(node)], table[np.uint32(node + 1)]
+        chord = left + (right - left) * (place - node)
+        is_inside = (0 <= place) & (place <= last)
+        least[dart] += max(chord - slack, 0.0) if is_inside else 0.0
+        most[dart] += chord if is_inside else np.inf
+
+
+@jit.inner
+def _truncate(
+    rng: np.random.Generator,
+    normals: Floats,
+    axis: Floats,
+    means: Floats,
+    y: Floats,
+    queue: Indices,
+) -> None:
+    """Try a few ready normals for each dart, with no branch to mispredict, and then the slow way."""
+    low, high, count, used = axis[LOW], axis[HIGH], len(means), 0
+    for dart in range(count):
+        queue[dart] = dart
+    while count and used + count <= len(normals):
+        waiting, count = count, 0
+        for index in range(waiting):
+            dart = np.uint64(queue[index])
+            y[dart] = means[dart] + normals[np.uint64(used + index)]
+            queue[np.uint64(count)] = dart
+            count += (y[dart] < low) | (y[dart] > high)
+        used += waiting
+    for index in range(count):
+        dart = np.uint64(queue[index])
+        y[dart] = means[dart] + _truncated(rng, low - means[dart], high - means[dart])
+
+
 @jit.kernel
 def propose(
     rng: np.random.Generator,
-    tries: int,
+    normals: Floats,
     order: Indices,
     axes: Floats,
-    columns: Floats,
+    couplings: Floats,
     table: Floats,
     margin: float,
     depths: Floats,
     out: Floats,
 ) -> None:
-    """Fill each row with the first of so many darts that may be accepted, and give its depth.
+    """Write a dart to each row, and a verdict over its depth if the table gives one.
 
-    With no tries, one dart is thrown and left undecided. A deficit is convex, with a curvature of
-    at most 1, so it lies below the table's chords, and by no more than the slack.
+    `axes` has a row for each. `normals` has NORMALS of them for each dart, along each axis.
     """
-    shifts, last = np.empty(len(order)), table.shape[1] - 1
-    for row in range(len(out)):
-        for _ in range(max(tries, 1)):
-            depth, least, most = rng.standard_exponential(), 0.0, 2 * margin
-            shifts.fill(0.0)
-            for k in range(len(order)):
-                mean = axes[TILT, k] + shifts[k]
-                place = (mean - axes[START, k]) * axes[DENSITY, k]
-                if 0 <= place < last:
-                    node = np.uint64(place)
-                    start = table[k, node]
-                    chord = start + (table[k, node + np.uint64(1)] - start) * (place - node)
-                    least, most = least + max(chord - axes[SLACK, k], 0.0), most + chord
-                else:
-                    most = np.inf
-                if least > depth and tries:
-                    break
-                y = mean + _truncated(rng, axes[LOW, k] - mean, axes[HIGH, k] - mean)
-                x = axes[MEAN, k] + axes[WIDTH, k] * y
-                out[row, np.uint64(order[k])] = min(max(x, axes[FIRST, k]), axes[LAST, k])
-                z = y - shifts[k]
-                for later in range(np.uint64(k + 1), np.uint64(len(order))):
-                    shifts[later] += columns[k, later] * z
-            depths[row] = REJECTED if least > depth else ACCEPTED if depth > most else depth
-            if not tries:
-                depths[row] = depth
-            if depths[row] != REJECTED:
-                break
+    z, work = np.empty((len(order), _TILE)), np.empty((4, _TILE))
+    queue, used = np.empty(_TILE, np.int64), 0
+    for start in range(0, len(out), _TILE):
+        count, part = min(_TILE, len(out) - start), out[start:]
+        means, y, least, most = work[0, :count], work[1, :count], work[2, :count], work[3, :count]
+        work.fill(0.0)
+        for k in range(len(order)):
+            axis, column = axes[k], np.uint64(order[k])
+            means.fill(axis[TILT])
+            for earlier in range(k):
+                coupling = couplings[k, earlier]
+                for dart in range(count):
+                    means[dart] += coupling * z[earlier, dart]
+            _judge(means, axis, table[k], least, most)
+            ready = int(axis[NORMALS] * count)
+            _truncate(rng, normals[used : used + ready], axis, means, y, queue)
+            used += ready
+            tilt, mean, width, first, last = (
+                axis[TILT],
+                axis[MEAN],
+                axis[WIDTH],
+                axis[FIRST],
+                axis[LAST],
+            )
+            for dart in range(count):
+                z[k, dart] = y[dart] - (means[dart] - tilt)
+                part[dart, column] = min(max(mean + width * y[dart], first), last)
+        for dart in range(count):
+            depth = depths[start + dart]
+            verdict = ACCEPTED if depth > most[dart] + 2 * margin else depth
+            depths[start + dart] = REJECTED if depth < least[dart] - margin else verdict

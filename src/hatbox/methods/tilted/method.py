@@ -21,11 +21,13 @@ from ...target.reading import Support, Supported
 from ..cells.multivariate import suits_boxes
 from ..envelope import FIXED_KEY, Declined, Envelope, Outcome, Planner
 from ..gaussian.method import systems
+from ..normals import fill_with_normals
 from . import kernel
 from .tilting import Tilting
 
 _NODES, _REACH = 256, 8.0  # of an axis's table, and its half-width in spreads
-_TRIES = 32  # for a row, before the driver gets a turn
+_AT_ONCE = 1 << 17  # coordinates
+_WORTH_TRYING = 0.2  # the chance that a plain normal falls between an axis's ends
 _PILOT, _LEAST_ACCEPTANCE = 500, 1e-3
 _ROUNDING, _MOST_MARGIN = 1e-6, 1e-3  # as logarithms: of the density, and of the bound
 
@@ -83,12 +85,14 @@ class TiltedEnvelope(Envelope):
 
     @lazy
     def by_axis(self) -> Floats:
-        """The rows that the kernel names."""
+        """A row for each quantity that the kernel names."""
         tilting = self.tilting
         step = 2 * _REACH * np.maximum(tilting.spreads, _ROUNDING) / _NODES
         table = tilting.touches - step * _NODES / 2, 1 / step, step * step / 8
         normal = self.mean[tilting.order], tilting.widths, *self.support.ends[:, tilting.order]
-        return np.array([tilting.tilts, tilting.low, tilting.high, *table, *normal])
+        chances = np.exp(tilting.logs)
+        normals = np.where(chances > _WORTH_TRYING, 1.3 / chances, 0)
+        return np.array([tilting.tilts, tilting.low, tilting.high, *table, *normal, normals])
 
     @lazy
     def _whitening(self) -> Floats:
@@ -109,10 +113,7 @@ class TiltedEnvelope(Envelope):
         return np.where(holds, bounds, -np.inf)
 
     def new_table(self, with_squeeze: bool) -> DrawTable:
-        return _Table(self, _TRIES * with_squeeze).expecting(min(self.acceptance * _TRIES, 1))
-
-    def table_of_a_term(self) -> DrawTable:
-        return _Table(self, 1).expecting(self.acceptance)
+        return _Table(self, with_squeeze).expecting(self.acceptance)
 
     def new_log_integral(self) -> Estimate:
         count = max(_PILOT * 2000 // len(self.mean), 20 * _PILOT)
@@ -123,20 +124,28 @@ class TiltedEnvelope(Envelope):
 
 class _Table(DrawTable):
     @np.errstate(all="ignore")
-    def __init__(self, envelope: TiltedEnvelope, tries: int):
+    def __init__(self, envelope: TiltedEnvelope, with_squeeze: bool):
         tilting, by_axis = envelope.tilting, envelope.by_axis
         nodes = by_axis[kernel.START] + np.arange(_NODES + 1)[:, None] / by_axis[kernel.DENSITY]
-        columns, table = tilting.couplings.T.copy(), tilting.deficits(nodes).T.copy()
-        self._envelope, self._tries = envelope, tries
-        self._arguments = tilting.order, by_axis, columns, table, envelope.margin
+        table, margin = (
+            tilting.deficits(nodes).T.copy(),
+            envelope.margin if with_squeeze else np.inf,
+        )
+        self._envelope, self._with_squeeze = envelope, with_squeeze
+        self.arguments = tilting.order, by_axis.T.copy(), tilting.couplings, table, margin
+        self._normals = by_axis[kernel.NORMALS].sum()
 
     @np.errstate(all="ignore")
     def propose(self, streams: Streams, out: NDArray[Any]) -> Undecided:
         envelope, depths = self._envelope, np.empty(len(out))
-        jit.expect(20 * out.size / envelope.acceptance ** bool(self._tries))
-        for start, end, rng in generators(streams, len(out)):
-            kernel.propose(rng, self._tries, *self._arguments, depths[start:end], out[start:end])
-        if self._tries and envelope.support.tests:
+        jit.expect(out.size * (20 + out.shape[1] / 4))
+        step = max(_AT_ONCE // out.shape[1], 1)
+        for first, end, rng in generators(streams, len(out)):
+            rng.standard_exponential(out=depths[first:end])
+            for part in (slice(at, min(at + step, end)) for at in range(first, end, step)):
+                fill_with_normals(rng, normals := np.empty(int(self._normals * len(out[part])) + 1))
+                kernel.propose(rng, normals, *self.arguments, depths[part], out[part])
+        if self._with_squeeze and envelope.support.tests:
             kept = np.flatnonzero(depths != kernel.REJECTED)
             depths[kept[~envelope.support.holds(out[kept])]] = kernel.REJECTED
         rows = np.flatnonzero(depths >= 0)
