@@ -100,6 +100,26 @@ def test_the_gibbs_sampler_agrees_with_independent_draws():
     np.testing.assert_allclose(chain.std(axis=0), exact.std(axis=0), rtol=0.2)
 
 
+def test_the_gibbs_step_that_is_not_conjugate():
+    example = run("gibbs")
+    shapes, decays = np.linspace(0.3, 12, 300)[:, None], np.linspace(0.01, 1.2, 300)
+    logs = stats.nbinom.logpmf(example["counts"][:, None, None], shapes, decays / (1 + decays))
+    masses = special.softmax(logs.sum(axis=0) - shapes / 10 - decays)
+    batch_means = example["chain"][400:].reshape(28, -1).mean(axis=1)
+    assert abs(batch_means.mean() - (masses * shapes).sum()) < 6.5 * stats.sem(batch_means)
+
+
+def test_the_photons_that_get_through_unscattered():
+    example = run("transport")
+    k, spectrum = example["SOURCE"], example["spectrum"]
+    log = np.log1p(2 * k)  # the total cross-section, over Thomson's, in closed form
+    first = (1 + k) / k**2 * (2 * (1 + k) / (1 + 2 * k) - log / k)
+    total = 0.75 * (first + log / (2 * k) - (1 + 3 * k) / (1 + 2 * k) ** 2)
+    unscattered = np.arange(example["PHOTONS"]) < np.sum(spectrum == k)
+    assert_share(unscattered, np.exp(-example["THOMSON"] * total * example["THICKNESS"]))
+    assert example["CUTOFF"] <= spectrum.min() < 0.1
+
+
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
 

@@ -2,7 +2,7 @@
 
 from .dice import Dice
 from .errors import HatboxError, HatboxWarning
-from .sampler import Proposal, Proposals, Sampler, sample
+from .sampler import Given, Proposal, Proposals, Sampler, sample
 from .summary.report import Report
 from .target.blocks import Ordered, Simplex, Vector
 
@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Dice",
+    "Given",
     "HatboxError",
     "HatboxWarning",
     "Ordered",

@@ -47,8 +47,8 @@ CHECKING: list[Method] = [probed_cells, gaussian_by_checks, fitted]
 _BUDGET = 30 * SECOND  # of one set-up, with all its parts
 
 # Acceptances of a proven envelope: good enough without a look at a checked one, and of any use.
-_GOOD, _USABLE = 0.06, 1e-3
-_PRICE_OF_A_PROOF = 15  # times the proposals of a checked envelope
+_GOOD, _USABLE = 0.11, 1e-3
+_PRICE_OF_A_PROOF = 8  # times the proposals of a checked envelope
 _STARTS = 16  # from a loose envelope, for the search that follows
 
 

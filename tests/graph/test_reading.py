@@ -8,7 +8,7 @@ from hatbox.graph import Program, apply, constant, variable
 from hatbox.graph.node import combine
 from hatbox.graph.passes.affine import Affine
 from hatbox.graph.passes.constraints import as_box
-from hatbox.graph.passes.convexity import is_concave
+from hatbox.graph.passes.convexity import concave_where
 from hatbox.graph.passes.scales import Scales
 from hatbox.graph.passes.summands import summands
 from hatbox.target.reading import readings
@@ -121,8 +121,9 @@ def test_what_is_called_concave_lies_above_its_chords():
         lambda a, name=name: apply(name, a, X[0] / 2)
         for name in ("logaddexp", "maximum", "minimum", "add")
     ]
-    for _ in range(1500):
-        if is_concave(node := grown(rng, X[0] * rng.normal() + 1, steps, 3)):
+    steps += [lambda a, power=power: a**power for power in (-2, 0.5, 1.5, 3)]
+    for _ in range(2500):
+        if concave_where(node := grown(rng, X[0] * rng.normal() + 1, steps, 3), 1) is not None:
             left, right = rng.normal(size=(2, 1, 100)) * 2
             chords, concave = (at(node, left) + at(node, right)) / 2, concave + 1
             assert not np.any(at(node, (left + right) / 2) < chords - 1e-9 * (1 + abs(chords))), (

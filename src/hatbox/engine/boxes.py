@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy import uint64
 
 from .. import jit
+from ..lazy import lazy
 from ..search.cells import Cells
 from . import alias
 from .bits import BUFFER, Streams, Words, as_uniform, fill_words, new_lanes, next_stretch
@@ -45,6 +48,12 @@ class BoxTable(DrawTable):
             self._records[:, column::_PER_AXIS] = values.T
         self._log_hats = boxes.hi
 
+    @lazy
+    def arguments(self) -> tuple[Any, ...]:
+        """For a single dart: what `box_of`, `log_height_in` and `position_in` read."""
+        heights = np.column_stack([self._log_hats, self._kept])
+        return self._table, self._groups, self._records, heights, self._is_whole
+
     def propose(self, streams: Streams, out: Floats) -> Undecided:
         return self.propose_in(np.empty(0, np.int64), streams, out)
 
@@ -64,6 +73,49 @@ class BoxTable(DrawTable):
         log_hats = self._log_hats.take(boxes) + _rises(self._records, boxes, rows, out)
         shares = (words + 0.5) * 2.0**-53 / self._kept.take(boxes)
         return Undecided(rows, log_hats + np.log(shares), log_hats)
+
+
+@jit.leaf
+def box_of(table: Words, groups: Indices, group: int, word: uint64) -> uint64:
+    own = uint64(group)
+    return uint64(groups[own, 2]) + alias.pick(table, groups[own, 0], groups[own, 1], word)
+
+
+@jit.leaf
+def _point(records: Floats, box: uint64, axis: int, is_whole: bool, log: float) -> float:
+    at = _PER_AXIS * axis
+    offset = records[box, at + _WIDTH] * min(log * records[box, at + _FLATNESS], 1 - 2.0**-53)
+    return records[box, at + _START] + (np.floor(offset) if is_whole else offset)
+
+
+@jit.leaf
+def _rise(records: Floats, box: uint64, axis: int, x: float) -> float:
+    """The hat over that at its box's centre: at the rounded point, where the density is taken."""
+    at = _PER_AXIS * axis
+    if not records[box, at + _WIDTH] > 0:
+        return 0.0
+    position = (x - records[box, at + _START]) / records[box, at + _WIDTH]
+    return (position - 0.5) / records[box, at + _FLATNESS]
+
+
+@jit.leaf
+def position_in(
+    records: Floats, box: uint64, axis: int, is_whole: bool, word: uint64
+) -> tuple[float, float]:
+    """A dart's coordinate along one axis, and the hat's rise to there."""
+    log = math.log1p(as_uniform(word) * records[box, _PER_AXIS * axis + _GROWTH])
+    x = _point(records, box, axis, is_whole, log)
+    return x, _rise(records, box, axis, x)
+
+
+@jit.leaf
+def log_height_in(
+    records: Floats, heights: Floats, box: uint64, word: uint64, rise: float
+) -> float:
+    """That of a dart, or -inf if it is under the squeeze."""
+    if as_uniform(word) < records[box, 0]:
+        return -np.inf
+    return heights[box, 0] + rise + math.log((as_uniform(word) + 2.0**-54) / heights[box, 1])
 
 
 @jit.kernel
@@ -89,9 +141,7 @@ def _pick(
         part, own = picks[done:stop], owners[done:]
         fill_words(lanes, words, BUFFER)
         for index in range(len(part)):
-            group = uint64(own[index] if len(owners) else 0)
-            pick = alias.pick(table, groups[group, 0], groups[group, 1], words[index])
-            part[index] = uint64(groups[group, 2]) + pick
+            part[index] = box_of(table, groups, own[index] if len(owners) else 0, words[index])
         fill_words(lanes, words, BUFFER)
         queue = with_room(queue, count + 2 * len(part))
         for index in range(len(part)):
@@ -110,22 +160,13 @@ def _pick(
 def _place(records: Floats, picks: Words, logs: Floats, is_whole: np.ndarray, out: Floats) -> None:
     for row in range(len(picks)):
         for axis in range(len(logs)):
-            box, at = picks[row], _PER_AXIS * axis
-            position = min(logs[axis, row] * records[box, at + _FLATNESS], 1 - 2.0**-53)
-            offset = records[box, at + _WIDTH] * position
-            offset = np.floor(offset) if is_whole[axis] else offset
-            out[row, axis] = records[box, at + _START] + offset
+            out[row, axis] = _point(records, picks[row], axis, is_whole[axis], logs[axis, row])
 
 
 @jit.kernel
 def _rises(records: Floats, boxes: Indices, rows: Indices, out: Floats) -> Floats:
-    """The hat over that at its box's centre: at the rounded point, where the density is taken."""
     rises = np.zeros(len(rows))
     for index in range(len(rows)):
         for axis in range(records.shape[1] // _PER_AXIS):
-            box, at = boxes[index], _PER_AXIS * axis
-            width = records[box, at + _WIDTH]
-            if width > 0:
-                position = (out[rows[index], axis] - records[box, at + _START]) / width
-                rises[index] += (position - 0.5) / records[box, at + _FLATNESS]
+            rises[index] += _rise(records, uint64(boxes[index]), axis, out[rows[index], axis])
     return rises

@@ -35,16 +35,15 @@ class Pieces:
         level, above_floor = hi + log_volume, np.exp(log_mean_height(tilt)) - floor
         masses = np.exp(level - level.max()) * np.maximum(above_floor, 2.0**-53)
         counts, kept = alias.rounded_up(masses)
-        self._table = alias.alias_table(counts)
-        self._bits = alias.share_bits(self._table)
-        self._records = np.stack([hi, np.exp(lo - hi), floor, kept, start, width, *tilt], axis=1)
+        table = alias.alias_table(counts)
+        records = np.stack([hi, np.exp(lo - hi), floor, kept, start, width, *tilt], axis=1)
+        self.arguments = table, alias.share_bits(table), records
 
     def propose(self, streams: Streams, rows: Indices, out: Floats) -> Undecided:
         """Write a dart to each of these rows."""
         jit.expect(20 * len(rows))
         log_heights, log_hats = np.empty(len(rows)), np.empty(len(rows))
-        table = self._table, self._bits, self._records
-        count = _propose(*streams, *table, out, rows, log_heights, log_hats)
+        count = _propose(*streams, *self.arguments, out, rows, log_heights, log_hats)
         return Undecided(rows[:count], log_heights[:count], log_hats[:count])
 
 
@@ -64,6 +63,26 @@ def _dart(state: State, tilt: float, floor: float) -> tuple[State, float, float]
         share = (floor + span * uniform) * math.exp(tilt * (0.5 - position))
         if share <= 1 or span < 1e-15:
             return state, position, share
+
+
+@jit.inner
+def piece_dart(
+    state: State, table: Words, bits: int, records: Floats
+) -> tuple[State, float, float, float]:
+    """A point, with its log height and log hat. Both are -inf if it is under the squeeze."""
+    state, word = next_word(state)
+    piece = alias.pick(table, 0, bits, word)
+    start, width, tilt = records[piece, _START], records[piece, _WIDTH], records[piece, _TILT]
+    state, position, share = _dart(state, tilt, records[piece, _FLOOR])
+    x = start + width * position
+    state, uniform = next_uniform(state)
+    if uniform >= records[piece, _KEPT]:  # in the part that rounding the table up added
+        share = math.inf
+    if share < records[piece, _SURE]:
+        return state, x, -math.inf, -math.inf
+    # The density will be taken at the rounded point, so the hat is too.
+    log_hat = records[piece, _LOG_HAT] + (tilt * ((x - start) / width - 0.5) if tilt != 0 else 0.0)
+    return state, x, log_hat + math.log(max(share, 2.0**-54)), log_hat
 
 
 @jit.kernel
@@ -89,19 +108,8 @@ def _propose(
             while row >= ends[block]:
                 block += 1
             state = single_stream(key, first_block + block, attempt)
-        state, word = next_word(state)
-        piece = alias.pick(table, 0, bits, word)
-        start, width, tilt = records[piece, _START], records[piece, _WIDTH], records[piece, _TILT]
-        state, position, share = _dart(state, tilt, records[piece, _FLOOR])
-        out[row, 0] = start + width * position
-        state, uniform = next_uniform(state)
-        if uniform >= records[piece, _KEPT]:  # in the part that rounding the table up added
-            share = math.inf
-        if share < records[piece, _SURE]:
-            continue
-        # The density will be taken at the rounded point, so the hat is too.
-        rise = tilt * ((out[row, 0] - start) / width - 0.5) if tilt != 0 else 0.0
-        rows[count], log_hats[count] = row, records[piece, _LOG_HAT] + rise
-        log_heights[count] = log_hats[count] + math.log(max(share, 2.0**-54))
-        count += 1
+        state, out[row, 0], log_height, log_hat = piece_dart(state, table, bits, records)
+        if log_hat > -math.inf:
+            rows[count], log_heights[count], log_hats[count] = row, log_height, log_hat
+            count += 1
     return count

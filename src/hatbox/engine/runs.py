@@ -113,6 +113,7 @@ class RunTable(DrawTable):
         self._runs = np.tile(np.stack(columns, axis=1), (2, 1))
         self._runs[len(first) :, 2] = 1 << 32  # a cap always leaves the fast path
         self._caps = np.stack([log_hat, sure / np.maximum(hats, 1), kept], axis=1)
+        self.arguments = self._table, self._bits, self._runs, self._caps
 
     def propose(self, streams: Streams, out: Indices) -> Undecided:
         jit.expect(8 * len(out) + 2000)
@@ -121,12 +122,27 @@ class RunTable(DrawTable):
             return ALL_ACCEPTED
         rows, runs, words = queue.reshape(-1, 3).T
         log_hats, floors, kept = self._caps.take(runs, axis=0).T
-        shares = floors + (1 - floors) * ((words + 0.5) * 2.0**-53)
-        return Undecided(rows, log_hats + np.log(shares / kept), log_hats)
+        return Undecided(rows, cap_height(log_hats, floors, kept, words), log_hats)
 
 
 @jit.inner
-def _up_to(state: State, span: uint64) -> tuple[State, uint64]:
+def cap_height(log_hat: Any, floor: Any, kept: Any, bits: Any) -> Any:
+    """The log height of a dart in a cap, from 53 random bits."""
+    return log_hat + np.log((floor + (1 - floor) * ((bits + 0.5) * 2.0**-53)) / kept)
+
+
+@jit.inner
+def run_dart(
+    table: Words, bits: int, runs: Words, first: uint64, second: uint64
+) -> tuple[Any, ...]:
+    """A run or a cap, an offset in it, and whether that may stand. If not, `up_to` gives one."""
+    run = alias.pick(table, 0, bits, first)
+    product = (second >> _HALF) * runs[run, 1]
+    return run, product >> _HALF, product & _LOW_HALF >= runs[run, 2]
+
+
+@jit.inner
+def up_to(state: State, span: uint64) -> tuple[State, uint64]:
     """An integer from 0 to `span`, exactly uniform."""
     mask = span
     for step in range(6):
@@ -161,11 +177,11 @@ def _propose(
         fill_words(lanes, words, 2 * len(part))
         queue = with_room(queue, count + 3 * len(part))
         for index in range(len(part)):
-            run = alias.pick(table, 0, bits, words[2 * index])
-            product = (words[2 * index + 1] >> _HALF) * runs[run, 1]
-            offset = product >> _HALF
-            if product & _LOW_HALF < runs[run, 2]:
-                state, offset = _up_to(state, runs[run, 3])
+            run, offset, is_fair = run_dart(
+                table, bits, runs, words[2 * index], words[2 * index + 1]
+            )
+            if not is_fair:
+                state, offset = up_to(state, runs[run, 3])
                 if run >= first_cap:
                     state, word = next_word(state)
                     queue[count], queue[count + 1] = done + index, run - first_cap

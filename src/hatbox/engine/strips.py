@@ -42,6 +42,7 @@ class StripTable(DrawTable):
         self._count = _lay_strips(np.array([start, stop, squeeze, tilt]), log_slot, self._strips)
         self._rest = _above_strips(cells, self._strips[: self._count], log_slot)
         self._strips[:, 1] -= self._strips[:, 0]
+        self.arguments = self._strips, self._count, *self._rest.arguments
 
     def propose(self, streams: Streams, out: Floats) -> Undecided:
         jit.expect(4 * len(out) + 2000)
@@ -149,6 +150,16 @@ def _lay_strips(boxes: Floats, log_slot: float, strips: Floats) -> int:
     return count
 
 
+@jit.leaf
+def strip_dart(strips: Floats, word: uint64) -> tuple[uint64, float]:
+    """A slot, and the point in it if it is a strip."""
+    slot, position = (
+        word >> uint64(POSITION_BITS),
+        np.int64(word & uint64((1 << POSITION_BITS) - 1)),
+    )
+    return slot, strips[slot, 0] + strips[slot, 1] * (position * 2.0**-POSITION_BITS)
+
+
 @jit.kernel
 def _propose(
     key: Words,
@@ -169,9 +180,7 @@ def _propose(
         fill_words(lanes, words, len(part))
         slow = with_room(slow, count + len(part))
         for index in range(len(part)):
-            slot = words[index] >> uint64(POSITION_BITS)
-            position = np.int64(words[index] & uint64((1 << POSITION_BITS) - 1))
-            part[index] = strips[slot, 0] + strips[slot, 1] * (position * 2.0**-POSITION_BITS)
+            slot, part[index] = strip_dart(strips, words[index])
             if slot >= uint64(strip_count):
                 slow[count] = done + index
                 count += 1

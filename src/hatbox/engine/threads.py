@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
 from ..target.density import Density
 from .bits import BLOCK, Words
 from .driver import Advance, DrawTable, Violations, fill, full_blocks
+
+Result = TypeVar("Result")
 
 _HEARTBEAT = 0.1  # seconds between looks at Ctrl-C while threads work
 
@@ -39,7 +41,27 @@ def fill_blocks(
     step = table.rows_per_task
     if len(out) <= step:
         return fill(table, density, full_blocks(key, first_block), out, advance)
-    starts = range(0, len(out), step)
+
+    def task(start: int, advance: Advance | None) -> list[Violations]:
+        streams = full_blocks(key, first_block + start // BLOCK)
+        return fill(table, density, streams, out[start : start + step], advance)
+
+    return [
+        each
+        for found in share_out(task, range(0, len(out), step), threads, advance)
+        for each in found
+    ]
+
+
+def share_out(
+    task: Callable[[int, Advance | None], Result],
+    starts: range,
+    threads: int | None,
+    advance: Advance | None,
+) -> list[Result]:
+    """What the task gives for each start. Results that are empty may be left out."""
+    if len(starts) == 1:
+        return [task(starts[0], advance)]
     waiting, found, stop = iter(starts), {}, threading.Event()
 
     def heartbeat(done: float) -> None:
@@ -50,12 +72,11 @@ def fill_blocks(
 
     def work() -> None:
         for start in waiting:
-            streams = full_blocks(key, first_block + start // BLOCK)
-            if seen := fill(table, density, streams, out[start : start + step], heartbeat):
-                found[start] = seen
+            if result := task(start, heartbeat):
+                found[start] = result
 
     _in_threads(work, min(threads or available_cores(), len(starts)), stop)
-    return [violations for start in sorted(found) for violations in found[start]]
+    return [found[start] for start in sorted(found)]
 
 
 def _in_threads(work: Callable[[], None], threads: int, stop: threading.Event) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..graph import Node, apply, variable
-from ..target.axes import Axes, Count, Floats
+from ..target.axes import Axes, Count, Floats, Parameter
 from ..target.blocks import Simplex
 from ..target.density import quietly
 from ..target.expression import Expression
@@ -142,12 +142,14 @@ def with_separate_arguments(function: UserFunction) -> UserFunction:
 def with_counts(function: UserFunction) -> UserFunction:
     """The function with a `Count` for each parameter at which it has values only on integers."""
     axes, points = list(function.axes), function.axes.everyday_points()
-    countable = [i for i, a in enumerate(axes) if a.is_given and not (a.low % 1 or a.high % 1)]
+    countable = [
+        i for i, a in enumerate(axes) if type(a) is Parameter and not (a.low % 1 or a.high % 1)
+    ]
     points[countable] = np.rint(points[countable])
     points = points[:, ~np.isnan(function.one_by_one(points))]
     for index in countable if points.size else ():
         axis, between = axes[index], points.copy()
         between[index] += np.where(between[index] < axis.high, 0.5, -0.5)
-        if not axis.discrete and np.isnan(function.one_by_one(between)).all():
+        if np.isnan(function.one_by_one(between)).all():
             axes[index] = Count(axis.name, axis.low, axis.high)
     return replace(function, axes=Axes(axes))

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import KeysView, Mapping
 from typing import Any
 
 import numpy as np
 
+from ..arguments import as_count
 from ..errors import HatboxError, number
 from ..graph.node import EXACT_INTEGERS
-from ..target.axes import Axis, Count, Flag, Integers, Parameter, Range
+from ..target.axes import Axis, Count, Element, Flag, Integers, Parameter, Range
+from ..target.blocks import Block, Vector
 from ..units import unitless
 
 WHOLE_LINE: Range = (-math.inf, math.inf)
 INT64 = (-(2**63), 2**63 - 1)
 
 
-MOST_AXES, MOST_PARAMETERS = 1000, 3
+MOST_AXES, MOST_PARAMETERS = 1000, 2000
 
 
 def _is_sequence(value: Any) -> bool:
@@ -76,27 +78,39 @@ def as_axis(name: str, ends: Range, is_whole: bool, alone: bool) -> Axis:
 
 
 def as_parameters(given: Any) -> list[Axis]:
-    """The given axes. The range of each is finite, and may be a single value."""
+    """The given axes. A range may be infinite, or a single value."""
     if given is None:
         return []
-    has_names = isinstance(given, Mapping) and all(isinstance(name, str) for name in given)
-    if not has_names or len(given) > MOST_PARAMETERS:
+    is_listed = isinstance(given, list | tuple | KeysView)
+    if not (is_listed or isinstance(given, Mapping)) or not all(isinstance(n, str) for n in given):
         raise HatboxError(
-            f"`params` must map at most {MOST_PARAMETERS} names to their ranges, such as "
+            "`params` must list names, or map them to their ranges, such as ['mu', 'sigma'] or "
             f"{{'mu': (-8, 8)}}, not {given!r:.80}."
         )
-    return [_as_parameter(str(name), ends) for name, ends in given.items()]
-
-
-def _as_parameter(name: str, ends: Any) -> Axis:
-    is_count = isinstance(ends, range) and bool(ends)
-    low, high = as_range((ends[0], ends[-1]) if is_count else ends, f"range of {name}", True)
-    if not math.isfinite(high - low):
-        raise HatboxError(
-            f"The range of {name} must be finite.", "Give the least and greatest value."
+    axes: list[Axis] = []
+    for name, entry in (dict.fromkeys(given) if is_listed else given).items():
+        axes += _as_parameter(
+            str(name), WHOLE_LINE if entry is None else entry, MOST_PARAMETERS - len(axes)
         )
+    return axes
+
+
+def _as_parameter(name: str, entry: Any, room: int) -> list[Axis]:
+    if isinstance(entry, Block) and not isinstance(entry, Vector):
+        raise HatboxError(f"A parameter that is an array is a `Vector`, not {entry!r}.")
+    size = as_count(entry.size, "size", least=1) if isinstance(entry, Vector) else None
+    if (size or 1) > room:
+        raise HatboxError(
+            f"`params` may hold at most {MOST_PARAMETERS:,} numbers.",
+            "Give data that are the same for every draw as `args`.",
+        )
+    is_count = isinstance(entry, range) and bool(entry)
+    ends = (entry.low, entry.high) if size else (entry[0], entry[-1]) if is_count else entry
+    low, high = as_range(ends, f"range of {name}", True)
+    if size:
+        return [Element(f"{name}[{index}]", low, high) for index in range(size)]
     is_flag = not is_count and all(isinstance(end, bool | np.bool_) for end in ends)
-    return (Count if is_count else Flag if is_flag else Parameter)(name, low, high)
+    return [(Count if is_count else Flag if is_flag else Parameter)(name, low, high)]
 
 
 def _ends(given: Any) -> tuple[Any, Any]:

@@ -73,10 +73,17 @@ def pose(
     if distribution is not None:
         ranges = _within_support(ranges, any(whole), distribution)
     if isinstance(source, str):
+        if any(argument.size for argument in parameters.parameters):
+            raise HatboxError(
+                "A formula has numbers as its variables, so `params` cannot hold a `Vector`.",
+                "Write it as a Python function.",
+            )
         node, names = _formula(source, fixed, named, keys, len(ranges), parameters.names)
         axes = _axes(names, keys, ranges, whole or [discrete] * len(names), parameters)
         return Problem(axes, Expression(node, is_log, axes))
-    free, keywords = signature_of(source, len(fixed), {*named, *parameters.names})
+    free, keywords = signature_of(
+        source, len(fixed), {*named, *(a.name for a in parameters.parameters)}
+    )
     count = len(ranges) or (0 if free else declared_inputs(source) - len(fixed))
     names, as_row = _axes_of_function(free, keys, count)
     axes = _axes(names, keys, ranges, whole or [discrete] * len(names), parameters)
@@ -109,12 +116,6 @@ def _refuse_with_blocks(source: Any, distribution: Distribution | None, paramete
 def _axes(
     names: Sequence[str], keys: list[str], ranges: list[Range], whole: list[bool], parameters: Axes
 ) -> Axes:
-    if len(names) > 1 and parameters:
-        raise HatboxError(
-            f"A density with `params` has one variable, but this has {', '.join(names)}.",
-            "Write numbers for the others.",
-            "Or fix them with `args`, or list them in `params`.",
-        )
     ranges, alone = ranges or [WHOLE_LINE] * len(names), len(names) == 1 and not parameters
     places = [keys.index(name) for name in names] if keys else range(len(names))
     drawn = [

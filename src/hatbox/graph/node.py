@@ -53,6 +53,8 @@ class Operation:
         a ufunc or marked `jit.inner`, the tape calls it on numbers too.
     scalar
         What the tape calls instead, if Numba's version of `value` is not faithful.
+    scalar_where_sure
+        In place of that, a form that is NaN wherever it may be wrong. Only compiled draws use it.
     unrolled
         For an operation that is not elementwise, its form on the tape. It gets a function from
         an elementwise operation's name to a ufunc that records it, and then the arguments.
@@ -90,6 +92,7 @@ class Operation:
     arity: int = 1
     value: Callable[..., Array] | None = None
     scalar: Callable[..., float] | None = None
+    scalar_where_sure: Callable[..., float] | None = None
     unrolled: Callable[..., Array] | None = None
     bounds: Callable[..., Interval] | None = None
     partials: Callable[..., Sequence[Node | float]] | None = None

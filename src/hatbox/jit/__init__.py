@@ -21,7 +21,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Rough microseconds of interpreting that are left: about half of what loading Numba takes.
 _allowance = 150_000.0
 _inner: dict[Callable[..., Any], Callable[..., Any]] = {}  # what is compiled for each
+_leaves: set[Callable[..., Any]] = set()
 _unregistered: list[Callable[..., Any]] = []
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
 _loading = threading.RLock()
 
 # A child forked while another thread compiles would inherit Numba's locks, held for ever.
@@ -49,6 +51,12 @@ def inner(function: Function, compiled_as: Callable[..., Any] | None = None) -> 
     return function
 
 
+def leaf(function: Function) -> Function:
+    """An inner function that makes and returns no array, and so need not count their references."""
+    _leaves.add(function)
+    return inner(function)
+
+
 def is_inner(function: object) -> bool:
     return function in _inner
 
@@ -65,6 +73,7 @@ class kernel:
     def __init__(self, function: Callable[..., Any]):
         self._function = function
         self._compiled: Callable[..., Any] | None = None
+        self._dispatcher: Callable[..., Any] | None = None
 
     def __call__(self, *args: Any) -> Any:
         if self._compiled is not None:
@@ -78,20 +87,39 @@ class kernel:
             return self._function(*args)
 
     def compiled(self, *args: Any) -> Any:
-        with _loading:
-            if self._compiled is None:
-                self._compiled = _compile(self._function, args) or self.interpreted
+        if self._compiled is None:
+            with _loading:
+                if hasattr(dispatcher := self.dispatcher, "compile"):
+                    dispatcher.compile(tuple(map(load("numba").typeof, args)))
+                self._compiled = dispatcher
         return self._compiled(*args)
+
+    @property
+    def dispatcher(self) -> Callable[..., Any]:
+        """What other compiled code calls, so that it need not compile this again."""
+        with _loading:
+            if self._dispatcher is None:
+                self._dispatcher = _cached(self._function) or self.interpreted
+        return self._dispatcher
+
+
+def closure(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function for compiled code to call, with the arrays that it names as constants."""
+    with _loading:
+        while _unregistered:
+            _register(_unregistered.pop())
+        return load("numba").njit(function, **_OPTIONS)
 
 
 def _register(function: Callable[..., Any]) -> None:
     from numba.extending import overload
 
     options = {"error_model": "numpy", "no_cfunc_wrapper": True}  # which only C would call
+    options["_nrt"] = function not in _leaves  # unless stated, it is inherited from the caller
     overload(function, options, strict=False)(lambda *_, **__: _inner[function])
 
 
-def _compile(function: Callable[..., Any], args: tuple[Any, ...]) -> Callable[..., Any] | None:
+def _cached(function: Callable[..., Any]) -> Callable[..., Any] | None:
     """None if Numba is switched off."""
     import numba
 
@@ -99,11 +127,7 @@ def _compile(function: Callable[..., Any], args: tuple[Any, ...]) -> Callable[..
 
     if numba.config.DISABLE_JIT:
         return None
-    while _unregistered:
-        _register(_unregistered.pop())
-    options = {"nogil": True, "error_model": "numpy"}
-    compiled = numba.njit(function, **options)
+    compiled: Any = closure(function)
     with suppress(RuntimeError):  # neither the package's folder nor the user's cache can be written
-        compiled._cache = CheckedCache(function, _inner, options)
-    compiled.compile(tuple(map(numba.typeof, args)))
+        compiled._cache = CheckedCache(function, _inner, _OPTIONS)
     return compiled

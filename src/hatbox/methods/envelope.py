@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, NamedTuple, NoReturn, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,9 @@ from ..target.density import Density
 from ..target.guarantee import Guarantee
 from ..target.problem import Problem
 
+if TYPE_CHECKING:
+    from .conditional.values import Values
+
 FIXED_KEY = np.zeros(4, np.uint64)  # for pilot runs, so that an envelope is always built the same
 
 _LANDMARKS = 300
@@ -35,6 +38,14 @@ class Declined(HatboxError):
 
     def or_raise(self) -> NoReturn:
         raise self
+
+
+def fault(point: Point) -> HatboxError:
+    return HatboxError(
+        "The density rose above its proven hat at {point}.",
+        "That is a fault in hatbox: please report it with the density.",
+        point=point,
+    )
 
 
 class Planner(Protocol):
@@ -134,6 +145,14 @@ class Envelope(ABC):
         """A table that never retries within itself, so that it keeps its weight in a mixture."""
         return self.table
 
+    def prepare(self) -> None:
+        """Build what a draw needs, so that no copy has to."""
+        self.table  # noqa: B018
+
+    def step(self, given: Values | None) -> int:
+        """How many draws are made together. A call may start at any multiple of that."""
+        return BLOCK
+
     def fill(
         self,
         key: Words,
@@ -141,7 +160,7 @@ class Envelope(ABC):
         out: NDArray[Any],
         threads: int | None,
         advance: Advance | None,
-        given: Sequence[Floats],
+        given: Values | None,
     ) -> list[Violations]:
         """Fill a contiguous array with draws. `given` has the values of any given axes."""
         rows = out.reshape(-1, len(self.density.axes))
@@ -185,11 +204,7 @@ class Envelope(ABC):
 
     def raised(self, found: list[Violations]) -> Envelope:
         """An envelope that covers these points too, or a refusal."""
-        raise HatboxError(
-            "The density rose above its proven hat at {point}.",
-            "That is a fault in hatbox: please report it with the density.",
-            point=self.place_of(found[0]),
-        )
+        raise fault(self.place_of(found[0]))
 
     @property
     def law(self) -> Law:

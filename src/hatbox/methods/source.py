@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from ..engine.bits import BLOCK, Words, new_key
 from ..engine.driver import Advance, Violations
 from ..engine.turns import turn
 from ..errors import HatboxError, warn
-from ..target.axes import Floats
+from .conditional.values import Values
 from .envelope import Envelope
 
 _MOST_RAISES = 50
@@ -34,7 +33,7 @@ class Source:
         first_block: int = 0,
         threads: int | None = 1,
         advance: Advance | None = None,
-        given: Sequence[Floats] = (),
+        given: Values | None = None,
     ) -> int:
         """Fill a contiguous array with the draws of the blocks from `first_block` on.
 

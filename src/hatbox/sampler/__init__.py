@@ -2,7 +2,8 @@
 
 from ..methods.proposal.given import Proposal
 from .draws import Proposals
+from .given import Given
 from .one_call import sample
 from .sampler import Sampler
 
-__all__ = ["Proposal", "Proposals", "Sampler", "sample"]
+__all__ = ["Given", "Proposal", "Proposals", "Sampler", "sample"]

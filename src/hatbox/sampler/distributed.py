@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import uuid
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..arguments import Shape, as_count
 from ..engine.bits import BLOCK, Words
 from ..engine.turns import turn
 from ..errors import HatboxError
+from ..methods.conditional.values import Values, is_lazy
 from ..units import unitless
 from .supply import Supply
 
@@ -24,11 +26,22 @@ _MOST_CHUNKS = 1_000_000  # Dask's scheduler gives out well before this
 _ITEM_BYTES = 8
 
 
-def _chunk(supply: Supply, key: Words, start: int, stop: int, size: int) -> NDArray[Any]:
-    """Draws `start` to `stop` of `size`, cut from the whole blocks that hold them."""
-    first, end = start // BLOCK * BLOCK, min(-(-stop // BLOCK) * BLOCK, size)
+def _whole_steps(start: int, stop: int, size: int, step: int) -> tuple[int, int]:
+    return start // step * step, min(-(-stop // step) * step, size)
+
+
+def _chunk(
+    supply: Supply, key: Words, start: int, stop: int, size: int, given: Values | None, *arrays: Any
+) -> NDArray[Any]:
+    """Draws `start` to `stop` of `size`, cut from the whole steps that hold them.
+
+    `arrays` are the values for those steps, if they were lazy.
+    """
+    first, end = _whole_steps(start, stop, size, supply.envelope.step(given))
     draws = supply.empty(end - first)
-    if supply.draw(key, draws, first // BLOCK) > _HARMLESS_MISS * len(draws):
+    if given and arrays:
+        given = replace(given, arrays=arrays, first=first).computed()
+    if supply.draw(key, draws, first // BLOCK, 1, None, given) > _HARMLESS_MISS * len(draws):
         raise HatboxError(
             "The checked hat proved too low in one chunk, and the others cannot be mended.",
             "Call `sample` with a large size first, which raises the hat, and then `to_dask` "
@@ -88,25 +101,45 @@ def _normalised(chunks: Any, shape: Shape, point_shape: Shape) -> tuple[Shape, .
     return lengths
 
 
-def as_dask(supply: Supply, key: Words, shape: Shape, chunks: Any) -> Any:
+def as_dask(
+    supply: Supply, key: Words, shape: Shape, chunks: Any, given: Values | None = None
+) -> Any:
     try:
         import dask.array
     except ImportError:
         raise HatboxError("`to_dask` needs Dask.", "Install the extra `dask` of hatbox.") from None
     envelope, row = supply.envelope, math.prod(shape[1:])
-    usual = [max(max(_USUAL_BLOCKS // len(envelope.axes), 1) * BLOCK // max(row, 1), 1)]
+    usual = [max(max(_USUAL_BLOCKS // len(envelope.axes.drawn), 1) * BLOCK // max(row, 1), 1)]
     wanted = _normalised(usual if chunks is None else chunks, shape, supply.point_shape)
     # Draws are made in order, and so in whole rows, from which other chunks are cut.
     in_rows = all(len(lengths) == 1 for lengths in wanted[1:])
     made = wanted if in_rows else _normalised(usual, shape, supply.point_shape)
     with turn(envelope.thread_safe):
-        envelope.table  # noqa: B018  (builds the table here, so that no worker has to)
-    # The supply is one node of the graph, so it travels to each worker once.
-    name, held = (f"hatbox-{part}-{uuid.uuid4().hex}" for part in ("draws", "sampler"))
-    graph: dict[Any, Any] = {held: supply}
-    tail = (*shape[1:], *supply.point_shape)
+        envelope.prepare()
+    # The supply and the values are one node of the graph each, so they travel to a worker once.
+    name, held, known = (
+        f"hatbox-{part}-{uuid.uuid4().hex}" for part in ("draws", "sampler", "values")
+    )
+    size, tail, flat = math.prod(shape), (*shape[1:], *supply.point_shape), []
+    if given and any(map(is_lazy, given.arrays)):
+        spread = (dask.array.broadcast_to(each, (*shape, each.shape[-1])) for each in given.arrays)
+        flat, given = [each.reshape(size, -1) for each in spread], replace(given, arrays=())
+    graph: dict[Any, Any] = {held: supply, known: given}
+    needed = []
     for index, (start, stop) in enumerate(pairwise(accumulate(made[0], initial=0))):
-        draws = _chunk, held, key, start * row, stop * row, shape[0] * row
+        steps = slice(*_whole_steps(start * row, stop * row, size, envelope.step(given)))
+        needed += (parts := [each[steps].rechunk(-1) for each in flat])
+        draws = (
+            _chunk,
+            held,
+            key,
+            start * row,
+            stop * row,
+            size,
+            known,
+            *((p.name, 0, 0) for p in parts),
+        )
         graph[name, index, *[0] * len(tail)] = np.reshape, draws, (stop - start, *tail)
-    array = dask.array.Array(graph, name, made, dtype=supply.dtype)
+    layers = dask.highlevelgraph.HighLevelGraph.from_collections(name, graph, needed)
+    array = dask.array.Array(layers, name, made, dtype=supply.dtype)
     return array if in_rows else array.rechunk(wanted)

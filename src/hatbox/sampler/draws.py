@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from ..arguments import as_count, as_shape, as_switch, check_out, new_array
 from ..engine.turns import turn
 from ..errors import HatboxError
-from ..methods.conditional.values import checked_values
+from ..methods.conditional.values import Values, one_row
 from ..methods.envelope import Envelope
 from ..progress import Progress
 from ..target.axes import Floats
 from .distributed import as_dask
 from .supply import Supply
-from .types import Draw, DrawOptions, Given, HowToDraw, Named, Rng, Size
+from .types import Draw, DrawOptions, GivenValues, HowToDraw, Named, Rng, Size
 
 if TYPE_CHECKING:
     import dask.array
@@ -61,9 +61,8 @@ class Draws:
         """That of one fixed law."""
         if self._supply.given:
             raise HatboxError(
-                "With `params` there is a law for each value, so only `sample(given=...)` and "
-                "`report` apply.",
-                "For one value, build a Sampler with `args`.",
+                "With `params` there is a law for each value, and no values were given.",
+                "Use sampler.given(name=values), or sampler.sample(given=...).",
             )
         return self._supply.envelope
 
@@ -76,10 +75,10 @@ class Draws:
         self, size: Size, *, named: Literal[False] = False, **options: Unpack[DrawOptions]
     ) -> NDArray[Any]: ...
     @overload
-    def sample(self, *, given: Given, **options: Unpack[HowToDraw]) -> NDArray[Any]: ...
+    def sample(self, *, given: GivenValues, **options: Unpack[HowToDraw]) -> NDArray[Any]: ...
     @overload
     def sample(
-        self, *, out: NDArray[Any], given: Given | None = None, **options: Unpack[HowToDraw]
+        self, *, out: NDArray[Any], given: GivenValues | None = None, **options: Unpack[HowToDraw]
     ) -> NDArray[Any]: ...
     @overload
     def sample(self, size: None = None, **options: Unpack[DrawOptions]) -> Draw: ...
@@ -92,7 +91,7 @@ class Draws:
         size: Size | None = None,
         *,
         rng: Rng = None,
-        given: Given | None = None,
+        given: GivenValues | None = None,
         threads: int | None = None,
         out: NDArray[Any] | None = None,
         progress: bool | None = None,
@@ -107,7 +106,8 @@ class Draws:
         rng : optional
             `np.random`, or anything that its `default_rng` takes. It advances by four words.
         given : mapping, optional
-            The values of `params`, which broadcast with each other and to `size`.
+            The values of `params`, which broadcast with each other and to `size`: a dict, or a
+            DataFrame. Other entries are ignored. A vector runs along the last axis.
         threads : int, optional
             How many to use; by default, a large call uses every core. The draws are the same.
             An untraceable function gets one, unless you ask for more.
@@ -148,8 +148,13 @@ class Draws:
                 supply.reserve.append(draws[count:])
                 return draws[0] if size is None else draws[:count].copy()
 
-        envelope, point_shape = supply.envelope, supply.point_shape
-        values: list[Floats] = []
+        key, row = None, None
+        if given is not None and size is None and out is None and threads is None and not progress:
+            row = one_row(supply.given, given)
+        if row and (one := supply.one_given(*row, key := supply.key(rng))) is not None:
+            return one
+
+        envelope, point_shape, values = supply.envelope, supply.point_shape, None
         shape = (size,) if type(size) is int and 0 <= size < 2**63 else as_shape(size)
         if threads is not None:
             threads = as_count(threads, "threads", least=1)
@@ -159,18 +164,20 @@ class Draws:
             check_out(out, None if size is None else shape, point_shape, supply.dtype)
             shape = out.shape[: out.ndim - len(point_shape)]
         if supply.given or given is not None:
-            is_free = size is None and out is None
-            values, shape = checked_values(supply.given, given, None if is_free else shape)
+            values = given if isinstance(given, Values) else Values.of(supply.given, given)
+            values = values if size is None and out is None else values.for_draws(shape)
+            values, shape = values.computed(), values.shape
         count = math.prod(shape)
         supply.check_cost(count)
         in_place = out is not None and out.flags.carray
         draws = np.asarray(out) if in_place else new_array(shape + point_shape, supply.dtype)
         work = count * envelope.density.cost * envelope.proposals_per_draw
+        key = supply.key(rng) if key is None else key
         if work < _QUICK and not (progress or values):
-            supply.draw(supply.key(rng), draws, 0, threads)
+            supply.draw(key, draws, 0, threads)
         else:
             with Progress(count, progress) as bar:
-                supply.draw(supply.key(rng), draws, 0, threads, bar.advance, values)
+                supply.draw(key, draws, 0, threads, bar.advance, values)
         if out is None:
             return draws if draws.ndim else draws[()]
         if not in_place:

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from ..arguments import as_shape
 from ..errors import HatboxError
-from ..methods.conditional.values import as_given, ranges_of
-from ..units import unitless
+from ..frontend.domain import as_parameters
+from ..methods.conditional.values import Values, ranges_of
+from ..target.axes import Axes
 from .sampler import Sampler
 from .types import DensityLike, Draw, DrawOptions, Named, Options, Size
 
@@ -82,11 +83,14 @@ def sample(
     out, given = drawing["out"], drawing["given"]
     count = out.size if isinstance(out, np.ndarray) else math.prod(as_shape(size))
     if given is not None:
-        if not isinstance(given, Mapping):
-            raise HatboxError("`given` must map the name of each parameter to its values.")
-        given = {name: unitless(values, f"`given[{name!r}]`") for name, values in given.items()}
-        arrays, params = as_given(given, tuple(given)), building.get("params")
-        if params is None or (isinstance(params, Mapping) and not params):
-            building["params"] = ranges_of(given, arrays)
-        count = max([count, *map(np.size, arrays)])
+        if not building.get("params"):
+            if not isinstance(given, Mapping):
+                raise HatboxError(
+                    "`given` must map the name of each parameter to its values.",
+                    "For a table, name its columns in `params`.",
+                )
+            building["params"] = ranges_of(given)
+        count = max(
+            count, math.prod(Values.of(Axes(as_parameters(building["params"])), given).shape)
+        )
     return _ForOneCall(count, pdf, **building).sample(size, named=named, **drawing)

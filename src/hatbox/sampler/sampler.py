@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Never
 
@@ -13,18 +13,21 @@ from numpy.typing import ArrayLike, NDArray
 from ..arguments import as_budget, as_log_k, as_switch, as_tightness, known_options
 from ..engine.bits import as_randomness
 from ..engine.turns import turn
+from ..errors import HatboxError
 from ..frontend.pose import pose
 from ..frontend.start import as_starts
 from ..lazy import lazy
+from ..methods.conditional.values import Values
 from ..methods.tabulated.data import read_histogram, read_table, read_weights
 from ..plan import Planner
 from ..summary.report import Report
 from ..target.density import Density
 from ..target.problem import Problem
+from .given import Given
 from .labels import Labels
 from .summaries import Summaries
 from .supply import Supply
-from .types import DensityLike, Domain, Ends, ProposalLike, Rng, Start
+from .types import DensityLike, Domain, Params, ProposalLike, Rng, Start
 
 if TYPE_CHECKING:
     from ..plot import animate as _animate
@@ -51,8 +54,9 @@ class Sampler(Summaries):
     args
         Fixed arguments: a tuple that follows x, or a dict by name.
     params
-        Maps up to three arguments to their ranges: pairs, or a `range` for whole numbers. Each
-        draw is then `given` its own values.
+        The arguments that each draw is `given` its own values of: their names, or a dict from
+        each to None, a pair of ends, a `range` for whole numbers, or a `Vector`. Up to three
+        numbers with finite ranges give the fastest draws.
     start
         Points that are worth a look, such as known modes: one or several, as `sample` returns
         them. A proof has no need of them.
@@ -99,7 +103,7 @@ class Sampler(Summaries):
         pmf: DensityLike | None = None,
         logpmf: DensityLike | None = None,
         args: Sequence[Any] | Mapping[str, Any] = (),
-        params: Mapping[str, Ends] | None = None,
+        params: Params | None = None,
         start: Start | None = None,
         vectorized: bool = False,
         tightness: float | None = None,
@@ -222,6 +226,56 @@ class Sampler(Summaries):
         1.0
         """
         return cls._over(read_table(x, y, interpolation), rng)
+
+    def given(self, table: Any = None, /, **values: Any) -> Given:
+        """The law at some values of `params`. Nothing is traced again.
+
+        Parameters
+        ----------
+        table : mapping or DataFrame, optional
+            Values by name. Other entries are ignored.
+        **values : array_like
+            The same. They broadcast with each other, and may be Dask arrays.
+
+        Returns
+        -------
+        Given
+
+        Examples
+        --------
+        >>> law = hb.Sampler("exp(-a x)", (0, np.inf), params=["a"]).given(a=[1, 2])
+        >>> law.integral.round(3).tolist()
+        [1.0, 0.5]
+        """
+        names = [argument.name for argument in self._supply.given.parameters]
+        if names and (unknown := values.keys() - names):
+            raise HatboxError(f"`params` has no {min(unknown)}, only {', '.join(names)}.")
+        taken = {name: table[name] for name in names if hasattr(table, "keys") and name in table}
+        return Given(self, Values.of(self._supply.given, taken | values))
+
+    def compiled(self) -> Callable[..., Any]:
+        """A function for Numba code, which makes one exact draw as `draw(rng, *params)`.
+
+        Returns
+        -------
+        callable
+            It takes a NumPy Generator and the values of `params`, in order, and returns a number,
+            or a tuple for several axes. It holds no state and needs no GIL, so threads may share
+            it if each has its own Generator. A value outside its range raises.
+
+        Raises
+        ------
+        HatboxError
+            If the hat is not proven, or the law is of a kind that compiled code cannot draw.
+
+        Examples
+        --------
+        >>> import numba
+        >>> draw = hb.Sampler("x", (0, 1)).compiled()
+        >>> 0 < numba.njit(lambda rng: draw(rng))(np.random.default_rng(0)) < 1
+        True
+        """
+        return self._supply.compiled
 
     def __reduce__(self) -> tuple[Any, ...]:
         import cloudpickle  # an envelope may hold a user's lambda, which pickle alone refuses

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import os
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import jit
 from ..engine.bits import BLOCK, Randomness, Words, new_key
 from ..engine.driver import Violations
 from ..errors import HatboxError
+from ..lazy import lazy
+from ..methods.conditional.method import ConditionalEnvelope
+from ..methods.conditional.values import Values
 from ..methods.envelope import Envelope
 from ..methods.source import Source
 from ..progress import Progress
+from ..target.axes import Floats
 from ..target.layout import Layout
 from .labels import Labels
 
@@ -99,6 +104,19 @@ class Supply(Source):
     def key(self, rng: Any) -> Words:
         return new_key(self.generator if rng is None else rng)
 
+    @lazy
+    @np.errstate(all="ignore")
+    def compiled(self) -> Callable[..., Any]:
+        labels = self.labels and self.labels.values
+        return jit.load("hatbox.compiled.function").compiled(self.envelope, labels)
+
+    def one_given(self, row: Floats, shape: tuple[int, ...], key: Words) -> Any:
+        """The draw for a table of one row of values, or None if that needs `draw`."""
+        envelope = self.envelope
+        if not isinstance(envelope, ConditionalEnvelope) or (x := envelope.one(key, row)) != x:
+            return None
+        return np.full(shape, x, self.dtype) if shape else self.dtype.type(x)
+
     def draw(self, key: Words, out: NDArray[Any], *options: Any) -> int:
         """`fill`, in the user's coordinates, and with labels in place of their indices."""
         if not self._is_direct:
@@ -141,18 +159,24 @@ class Supply(Source):
         return draws
 
     def batches(
-        self, key: Words, size: int, batch_size: int, threads: int | None, progress: bool | None
+        self,
+        key: Words,
+        size: int,
+        batch_size: int,
+        threads: int | None,
+        progress: bool | None,
+        given: Values | None = None,
     ) -> Iterator[NDArray[Any]]:
-        """The draws of one key, cut into batches. Blocks are always made whole."""
-        spare, made = self.empty(0), 0
+        """The draws of one key, cut into batches. Steps are always made whole."""
+        spare, made, step = self.empty(0), 0, self.envelope.step(given)
         with Progress(size, progress) as bar:
             for start in range(0, size, batch_size):
                 count = min(batch_size, size - start)
                 if len(spare) < count:
-                    more = min(-(-(count - len(spare)) // BLOCK) * BLOCK, size - made)
+                    more = min(-(-(count - len(spare)) // step) * step, size - made)
                     draws = self.empty(len(spare) + more)
                     draws[: len(spare)] = spare
-                    self.draw(key, draws[len(spare) :], made // BLOCK, threads, bar.advance)
+                    self.draw(key, draws[len(spare) :], made // BLOCK, threads, bar.advance, given)
                     spare, made = draws, made + more
                 batch, spare = spare[:count], spare[count:]
                 yield batch if count >= BLOCK else batch.copy()

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..methods.proposal.given import Proposal
-from ..target.blocks import Block
+from ..target.blocks import Block, Vector
 
 
 class Continuous(Protocol):
@@ -27,7 +27,8 @@ Ends = Sequence[float | np.number[Any] | None] | NDArray[Any]
 Domain = Ends | Sequence[Ends] | Mapping[str, Ends | Block]
 Start = ArrayLike | Mapping[str, ArrayLike]
 Size = float | np.integer[Any] | Sequence[int]
-Given = Mapping[str, Any]
+GivenValues = Any  # a mapping, or a table such as a DataFrame
+Params = Sequence[str] | Mapping[str, Ends | Vector | None]
 # An array is one point of several axes. A label has the type that it was given in.
 Draw = np.float64 | np.int64 | NDArray[Any]
 Named = dict[str, NDArray[Any]]
@@ -43,7 +44,7 @@ class HowToDraw(TypedDict, total=False):
 
 
 class DrawOptions(HowToDraw, total=False):
-    given: Given | None
+    given: GivenValues | None
     out: NDArray[Any] | None
 
 
@@ -55,7 +56,7 @@ class Options(DrawOptions, total=False):
     pmf: DensityLike | None
     logpmf: DensityLike | None
     args: Sequence[Any] | Mapping[str, Any]
-    params: Mapping[str, Ends] | None
+    params: Params | None
     start: Start | None
     vectorized: bool
     tightness: float | None

@@ -5,9 +5,11 @@ A cell is given by two floats. On the integers it holds `low` up to but not incl
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -249,6 +251,16 @@ class Parameter(Axis):
 
 
 @dataclass(frozen=True)
+class Element(Parameter):
+    """One of a parameter that is a vector. It is named as in "offset[3]"."""
+
+
+@dataclass(frozen=True)
+class Pinned(Parameter):
+    """A parameter that has one value in each box, so that no slope along it is needed."""
+
+
+@dataclass(frozen=True)
 class Count(Integers):
     """A parameter that takes whole values alone, such as the n of a binomial."""
 
@@ -266,6 +278,14 @@ class Flag(Count):
     """A parameter that is a bool."""
 
     kind: ClassVar[type] = bool
+
+
+class Argument(NamedTuple):
+    """A parameter as the function takes it: a number, or a vector of axes like this one."""
+
+    name: str
+    size: int | None
+    axis: Axis
 
 
 class Axes(tuple[Axis, ...]):
@@ -288,6 +308,29 @@ class Axes(tuple[Axis, ...]):
         return Axes(self[len(self.drawn) :])
 
     @lazy
+    def parameters(self) -> list[Argument]:
+        """Of the given axes."""
+
+        def name_of(axis: Axis) -> str:
+            return axis.name.rpartition("[")[0] if isinstance(axis, Element) else axis.name
+
+        runs = (
+            [(name, [*run]) for name, run in itertools.groupby(self.given, name_of)] if self else []
+        )
+        return [
+            Argument(n, len(run) if isinstance(run[0], Element) else None, run[0])
+            for n, run in runs
+        ]
+
+    def by_argument(self, values: Sequence[Any], as_array: Callable[[Any], Any]) -> dict[str, Any]:
+        """The function's keywords, given a value for each given axis."""
+        rest = iter(values)
+        return {
+            name: next(rest) if size is None else as_array([*itertools.islice(rest, size)])
+            for name, size, _ in self.parameters
+        }
+
+    @lazy
     def integers(self) -> list[int]:
         """The numbers of the discrete axes."""
         return [index for index, axis in enumerate(self) if axis.discrete]
@@ -305,6 +348,11 @@ class Axes(tuple[Axis, ...]):
     def largest_integers(self, points: NDArray[Any]) -> NDArray[Any]:
         """For each point, the greatest size of a drawn integer."""
         return abs(points[self.drawn.integers]).max(axis=0, initial=0)
+
+    @lazy
+    def limits(self) -> Floats:
+        """A row for each axis: its least and its greatest float, and 1 if it is discrete."""
+        return np.array([(max(a.low, -HUGE), min(a.high, HUGE), a.discrete) for a in self], float)
 
     @property
     def extents(self) -> Floats:

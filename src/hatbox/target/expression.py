@@ -28,7 +28,7 @@ from ..graph.passes.data import roll_loops, sum_data_once
 from ..graph.passes.logspace import Rewriter
 from ..graph.passes.structure import conditions_and_body, unrolled, without_zero_powers
 from ..lazy import lazy
-from .axes import OFF_CENTRE, Axes, Floats
+from .axes import OFF_CENTRE, Axes, Floats, Pinned
 from .density import SECONDS_PER_OPERATION, Bounds, Density, invalid, plainest
 from .features import likely_points
 from .held import Holdings
@@ -124,9 +124,14 @@ class Expression(Density):
         return [] if self.must_stay_whole else list(readings(self._masked, self.is_log, self.axes))
 
     @lazy
+    def _sloping(self) -> int:
+        """The number of axes that a box may extend along. They come first."""
+        return sum(not isinstance(axis, Pinned) for axis in self.axes)
+
+    @lazy
     def _derivatives(self) -> tuple[Program, list[tuple[int, int]]]:
         """The value, the slopes and, with several axes, the second derivatives by those pairs."""
-        axes = range(len(self.axes))
+        axes = range(self._sloping)
         derivatives = [Derivatives(axis) for axis in axes]
         root = with_centred_sums(self.root, derivatives)
         slopes = [derivative(root) for derivative in derivatives]
@@ -137,7 +142,7 @@ class Expression(Density):
 
     @property
     def bound_cost(self) -> float:  # type: ignore[override]
-        return self.cost if len(self.axes) == 1 else max(self._derivatives[0].cost / 2, 1)
+        return self.cost if self._sloping == 1 else max(self._derivatives[0].cost / 2, 1)
 
     @lazy
     @np.errstate(all="ignore")
@@ -145,6 +150,11 @@ class Expression(Density):
         """The log-density in a form that holds where its own terms overflow."""
         rewriter = Rewriter(self.axes.ranges, everything_in_logs=True)
         return Evaluator(rewriter.rewrite(self.root), len(self.axes))
+
+    @property
+    def roots(self) -> tuple[Node, Node]:
+        """The log-density, and the form of it to take where that is not finite."""
+        return self.root, self._in_logs.root
 
     @lazy
     def _terms_in_logs(self) -> Program:
@@ -214,14 +224,15 @@ class Expression(Density):
         return range_errors.seen or holds != 0
 
     def bounds(self, low: Floats, high: Floats) -> Bounds:
-        centre, axes = self._between(low, high, 0.5), len(low)
+        centre, axes = self._between(low, high, 0.5), self._sloping
         program, pairs = self._derivatives
         (whole, *derivatives), (middle, *tangents) = self.enclose(program, low, high, centre)
-        planes = by_mean_value(whole, middle, derivatives[:axes], low, high, centre)
+        box = low[:axes], high[:axes], centre[:axes]
+        planes = by_mean_value(whole, middle, derivatives[:axes], *box)
         if axes > 1:
-            tangent = by_mean_value(whole, middle, tangents[:axes], low, high, centre)
+            tangent = by_mean_value(whole, middle, tangents[:axes], *box)
             hessian = dict(zip(pairs, derivatives[axes:], strict=True))
-            second = by_taylor(tangent, hessian, np.maximum(centre - low, high - centre))
+            second = by_taylor(tangent, hessian, np.maximum(centre - low, high - centre)[:axes])
             smooth = functools.reduce(merged, (each.flags for each in derivatives)) == 0
             planes = planes.unless(smooth & (second.hi - second.lo < planes.hi - planes.lo), second)
         for axis in self._integers:
@@ -303,7 +314,8 @@ class Expression(Density):
         loose = value.hi - value.lo > _SATURATED
         # Cutting mends a box that has no lower bound, unless its centre has none either.
         loose[0] &= loose[1] | (value.hi[0] > _SATURATED)
-        loose &= value.hi > max(value.lo.max() - _NO_MASS, LOG_ZERO)
+        highest = -np.inf if self._sloping < len(self.axes) else value.lo.max()  # or of other laws
+        loose &= value.hi > max(highest - _NO_MASS, LOG_ZERO)
         loose &= (abs(high) > TINY).any(axis=1)
         if not np.count_nonzero(loose):
             return value

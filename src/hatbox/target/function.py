@@ -150,7 +150,7 @@ class Function(ABC):
         if self.needs_rows and not np.ndim(point[0]):
             own = [as_array([each]) for each in own]
         leading = *own, *self.args
-        named = {**self.named, **dict(zip(self.axes.given.names, point[drawn:], strict=True))}
+        named = {**self.named, **self.axes.by_argument(point[drawn:], as_array)}
         if self.keywords:
             return function(**dict(zip(self.keywords, leading, strict=True)), **named)
         return function(*leading, **named)
@@ -286,6 +286,8 @@ class Function(ABC):
     def all_at_once(self, points: Floats, kind: type = float) -> Floats | None:
         """The values from one call, or None if that does not give one for each point."""
         if self.layout and not self.vectorized:  # an array of blocks may pass for one block
+            return None
+        if any(argument.size for argument in self.axes.parameters):  # and so may one of vectors
             return None
         count = points.shape[1]
         if self._compiles_each_shape and (padding := -count % (1 << (count - 1).bit_length())):

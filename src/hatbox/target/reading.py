@@ -85,7 +85,7 @@ class Reading:
 
     @classmethod
     def of(cls, root: Node, support: Support) -> Reading:
-        root = simplified(root, signs := _signs(support.axes))
+        root = simplified(root, signs := signs_on(support.axes))
         tests, body = conditions_and_body(root)
         narrower = _within(support, tests)
         if narrower.axes == support.axes:
@@ -103,7 +103,7 @@ def readings(root: Node, is_log: bool, axes: Axes) -> Iterator[Reading]:
         yield Reading.of(rewritten, plain.support)
 
 
-def _signs(axes: Axes) -> Signs:
+def signs_on(axes: Axes) -> Signs:
     return Signs(Rewriter(axes.ranges), ~as_bits(axes.integers))
 
 

@@ -152,8 +152,8 @@ class Ties:
         The user's, if it settles ties. Exact arithmetic does if it takes all its steps in integers.
     function_takes_steps
         Whether it settles steps, and not only sums.
-    has_staircase
-        Whether there is a step with many jumps, which cells follow badly.
+    watches_steps, has_staircase
+        Whether any step can be in doubt; and whether one has many jumps, which cells follow badly.
     """
 
     def __init__(self, graph: Expression, watched: list[Node], level: set[Node], origin: Origin):
@@ -165,7 +165,8 @@ class Ties:
         repeats = origin.was_traced and not (origin.function and origin.function.notes.regroups)
         self._repeated = set(in_order([graph.written])) if repeats else set()
         self.has_staircase = any(node.op.step and not node.op.mask for node in watched)
-        self.function_takes_steps = self.function is not None and any(map(_is_step, watched))
+        self.watches_steps = any(map(_is_step, watched))
+        self.function_takes_steps = self.function is not None and self.watches_steps
         self._batch_size = graph.batch_size
 
     @np.errstate(all="ignore")

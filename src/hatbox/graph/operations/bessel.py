@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ...jit import inner
 from .. import interval
 from ..interval import EPSILON, HUGE, Array, Interval
 from ..node import ONE, Node, Signed, apply, constant, define
@@ -21,17 +22,21 @@ from .library import (
     NEARLY_FLUSHED,
     at_corners,
     by_last,
+    cython_special,
     monotone_in_each,
     patched,
     require_constant,
     scipy,
     series,
+    sure_log,
 )
 from .logs import POSITIVE
 
 _HIGHEST_MODIFIED_ORDER = 1e6
-_HIGHEST_ORDER = 200
+_HIGHEST_ORDER, _SCIPY_REACHES = 200, 1e9
 _DEBYE_FROM, _DEBYE_TERMS = 100, 9  # in hypot(order, x); the next term is then below 1e-16
+
+_ive, _i0e, _kve = map(cython_special, ("ive", "i0e", "kve"))
 
 
 @functools.cache
@@ -122,6 +127,9 @@ define(
     "log_ive_reduced",
     arity=2,
     value=_log_ive_reduced,
+    scalar_where_sure=inner(
+        lambda v, x: sure_log(_ive(v, x)) - v * np.log(x) if v else np.log(_i0e(x))
+    ),
     bounds=monotone_in_each(_log_ive_reduced, 32, _log_error, POSITIVE),
     partials=by_last(lambda node, v, x: x * apply("exp", _next_order(node, v, x) - node) - 1),
     in_logs=_log_ive_reduced_in_logs,
@@ -131,6 +139,7 @@ define(
     "log_kve",
     arity=2,
     value=_log_kve,
+    scalar_where_sure=inner(lambda v, x: sure_log(_kve(v, x))),
     bounds=monotone_in_each(_log_kve, 32, _log_error, POSITIVE),
     partials=by_last(lambda node, v, x: 1 + v / x - apply("exp", _next_order(node, v, x) - node)),
     public=False,
@@ -252,6 +261,10 @@ def _cylinder_bounds(
     return rule
 
 
+def _on_the_right(function: Callable[..., float]) -> Callable[..., float]:
+    return inner(lambda order, x: function(order, x) if 0 <= x < _SCIPY_REACHES else np.nan)
+
+
 def _define_cylinder(
     name: str,
     function: Callable[..., Array],
@@ -271,6 +284,7 @@ def _define_cylinder(
         f"right_{name}",
         arity=2,
         value=function,
+        scalar_where_sure=_on_the_right(cython_special(name)),
         bounds=_cylinder_bounds(function, **shape),
         partials=by_last(lambda node, v, x: v * node / x - _next_order(node, v, x)),
         public=False,

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ...jit import inner
 from .. import interval
 from ..interval import EPSILON, Array, Interval, Monotone
 from ..node import Node, apply, define
@@ -14,11 +15,13 @@ from .gamma import betaln, gammaln
 from .library import (
     NEARLY_FLUSHED,
     by_last,
+    cython_special,
     monotone_in_each,
     patched,
     require_constant,
     scipy,
     series,
+    sure_log,
 )
 from .logs import POSITIVE
 
@@ -86,10 +89,12 @@ def _define_probability(
     def error(*shapes: Array) -> Array:
         return EPSILON * (4096 + 128 * sum(shapes))
 
+    plain = cython_special(name)
     define(
         f"log_{name}",
         arity=arity,
         value=log,
+        scalar_where_sure=inner(lambda *args: sure_log(plain(*args))),
         bounds=monotone_in_each(log, 64, error, domain, highest=0.0),
         partials=by_last(slope),
         public=False,

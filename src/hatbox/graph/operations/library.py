@@ -56,6 +56,12 @@ def select(test: Array, yes: Array, no: Array) -> Array:
 
 
 @inner
+def sure_log(value: float) -> float:
+    """The logarithm of a value of SciPy's, or NaN if that may have left the floats."""
+    return np.log(value) if NEARLY_FLUSHED < value < np.inf else np.nan
+
+
+@inner
 def polynomial(coefficients: Sequence[float] | Array, x: Array) -> Array:
     """`np.polyval`, which Numba lacks."""
     total = 0.0
@@ -151,6 +157,7 @@ define(  # a constant that was computed in floats, and is known only to within a
     arity=2,
     value=lambda value, error: value + np.zeros_like(error),
     bounds=lambda value, error: interval.add(value, Interval(-error.hi, error.hi)),
+    scalar_where_sure=inner(lambda value, error: value),
     expand=lambda value, error: value if error is ZERO else None,
     public=False,
 )

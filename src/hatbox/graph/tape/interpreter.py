@@ -18,6 +18,12 @@ _LANES = 64  # points that share the decoding of an instruction; more would leav
 _LOOP = """
 def run(instructions, registers, lanes):
     lanes = np.uint64(lanes)  # an unsigned index needs no test for wrapping around
+"""
+_LOOP_OF_ONE = """
+def run(instructions, registers):
+    lanes = np.uint64(1)
+"""
+_DECODING = """
     for step in range(len(instructions)):
         opcode, out = instructions[step, 0], instructions[step, 1] * lanes
         a, b = instructions[step, 2] * lanes, instructions[step, 3] * lanes
@@ -32,14 +38,14 @@ _CASE = """
 _OPERANDS = [f"registers[{start} + lane]" for start in "abc"]
 
 
-def _written_out() -> Callable[..., None]:
+def _written_out(head: str) -> Callable[..., None]:
     cases = [
         _CASE.format(opcode=opcode, name=op.name, operands=", ".join(_OPERANDS[: op.arity]))
         for op, opcode in OPCODES.items()
     ]
     names: dict[str, Any] = {op.name: form for op, form in SCALAR_FORMS.items()}
     names |= {"np": np, "__name__": __name__}
-    exec(_LOOP + "".join(cases), names)
+    exec(head + _DECODING + "".join(cases), names)
     return names["run"]
 
 
@@ -47,7 +53,7 @@ for _function in CYTHON_SPECIAL:
     jit.inner(_function, cython_function("scipy.special.cython_special", _function.__name__))
 
 # run(instructions, registers, lanes) works in place; register r is at [r * lanes:][:lanes].
-run = jit.inner(_written_out())
+run, run_one = jit.inner(_written_out(_LOOP)), jit.leaf(_written_out(_LOOP_OF_ONE))
 
 
 @jit.kernel
@@ -77,3 +83,23 @@ def evaluate(
             for lane in range(lanes):
                 results[index, start + lane] = registers[outputs[index] * lanes + lane]
     return results
+
+
+@jit.kernel
+def evaluate_one(
+    instructions: np.ndarray,
+    constants: np.ndarray,
+    outputs: np.ndarray,
+    size: int,
+    point: np.ndarray,
+) -> np.ndarray:
+    """The outputs of a `Tape` at one point."""
+    registers = np.empty(size + len(outputs))
+    for axis in range(len(point)):
+        registers[axis] = point[axis]
+    for index in range(len(constants)):
+        registers[len(point) + index] = constants[index]
+    run_one(instructions, registers)
+    for index in range(len(outputs)):
+        registers[size + index] = registers[outputs[index]]
+    return registers[size:]

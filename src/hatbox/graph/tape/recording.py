@@ -24,14 +24,17 @@ def _scalar_form(op: Operation) -> Callable[..., Any] | None:
     if op.shape is not None or op.arity > MOST_OPERANDS:
         return None
     works_on_numbers = isinstance(op.value, np.ufunc) or jit.is_inner(op.value)
-    return op.scalar or (op.value if works_on_numbers else None)
+    return op.scalar or op.scalar_where_sure or (op.value if works_on_numbers else None)
 
 
 SCALAR_FORMS = {op: form for op in OPERATIONS.values() if (form := _scalar_form(op))}
 OPCODES = {op: code for code, op in enumerate(SCALAR_FORMS)}
 
 
-def can_record(node: Node) -> bool:
+def can_record(node: Node, where_sure: bool = False) -> bool:
+    """`where_sure` allows operations that may give NaN on the tape alone."""
+    if node.op.scalar_where_sure and not where_sure:
+        return False
     return node.op.unrolled is not None or (node.op in OPCODES and node.detail is None)
 
 

@@ -132,6 +132,15 @@ def at_the_far_end(axes: Axes, cells: Cells) -> np.ndarray:
     return far
 
 
+def price_of_a_box(density: Density) -> float:
+    return _BOX + density.bound_cost * _INTERVAL_OPERATION
+
+
+def price_of_a_dart(density: Density) -> float:
+    """Of one that needs the density."""
+    return _DART + density.cost * _OPERATION
+
+
 @dataclass(frozen=True)
 class _Worthwhile(Goal):
     """The goal of a tightness, or of as many boxes as the expected draws repay."""
@@ -146,7 +155,7 @@ class _Worthwhile(Goal):
         pieces = np.where(at_the_far_end(axes, cells) & (gaps > FAR_TAIL), 4, 1)
         darts = math.sqrt(1 + excess)  # for each draw, if the density lies midway in logs
         waste = (darts - 1) * _DART + darts * excess / (1 + excess) * self.density.cost * _OPERATION
-        price = len(cells) * (_BOX + self.density.bound_cost * _INTERVAL_OPERATION)
+        price = len(cells) * price_of_a_box(self.density)
         # Doubling the boxes removes about 1 / axes of the waste.
         is_repaid = excess >= _LOOSEST or waste * self.draws >= price * len(axes)
         if excess <= 1 / self.tightness - 1 or not is_repaid:

@@ -145,7 +145,9 @@ class ReducedEnvelope(Combined):
 
 def draws_of(part: Envelope, count: int) -> NDArray[Any]:
     """Rows that are always the same, for a pilot run."""
-    part.fill(FIXED_KEY, 0, rows := np.empty((count, len(part.axes)), part.axes.dtype), 1, None, ())
+    part.fill(
+        FIXED_KEY, 0, rows := np.empty((count, len(part.axes)), part.axes.dtype), 1, None, None
+    )
     return rows
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +12,11 @@ from ...errors import HatboxError, within
 from ...frontend.calling import read
 from ...frontend.verify import with_every_flag
 from ...graph import Node, Program, constant, variable
-from ...graph.node import replaced
+from ...graph.node import ZERO, as_bits, combine, replaced
 from ...graph.passes.logspace import Rewriter
-from ...target.axes import Axes, Floats
+from ...target.axes import Axes, Element, Floats, Pinned
 from ...target.consistency import refuse_if_ambiguous
-from ...target.density import Invalid, quietly
+from ...target.density import Density, Invalid, quietly
 from ...target.expression import Expression
 from ...target.function import Function
 from ...target.problem import Problem
@@ -27,7 +28,8 @@ from .standard import standardised, without_normalisers
 
 _DRAWS_PER_CELL, _FEWEST_CELLS, _MOST_CELLS = 10, 4000, 150_000
 _NEARLY_ALL = 0.99  # a coverage at which standardising cannot gain much
-_ONE_VALUE = {"tightness": 0.9, "draws": 1, "patience": 0.05}  # cheap, since there may be many
+_MOST_RANGES, _MOST_SIGNS = 3, 20  # parameters that cells can cover; axes whose signs are all used
+_ONE_VALUE: dict[str, Any] = {"tightness": 0.9, "draws": 1, "patience": 0.05}
 _SEARCHED = (0.001, 0.5, 0.999), 5  # shares of the ranges that place cells; others that test them
 _HAS_MASS = 12.0  # a landmark within this of the heaviest, as a logarithm
 
@@ -38,6 +40,7 @@ class Family:
 
     problem: Problem
     planner: Planner
+    _pinned: dict[bytes, tuple[Expression, Program]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, problem: Problem, planner: Planner) -> Family:
@@ -47,6 +50,69 @@ class Family:
                 graph = Expression(graph.written, graph.is_log, graph.axes, Origin(was_traced=True))
             problem = problem.part(graph)
         return cls(problem, planner)
+
+    @property
+    def density(self) -> Density:
+        return self.problem.evaluated()
+
+    @property
+    def has_few_parameters(self) -> bool:
+        axes = self.problem.axes
+        are_numbers = not any(argument.size for argument in axes.parameters)
+        return len(axes.drawn) == 1 and len(axes.given) <= _MOST_RANGES and are_numbers
+
+    @property
+    def has_few_ranges(self) -> bool:
+        """Whether cells can be made for all the values at once."""
+        ranges = self.problem.axes.given.ranges
+        return self.has_few_parameters and all(math.isfinite(high - low) for low, high in ranges)
+
+    def everyday_points(self) -> Floats:
+        """At which to compare the graph with the function. Many parameters must be positive."""
+        points, drawn = self.problem.axes.everyday_points(), len(self.problem.axes.drawn)
+        positive = np.vstack([points[:drawn], abs(points[drawn:])])
+        return np.hstack(
+            [self.problem.axes.inside(each) for each in (positive, abs(points), points)]
+        )
+
+    @np.errstate(all="ignore")
+    def pinned(self, table: Floats) -> tuple[Expression, np.ndarray]:
+        """The graph for some rows of values, without the terms that only scale each law.
+
+        It knows the signs that the rows share. Also returns whether each row's terms are finite.
+        """
+        signs = np.array([table.min(axis=0) >= 0, table.max(axis=0) <= 0])
+        if len(signs[0]) > _MOST_SIGNS:
+            signs[:, [isinstance(axis, Element) for axis in self.problem.axes.given]] = False
+        if (key := signs.tobytes()) not in self._pinned:
+            self._pinned[key] = self._with_signs(*signs)
+        graph, normalisers = self._pinned[key]
+        points = np.vstack([np.zeros((len(graph.axes.drawn), len(table))), table.T])
+        return graph, np.isfinite(normalisers.values(points)[0])
+
+    def _with_signs(
+        self, is_positive: np.ndarray, is_negative: np.ndarray
+    ) -> tuple[Expression, Program]:
+        graph, drawn, dropped = self.problem.graph, self.problem.axes.drawn, [ZERO]
+        assert graph is not None
+        pinned = [
+            Pinned(
+                axis.name,
+                max(axis.low, 0.0) if positive else axis.low,
+                min(axis.high, 0.0) if negative else axis.high,
+            )
+            for axis, positive, negative in zip(
+                graph.axes.given, is_positive, is_negative, strict=True
+            )
+        ]
+        signed = Expression(graph.written, graph.is_log, Axes([*drawn, *pinned]), graph.origin)
+
+        def drop(term: Node) -> bool:
+            dropped.extend([term] * bool(term.axes))
+            return bool(term.axes) or math.isfinite(term.value)
+
+        root = without_normalisers(signed.root, drop, as_bits(range(len(drawn))))
+        return signed.like(root), Program([combine("add", dropped)])
 
     @np.errstate(all="ignore")
     def around(self, values: Floats, draws: float) -> SlicedEnvelope:
@@ -61,24 +127,29 @@ class Family:
         narrower = replace(problem, axes=axes, density=graph, function=function, draws=draws)
         return Family(narrower, self.planner.anew()).envelope()
 
-    def at(self, values: Floats, context: str) -> Envelope:
-        """The envelope for one value of the parameters, or its refusal."""
+    def at(self, values: Floats, context: str, is_kept: bool = False) -> Envelope:
+        """The envelope for one value of the parameters, or its refusal. It is cheap unless kept."""
         function, graph, given = self.problem.function, self.problem.graph, self.problem.axes.given
-        line = self.problem.axes[0]
-        axes = Axes([type(line)(line.name, line.low, line.high)])  # its integers may pass 2**53
+        line, *others = axes = self.problem.axes.drawn
+        if not others:
+            axes = Axes([type(line)(line.name, line.low, line.high)])  # its integers may pass 2**53
         if graph and graph.ties and function:
             graph.ties.refuse_if_changed()
         try:
             if function:
-                typed = (kind(v) for kind, v in zip(function.kinds[1:], values, strict=True))
-                named = {**function.named, **dict(zip(given.names, typed, strict=True))}
+                typed = (
+                    kind(v) for kind, v in zip(function.kinds[len(axes) :], values, strict=True)
+                )
+                named = {**function.named, **function.axes.by_argument([*typed], np.array)}
                 single = read(replace(function, axes=axes, named=named))
             else:
                 assert graph is not None
-                fixed = {variable(axis): constant(value) for axis, value in enumerate(values, 1)}
+                fixed = {
+                    variable(axis): constant(value) for axis, value in enumerate(values, len(axes))
+                }
                 written = replaced(graph.written, fixed)
                 single = Problem(axes, Expression(written, graph.is_log, axes, graph.origin))
-            return self.planner.anew().plan(replace(single, **_ONE_VALUE))  # type: ignore[arg-type]
+            return self.planner.anew().plan(single if is_kept else replace(single, **_ONE_VALUE))
         except HatboxError as error:
             raise within(f"No draw can be made {context}{given.place(values)}.", error) from error
 

@@ -1,49 +1,97 @@
-"""Serve each row from the envelope of its slice, or else from a narrower one."""
+"""Serve each draw by the quickest route that can, and leave it to the next if that cannot.
+
+The routes are cells that were made for ranges of the values; adaptive rejection; a hat for each
+row of values, refined in a batch; and a whole set-up at one value, which knows the true refusal.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...engine.bits import BLOCK, Words, new_key
-from ...engine.driver import Advance, Violations
-from ...errors import HatboxError
+from ...engine.bits import BLOCK, Words
+from ...engine.driver import Advance, DrawTable, Violations
+from ...engine.threads import share_out
+from ...lazy import lazy
 from ...target.axes import Floats
+from ...target.guarantee import PROVEN
 from ...target.problem import Problem
-from ..envelope import Outcome, Planner
-from ..source import Source
+from ..envelope import Envelope, Outcome, Planner
+from .concave import Concave, adaptive, as_concave
 from .family import Family, refuse_if_above
+from .routes import Request
 from .sliced import SlicedEnvelope
+from .values import Values
 
-_STEP = 4 * BLOCK  # rows that are laid out beside their parameters at once
 _SPOT_CHECKS, _MOST_SPOT_CHECKS = 4, 32  # of a black box: in each step, and in all
-_FEW_VALUES, _PARTS = 6, 8  # that each get an envelope; and into which the others are divided
-_DRAWS_PER_ROW = 1000  # that the envelope over a narrower range is taken to be worth
-_MOST_WORK, _WORK_OF_A_RANGE = 1200, 20  # envelopes for single values that one call may build
-_HOPELESS_DEPTH, _MANY_VALUES = 3, 100  # at which narrowing is seen not to help
+# The draws that repay loading Numba; and cells for ranges, without and with adaptive rejection.
+_WORTH_A_TAPE, _WORTH_SLICES = 1000, (3000, 3e6)
+_ROWS_AT_ONCE, _MOST_BLOCKS = 600, 64  # distinct ones that a step should hold, and its blocks
+_SLICED_BLOCKS = 4
 
 
 def conditional(problem: Problem, planner: Planner) -> Outcome:
     if not problem.axes.given:
         return None
-    family = Family.of(problem, planner)
-    sliced = family.envelope()
-    if not sliced.usable.any():  # then there may be no law at all, which is said now
-        family.at(problem.axes.everyday_points()[1:, 3], "for ")
-    parts = {each.name: getattr(sliced, each.name) for each in fields(sliced)}
-    return ConditionalEnvelope(**parts, family=family)
+    family, sliced = Family.of(problem, planner), None
+    graph = None if family.problem.function else family.problem.graph
+    concave = as_concave(graph) if graph and problem.draws >= _WORTH_A_TAPE else None
+    if family.has_few_ranges and (not graph or problem.draws >= _WORTH_SLICES[bool(concave)]):
+        sliced = family.envelope()
+        if not sliced.usable.any():  # then there may be no law at all, which is said now
+            family.at(problem.axes.everyday_points()[1:, 3], "for ")
+        facts = sliced.guarantee, sliced.method, 0.0, sliced.tightness, sliced.acceptance
+        return ConditionalEnvelope(
+            sliced.density, *facts, family, sliced, concave, pieces=sliced.pieces
+        )
+    method = "adaptive rejection" if concave else "adaptive cells for each row of values"
+    guarantee = PROVEN if problem.graph else problem.guarantee
+    return ConditionalEnvelope(
+        family.density, guarantee, method, 0.0, 0.5, 0.7, family, None, concave
+    )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ConditionalEnvelope(SlicedEnvelope):
+@dataclass(frozen=True, eq=False)
+class ConditionalEnvelope(Envelope):
     """`spot_checked` is a record of the values at which a black box was searched in full."""
 
     family: Family
+    sliced: SlicedEnvelope | None
+    concave: Concave | None
     spot_checked: set[tuple[float, ...]] = field(default_factory=set)
+
+    @property
+    def axes(self) -> Any:
+        return self.family.problem.axes
+
+    @property
+    def thread_safe(self) -> bool:
+        return self.family.problem.function is None
+
+    def new_table(self, with_squeeze: bool) -> DrawTable:
+        raise NotImplementedError  # each route has its own
+
+    def log_bounds(self, points: NDArray[Any]) -> Floats:
+        raise NotImplementedError
+
+    def landmarks(self) -> tuple[Floats, Floats]:
+        if self.sliced:
+            return self.sliced.landmarks()
+        points = self.family.everyday_points()
+        return points, np.zeros(points.shape[1])
+
+    def prepare(self) -> None:
+        if self.sliced:
+            self.sliced.prepare()
+
+    def step(self, given: Values | None) -> int:
+        assert given is not None
+        if self.sliced:
+            return _SLICED_BLOCKS * BLOCK
+        return BLOCK * int(np.clip(_ROWS_AT_ONCE * given.repeats // BLOCK, 1, _MOST_BLOCKS))
 
     def fill(
         self,
@@ -52,79 +100,46 @@ class ConditionalEnvelope(SlicedEnvelope):
         out: NDArray[Any],
         threads: int | None,
         advance: Advance | None,
-        given: Sequence[Floats],
+        given: Values | None,
     ) -> list[Violations]:
-        given = [each.copy() if np.may_share_memory(each, out) else each for each in given]
-        columns = [
-            each.reshape(-1) if each.shape == out.shape else np.broadcast_to(each, out.shape).flat
-            for each in given
-        ]
-        rest = _Rest(self.family, np.random.default_rng(key), out.shape, advance)
-        draws, scratch = out.reshape(-1), np.empty((min(_STEP, out.size), len(self.axes)))
-        for start in range(0, len(draws), _STEP):
-            rows = scratch[: len(draws) - start]
-            for column, values in enumerate(columns, 1):
-                rows[:, column] = values[start : start + _STEP]
-            if not self.density.guarantee.is_proven:
-                self._spot_check(rows[:, 1:])
-            if len(left := self.serve(key, first_block + start // BLOCK, rows, threads, advance)):
-                rows[left, 0] = rest.draws(rows[left], start + left)
-            draws[start : start + _STEP] = rows[:, 0]
+        assert given is not None
+        values, step = given.apart_from(out), self.step(given)
+        draws = out.reshape(-1, len(self.axes.drawn))
+
+        def serve(start: int, advance: Advance | None) -> None:
+            first, part = first_block * BLOCK + start, draws[start : start + step]
+            request = Request(self.family, values, key, first, part, advance)
+            if self.sliced:
+                self._spot_check(request)
+                request.by_slices(self.sliced)
+            request.by_the_other_routes(self.concave)
+
+        share_out(serve, range(0, len(draws), step), threads, advance)
         return []
 
+    def one(self, key: Words, row: Floats) -> float:
+        """A draw of one axis at a table of one row, or NaN if that needs `fill`."""
+        if self.sliced:
+            return self.sliced.one(key, row)
+        if self.concave:
+            self._adaptive(key, 0, 0, *self._arguments, row, out := np.empty(1))
+            return out[0]
+        return np.nan
+
+    @lazy
+    def _arguments(self) -> tuple[Any, ...]:
+        return self.concave.arguments if self.concave else ()
+
+    @property
+    def _adaptive(self) -> Any:
+        return adaptive().draw.compiled
+
     @np.errstate(all="ignore")
-    def _spot_check(self, values: Floats) -> None:
-        some = values[np.linspace(0, len(values) - 1, _SPOT_CHECKS).astype(int)]
-        for row in np.unique(some, axis=0):
+    def _spot_check(self, request: Request) -> None:
+        if self.density.guarantee.is_proven or self.sliced is None:
+            return
+        some = request.rows[np.linspace(0, len(request.rows) - 1, _SPOT_CHECKS).astype(int)]
+        for row in np.unique(request.values.table(some), axis=0):
             if len(self.spot_checked) < _MOST_SPOT_CHECKS and tuple(row) not in self.spot_checked:
-                refuse_if_above(self, self.family.where_the_mass_is(row))
+                refuse_if_above(self.sliced, self.family.where_the_mass_is(row))
                 self.spot_checked.add(tuple(row))
-
-
-@dataclass
-class _Rest:
-    """Serves the rows that an envelope could not, from ever narrower ranges of their values."""
-
-    family: Family
-    rng: np.random.Generator
-    shape: tuple[int, ...]
-    advance: Advance | None
-    work: int = 0
-
-    def draws(self, rows: Floats, places: np.ndarray, depth: int = 0) -> Floats:
-        # The first of them may have no mass, and that should be said before any more work.
-        self._one_value(rows[0, 1:], places[0], 0)
-        values, which = np.unique(rows[:, 1:], axis=0, return_inverse=True)
-        if len(values) <= _FEW_VALUES:
-            for index, value in enumerate(values):
-                same = np.flatnonzero(which == index)
-                rows[same, 0] = self._one_value(value, places[same[0]], len(same))
-            return rows[:, 0]
-        self.work += _WORK_OF_A_RANGE
-        narrower = self.family.around(rows[:, 1:], _DRAWS_PER_ROW * len(rows))
-        left = narrower.serve(new_key(self.rng), 0, rows, 1, self.advance)
-        varying = np.flatnonzero(np.ptp(values, axis=0)) + 1
-        left = left[np.argsort(rows[left, varying[depth % len(varying)]], kind="stable")]
-        if depth > _HOPELESS_DEPTH and len(left) == len(rows) and len(values) > _MANY_VALUES:
-            self.work = _MOST_WORK  # as with a pole that moves
-        for part in filter(len, np.array_split(left, _PARTS)):
-            rows[part, 0] = self.draws(rows[part], places[part], depth + 1)
-        return rows[:, 0]
-
-    def _one_value(self, value: Floats, place_in_output: int, count: int) -> NDArray[Any]:
-        index = ", ".join(map(str, np.unravel_index(place_in_output, self.shape or 1)))
-        where = f"at index {index}, where "
-        self.work += 1
-        if self.work > _MOST_WORK:
-            raise HatboxError(
-                "The density moves too fast with its parameters to be bounded over any range of "
-                f"them, as {where}{{point}}.",
-                "Draw a shifted or rescaled variable, such as (x - mu) / sigma, and transform the "
-                "draws.",
-                point=self.family.problem.axes.given.place(value),
-            )
-        envelope = self.family.at(value, where)
-        draws = np.empty(count, envelope.axes[0].dtype)
-        if count:
-            Source(envelope).fill(new_key(self.rng), draws, advance=self.advance)
-        return draws

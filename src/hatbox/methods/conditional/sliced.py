@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import jit
 from ...engine.bits import Words
 from ...engine.driver import Advance, DrawTable, Violations
 from ...engine.threads import fill_blocks
@@ -25,11 +26,11 @@ from ..cells.multivariate import at_the_far_end
 from ..envelope import Envelope
 from .densities import WithPoles
 from .slices import Sliced, Slicing
-from .table import SliceTable, Tree
+from .table import SliceTable, Tree, one_dart
 
 _TIGHTNESS, _CHECKED_TIGHTNESS = 0.96, 0.6
 _LEAST_TIGHTNESS = 0.02  # of a slice that is drawn from; the others get hats of their own
-_MOST_NOISE = 1e-4  # of a slice's mass, where floats do not resolve the density
+MOST_NOISE = 1e-4  # of a slice's mass, where floats do not resolve the density
 _MOST_AT_A_POLE = 1e3 * NEGLIGIBLE  # of a slice's mass, under a loose hat, that spares the proof
 
 
@@ -71,7 +72,6 @@ class SlicedEnvelope(Envelope):
         key: Words,
         first_block: int,
         rows: Floats,
-        threads: int | None,
         advance: Advance | None,
     ) -> np.ndarray:
         """Draw for the rows whose slices are usable, and return the others."""
@@ -79,9 +79,7 @@ class SlicedEnvelope(Envelope):
         served = rows if usable is None else rows[usable]
         if len(served):
             table, density = self.table, self.density
-            if violations := fill_blocks(
-                table, density, key, first_block, served, threads, advance
-            ):
+            if violations := fill_blocks(table, density, key, first_block, served, 1, advance):
                 self.raised(violations)
             if self.to_x:
                 served[:, 0] = self._as_x(served.T)
@@ -90,6 +88,21 @@ class SlicedEnvelope(Envelope):
         if usable is not None:
             rows[usable], rows[~usable, 0] = served, np.nan
         return np.flatnonzero(np.isnan(rows[:, 0]))
+
+    def one(self, key: Words, row: Floats) -> float:
+        """A draw at a table of one row, or NaN if that needs `serve`."""
+        if not self.density.guarantee.is_proven:
+            return np.nan
+        table: Any = self.table
+        point, attempt = np.empty((row.size + 1, 1)), 0
+        while True:
+            jit.expect(100)
+            x, log_height = one_dart(key, attempt, *table.arguments, row)
+            if log_height != -np.inf or self.to_x:
+                point[0], point[1:] = x, row.T
+            if x != x or log_height == -np.inf or log_height < self.density.log(point)[0]:
+                return float(self._as_x(point)[0]) if self.to_x else x
+            attempt += 1
 
     @np.errstate(all="ignore")
     def _as_x(self, points: Floats) -> Floats:
@@ -114,7 +127,8 @@ class SlicedEnvelope(Envelope):
         bounds = Bounds(lo, np.where(usable, sliced.hi, 0.0), cells.tilt[:1] * usable)
         along_x, owners = Cells.of(low, high, cells.log_volume, bounds)[kept], sliced.owners[kept]
         planes, integers = self._gradients_and_centres, self.axes.drawn.integers
-        return SliceTable(self.tree, along_x, owners, *planes, integers).expecting(self.acceptance)
+        table = SliceTable(self.tree, self.usable, along_x, owners, *planes, integers)
+        return table.expecting(self.acceptance)
 
     def log_bounds(self, points: NDArray[Any]) -> Floats:
         sliced, cells, (x, *_) = self.sliced, self.sliced.cells, points
@@ -165,7 +179,7 @@ def over_slices(
     cells, sliced = refine(density, goal, budget, goal.sliced.cells), goal.sliced
     tightnesses = sliced.has_mass / sliced.total(sliced.hats)
     doubts = np.where(at_the_far_end(density.axes, cells), sliced.hats / NEGLIGIBLE, 0)
-    doubts += np.where(cells.noise > 0.5, sliced.hats / _MOST_NOISE, 0)
+    doubts += np.where(cells.noise > 0.5, sliced.hats / MOST_NOISE, 0)
     usable = tightnesses > min(_LEAST_TIGHTNESS, (tightness or 1) / 2)
     usable &= sliced.total(doubts) < 1
     typical = float(tightnesses[usable].mean()) if usable.any() else 0.0

@@ -15,26 +15,24 @@ _MOST_CANDIDATES = 12
 _WITHIN = "greater_equal", "less_equal"
 
 
-def without_normalisers(root: Node, is_finite: Callable[[Node], bool]) -> Node:
-    """Drop the terms that do not involve x. They scale each law, and change none."""
+def without_normalisers(root: Node, is_finite: Callable[[Node], bool], drawn: int = X.axes) -> Node:
+    """Drop the terms that involve no drawn axis. They scale each law, and change none."""
     if root.op.name == "where":
         test, *sides = root.args
-        dead = [side.number is not None and not math.isfinite(side.number) for side in sides]
-        if any(dead) or not test.axes & X.axes:
-            return apply("where", test, *(without_normalisers(side, is_finite) for side in sides))
-    terms = linear_terms(root).items()
-    kept = [
-        weight * term
-        for term, weight in terms
-        if term.axes & X.axes or not is_finite(weight * term)
-    ]
+        dead = [not (side.axes or math.isfinite(side.value)) for side in sides]
+        if any(dead) or not test.axes & drawn:
+            pairs = zip(sides, dead, strict=True)
+            sides = [
+                s if is_dead else without_normalisers(s, is_finite, drawn) for s, is_dead in pairs
+            ]
+            return apply("where", test, *sides)
+    terms = [weight * term for term, weight in linear_terms(root).items()]
+    kept = [term for term in terms if term.axes & drawn or not is_finite(term)]
     if len(kept) == len(terms):
         return root
-    return (
-        without_normalisers(kept[0], is_finite)
-        if len(kept) == 1
-        else combine("add", kept or [ZERO])
-    )
+    if len(kept) == 1:
+        return without_normalisers(kept[0], is_finite, drawn)
+    return combine("add", kept or [ZERO])
 
 
 def _is_affine(node: Node, known: set[Node]) -> bool:
@@ -46,13 +44,13 @@ def _is_affine(node: Node, known: set[Node]) -> bool:
     return node.op.name in ("add", "negative") or (node.op.name == "multiply" and len(with_x) == 1)
 
 
-def _offset(u: Node) -> Node:
+def offset_of(u: Node) -> Node:
     """b, for u = a * x + b."""
     if not u.axes & X.axes:
         return u
     if u is X:
         return ZERO
-    offsets = [_offset(arg) for arg in u.args]
+    offsets = [offset_of(arg) for arg in u.args]
     return ZERO if u.op.name != "add" and ZERO in offsets else u.with_args(offsets)
 
 
@@ -79,11 +77,11 @@ def standardised(root: Node, ends: tuple[float, float]) -> Standard | None:
     for u in [node for node in reversed(affine) if node.axes != X.axes][:_MOST_CANDIDATES]:
         rest = replaced(root, {u: marker})
         if not rest.axes & X.axes:
-            x, root = (X - _offset(u)) / Derivatives(0)(u), replaced(rest, {marker: X})
+            x, root = (X - offset_of(u)) / Derivatives(0)(u), replaced(rest, {marker: X})
             finite = [
                 (test, end) for test, end in zip(_WITHIN, ends, strict=True) if math.isfinite(end)
             ]
             for test, end in finite:
                 root = apply("where", apply(test, x, end), root, -math.inf)
-            return Standard(root, x, any(end or _offset(u) is not ZERO for _, end in finite))
+            return Standard(root, x, any(end or offset_of(u) is not ZERO for _, end in finite))
     return None

@@ -6,13 +6,14 @@ A row of the output holds the draw and then its parameters.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy import uint64
 
 from ... import jit
-from ...engine.bits import Streams
-from ...engine.boxes import BoxTable
+from ...engine.bits import Streams, Words, next_word, single_stream
+from ...engine.boxes import BoxTable, box_of, log_height_in, position_in
 from ...engine.driver import DrawTable, Floats, Indices, Undecided
 from ...lazy import lazy
 from ...search.cells import Cells
@@ -57,10 +58,36 @@ class Tree:
         is_sound = bool(np.all((scales > 0) | (steps == 0)))
         return np.array([self.low, scales]), float(bins), nodes * is_sound
 
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        return *self.guide, self.axis, self.cut, self.below
+
     def slices_of(self, rows: Floats) -> Indices:
         """For rows whose last columns are the parameters."""
         jit.expect(10 * len(rows))
-        return _find(rows, *self.guide, self.axis, self.cut, self.below)
+        return _find(rows, *self.arguments)
+
+
+@jit.leaf
+def slice_of(
+    values: Any,
+    first: int,
+    grid: Floats,
+    bins: float,
+    guide: Indices,
+    axis: Indices,
+    cut: Floats,
+    below: Indices,
+) -> int:
+    """For the parameters that start at that place of an array or a tuple."""
+    place = 0
+    for parameter in range(grid.shape[1]):
+        step = min((values[first + parameter] - grid[0, parameter]) * grid[1, parameter], bins - 1)
+        place = place * int(bins) + int(step)
+    node = uint64(guide[uint64(place)])
+    while below[node] >= 0:
+        node = uint64(below[node] + (values[first + axis[node]] >= cut[node]))
+    return ~below[node]
 
 
 @jit.kernel
@@ -73,17 +100,11 @@ def _find(
     cut: Floats,
     below: Indices,
 ) -> Indices:
-    found, first = np.zeros(len(rows), np.int64), rows.shape[1] - grid.shape[1]
-    for parameter in range(grid.shape[1]):
-        start, scale = grid[0, parameter], grid[1, parameter]
-        for row in range(len(rows)):
-            step = min((rows[row, first + parameter] - start) * scale, bins - 1)
-            found[row] = found[row] * int(bins) + int(step)
+    found, values = np.empty(len(rows), np.int64), rows.ravel()
     for row in range(len(rows)):
-        node = uint64(guide[uint64(found[row])])
-        while below[node] >= 0:
-            node = uint64(below[node] + (rows[row, first + axis[node]] >= cut[node]))
-        found[row] = ~below[node]
+        found[row] = slice_of(
+            values, (row + 1) * rows.shape[1] - grid.shape[1], grid, bins, guide, axis, cut, below
+        )
     return found
 
 
@@ -102,6 +123,7 @@ class SliceTable(DrawTable):
     def __init__(
         self,
         tree: Tree,
+        usable: np.ndarray,
         cells: Cells,
         owners: Indices,
         gradients: Floats,
@@ -110,6 +132,8 @@ class SliceTable(DrawTable):
     ):
         self._tree, self._gradients, self._centres = tree, gradients, centres
         self._table = BoxTable(cells, owners.searchsorted(np.arange(gradients.shape[1])), integers)
+        self.planes = np.column_stack([usable, gradients.T, centres.T])
+        self.arguments = (*tree.arguments, *self._table.arguments, self.planes)
 
     def propose(self, streams: Streams, out: Floats) -> Undecided:
         slices = self._tree.slices_of(out)
@@ -118,3 +142,41 @@ class SliceTable(DrawTable):
         offsets = values - self._centres.take(owners, axis=1)
         rises = (self._gradients.take(owners, axis=1) * offsets).sum(axis=0)
         return Undecided(rows, log_heights + rises, log_hats + rises)
+
+
+@jit.leaf
+def rise_at(planes: Floats, owner: int, parameter: int, value: float) -> float:
+    """Of a slice's log hat, along one parameter."""
+    count = planes.shape[1] // 2
+    return planes[owner, 1 + parameter] * (value - planes[owner, 1 + count + parameter])
+
+
+@jit.kernel
+def one_dart(
+    key: Words,
+    attempt: int,
+    grid: Floats,
+    bins: float,
+    guide: Indices,
+    axis: Indices,
+    cut: Floats,
+    below: Indices,
+    table: Words,
+    groups: Indices,
+    records: Floats,
+    heights: Floats,
+    is_whole: np.ndarray,
+    planes: Floats,
+    row: Floats,
+) -> tuple[float, float]:
+    """A point for one row of values, and its log height: -inf if it is under the squeeze."""
+    owner = slice_of(row[0], 0, grid, bins, guide, axis, cut, below)
+    if not planes[owner, 0]:
+        return np.nan, 0.0
+    state, first = next_word(single_stream(key, -1, attempt))
+    state, second = next_word(state)
+    box = box_of(table, groups, owner, first)
+    x, rise = position_in(records, box, 0, is_whole[0], second)
+    for parameter in range(row.shape[1]):
+        rise += rise_at(planes, owner, parameter, row[0, parameter])
+    return x, log_height_in(records, heights, box, next_word(state)[1], rise)

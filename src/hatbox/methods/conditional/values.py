@@ -1,39 +1,42 @@
-"""Check the values that come with each draw."""
+"""The values that come with each draw: their checks, and a row of them for any draw."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ...arguments import Shape, as_floats, refuse_where
+from ...engine.driver import Indices
 from ...errors import HatboxError, number
+from ...graph.interval import HUGE
 from ...graph.node import EXACT_INTEGERS
-from ...target.axes import Axes, Floats, Range
+from ...lazy import lazy
+from ...target.axes import Argument, Axes, Floats, Range
 
 
-def as_given(given: Any, names: tuple[str, ...]) -> list[Floats]:
-    """The arrays of the parameters, in order."""
-    if not isinstance(given, Mapping) or set(given) != set(names):
+def picked(given: Any, names: Sequence[str]) -> list[Any]:
+    """Some entries of a mapping, or columns of a table."""
+    has_keys = hasattr(given, "keys")
+    if not has_keys or not all(name in given for name in names):
         example = ", ".join(f"{name!r}: array" for name in names)
         found = (
-            f"one for {', '.join(map(str, given))}"
-            if isinstance(given, Mapping) and given
-            else repr(given)[:40]
+            f"one for {', '.join(map(str, given.keys())):.200}" if has_keys else f"{given!r:.40}"
         )
         raise HatboxError(f"This sampler needs given={{{example}}} with each call, not {found}.")
-    return [as_floats(given[name], f"given[{name!r}]") for name in names]
+    return [given[name] for name in names]
 
 
-def ranges_of(given: Mapping[str, Any], arrays: list[Floats]) -> dict[str, Any]:
-    """The least and the greatest value of each parameter. `arrays` holds them as floats."""
+def ranges_of(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The least and the greatest value of each parameter."""
     ranges: dict[str, Any] = {}
-    for name, values in zip(given, arrays, strict=True):
+    for name in given:
+        values = as_floats(given[name], f"given[{name!r}]")
+        _check_range(values, name, (-math.inf, math.inf))
         ranges[name] = (values.min(), values.max()) if values.size else (1.0, 1.0)
-        if not all(map(math.isfinite, ranges[name])):
-            _check_range(values, name, (-np.finfo(float).max, np.finfo(float).max))
         kind = np.asarray(given[name]).dtype.kind
         if kind == "b":
             ranges[name] = tuple(map(bool, ranges[name]))
@@ -43,7 +46,9 @@ def ranges_of(given: Mapping[str, Any], arrays: list[Floats]) -> dict[str, Any]:
 
 
 def _check_range(values: Floats, name: str, ends: Range) -> None:
-    if values.size and not ends[0] <= values.min() <= values.max() <= ends[1]:
+    if values.size and not max(ends[0], -HUGE) <= values.min() <= values.max() <= min(
+        ends[1], HUGE
+    ):
         values, label = np.atleast_1d(values), f"given[{name!r}]"
         refuse_where(
             ~np.isfinite(values), values, label, "is NaN or infinite. Correct it or drop it"
@@ -54,25 +59,151 @@ def _check_range(values: Floats, name: str, ends: Range) -> None:
         refuse_where((values < ends[0]) | (values > ends[1]), values, label, problem)
 
 
-def checked_values(axes: Axes, given: Any, shape: Shape | None) -> tuple[list[Floats], Shape]:
-    """The checked arrays, and the shape of the draws. As in NumPy, they broadcast to `size`."""
-    if not axes:
-        raise HatboxError("`given` needs a Sampler that was built with `params`, their ranges.")
-    arrays = as_given(given, axes.names)
-    for axis, values in zip(axes, map(np.atleast_1d, arrays), strict=True):
-        _check_range(values, axis.name, (axis.low, axis.high))
+def _checked(given: Any, argument: Argument) -> Any:
+    """Floats, with a last axis for the argument's elements. A Dask array is left for later."""
+    name, size, axis = argument
+    values = given if is_lazy(given) else as_floats(given, f"given[{name!r}]")
+    if size is not None and values.shape[-1:] != (size,):
+        raise HatboxError(
+            f"given[{name!r}] must have {size} elements along its last axis, not {values.shape}."
+        )
+    if not is_lazy(values):
+        _check_range(values, name, (axis.low, axis.high))
         if axis.discrete:
-            problem = "is not whole, as the density needs. Correct it"
-            refuse_where(values % 1 != 0, values, f"given[{axis.name!r}]", problem)
-    shapes = [array.shape for array in arrays]
+            each, problem = np.atleast_1d(values), "is not whole, as the density needs. Correct it"
+            refuse_where(each % 1 != 0, each, f"given[{name!r}]", problem)
+    return values[..., None] if size is None else values
+
+
+def is_lazy(array: Any) -> bool:
+    return type(array).__module__.startswith("dask.array")
+
+
+@dataclass(frozen=True)
+class Values:
+    """An array for each argument, with its elements along the last axis.
+
+    Attributes
+    ----------
+    shape
+        Of the draws, to which the other axes broadcast.
+    repeats
+        How many draws there are for each row of values.
+    first
+        The arrays may be a flat part of the whole. This is the draw that they start at.
+    """
+
+    axes: Axes
+    arrays: Sequence[Any]
+    shape: Shape
+    repeats: float = 1.0
+    first: int | None = None
+
+    @classmethod
+    def of(cls, axes: Axes, given: Any) -> Values:
+        """With one draw for each row."""
+        if not axes:
+            raise HatboxError("`given` needs a Sampler that was built with `params`, their names.")
+        entries = picked(given, [argument.name for argument in axes.parameters])
+        arrays = [_checked(*pair) for pair in zip(entries, axes.parameters, strict=True)]
+        return cls(axes, arrays, _broadcast([array.shape[:-1] for array in arrays], None))
+
+    def for_draws(self, shape: Shape) -> Values:
+        """As in NumPy, the values must broadcast to it."""
+        _broadcast([array.shape[:-1] for array in self.arrays], shape)
+        return replace(self, shape=shape, repeats=math.prod(shape) / max(math.prod(self.shape), 1))
+
+    def computed(self) -> Values:
+        """With the contents of any Dask arrays."""
+        if self.first is None and not any(map(is_lazy, self.arrays)):
+            return self
+        pairs = zip(self.arrays, self.axes.parameters, strict=True)
+        arrays = [
+            _checked(np.asarray(array if argument.size else array[..., 0]), argument)
+            for array, argument in pairs
+        ]
+        return replace(self, arrays=arrays)
+
+    def apart_from(self, out: Any) -> Values:
+        arrays = [each.copy() if np.may_share_memory(each, out) else each for each in self.arrays]
+        return replace(self, arrays=arrays)
+
+    @lazy
+    def _rows_shape(self) -> Shape:
+        return np.broadcast_shapes(*(array.shape[:-1] for array in self.arrays))
+
+    def rows_of(self, start: int, stop: int) -> Indices:
+        """The number of the row of values, for each of those draws."""
+        draws = np.arange(start - (self.first or 0), stop - (self.first or 0))
+        if self.first is not None or self._rows_shape == self.shape:
+            return draws
+        return _within(draws, self.shape, self._rows_shape)
+
+    def table(self, rows: Indices, out: Floats | None = None) -> Floats:
+        """Those rows, with a column for each axis."""
+        out, column = np.empty((len(rows), len(self.axes))) if out is None else out, 0
+        for array in self.arrays:
+            *shape, width = array.shape
+            if array.size == width:
+                found = array.reshape(width)
+            elif array.shape[:-1] == self._rows_shape and (
+                len(shape) == 1 or array.flags.c_contiguous
+            ):
+                found = (
+                    array.reshape(-1, width).take(rows, axis=0)
+                    if array.flags.c_contiguous
+                    else array[rows]
+                )
+            else:
+                found = array[np.unravel_index(_within(rows, self._rows_shape, (*shape,)), shape)]
+            out[:, column : column + width], column = found, column + width
+        return out
+
+    def index(self, draw: int) -> str:
+        return ", ".join(map(str, np.unravel_index(draw, self.shape or 1)))
+
+
+def _within(places: Indices, shape: Shape, smaller: Shape) -> Indices:
+    """For flat places in an array: those in one that broadcasts to it."""
+    found, stride, own_stride = np.zeros(len(places), np.int64), 1, 1
+    for length, own in zip(reversed(shape), reversed(smaller), strict=False):
+        if own > 1:
+            found += places // stride % length * own_stride
+        stride, own_stride = stride * length, own_stride * own
+    return found
+
+
+def _broadcast(shapes: list[Shape], size: Shape | None) -> Shape:
     try:
-        common = np.broadcast_shapes(*shapes, shape or ())
-    except ValueError:
+        common = np.broadcast_shapes(*shapes, size or ())
+    except (TypeError, ValueError):
         common = None
-    if common is None or shape not in (None, common):
+    if common is None or size not in (None, common):
         raise HatboxError(
             f"The shapes {', '.join(map(str, shapes))} in `given` do not broadcast "
-            f"together{'' if shape is None else f' to the size {shape}'}.",
+            f"together{'' if size is None else f' to the size {size}'}.",
             "Reshape them, or drop `size`.",
         )
-    return arrays, common
+    return common
+
+
+def one_row(axes: Axes, given: Any) -> tuple[Floats, Shape] | None:
+    """The table and the shape of values that are plainly one valid row. It is quick."""
+    if type(given) is not dict:
+        return None
+    row, column, shape = np.empty((1, len(axes))), 0, ()
+    for name, size, axis in axes.parameters:
+        value: Any = given.get(name)
+        is_array = type(value) is np.ndarray and value.dtype.kind == "f"
+        if size is not None:  # which only adaptive rejection takes, and that checks the range
+            if not (is_array and value.shape == (size,)):
+                return None
+            row[0, column : column + size], column = value, column + size
+            continue
+        if is_array and value.size == 1:
+            value, shape = value.item(), max(shape, value.shape)
+        is_number = type(value) in (float, np.float64) or (type(value) is int and abs(value) < HUGE)
+        if not (is_number and axis.low <= value <= axis.high) or (axis.discrete and value % 1):
+            return None
+        row[0, column], column = value, column + 1
+    return row, shape

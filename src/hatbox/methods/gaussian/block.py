@@ -204,7 +204,7 @@ class Block:
         }
         labels = np.unique(np.concatenate([[UNIT], system.units, *(row.labels for row in rows)]))
         self.squares = _least_squares(system, labels)
-        self._units = len(weights) + labels.searchsorted(system.units)
+        self.units = len(weights) + labels.searchsorted(system.units)
         self._offsets = np.zeros((len(weights), len(labels)))  # their squares, by class and scale
         for weight, columns, own, numbers in rows:
             is_offset = columns == len(self.places)
@@ -216,8 +216,8 @@ class Block:
         self.log_weights = apply("concatenate", *log_weights)
         self.signs = [self.renamed(scales.node(w)) for w in weights if not scales.is_positive(w)]
         values = (self.renamed(scales.node(label)) for label in labels.tolist())
-        self._inputs = Program([apply("concatenate", *log_weights, *values)])
-        self.cost = self._inputs.cost + self.squares.cost
+        self.inputs = Program([apply("concatenate", *log_weights, *values)])
+        self.cost = self.inputs.cost + self.squares.cost
         units = zip(*np.unique(system.units, return_counts=True), strict=True)
         self._log_volume = combine(
             "add",
@@ -241,10 +241,10 @@ class Block:
         return apply("block_integral", log_weights, detail=self.squares)
 
     def _batches(self, outer: Floats) -> Iterator[tuple[slice, Floats]]:
-        step = max(_AT_ONCE // self._inputs.outputs[0].shape[0], 64)
+        step = max(_AT_ONCE // self.inputs.outputs[0].shape[0], 64)
         for start in range(0, len(outer), step):
             part = slice(start, start + step)
-            yield part, np.array(self._inputs.values(np.array(outer[part].T, float))[0], order="C")
+            yield part, np.array(self.inputs.values(np.array(outer[part].T, float))[0], order="C")
 
     def measure(self, outer: Floats) -> Floats:
         return np.hstack([self.squares.measure(inputs) for _, inputs in self._batches(outer)])
@@ -264,7 +264,7 @@ class Block:
     def place(self, outer: Floats, out: Floats) -> None:
         """Turn rows of standard normals into draws, or NaN where floats cannot resolve those."""
         for part, inputs in self._batches(outer):
-            givens.draw.compiled(self.squares.rows, inputs, self.places, self._units, out[part])
+            givens.draw.compiled(self.squares.rows, inputs, self.places, self.units, out[part])
             out[part, self.outer] = outer[part, : len(self.outer)]
             if self._offsets[:, 1:].any():
                 weights, scales = np.split(inputs, [len(self._offsets)], axis=1)

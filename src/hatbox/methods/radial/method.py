@@ -50,7 +50,7 @@ def radial(problem: Problem, planner: Planner) -> Outcome:
     squares = {node: square for node in in_order([root]) if (square := _as_square(node))}
     if not (groups := _groups(root, squares, axes)):
         return None
-    spheres = _Spheres.of(groups, axes)
+    spheres = Spheres.of(groups, axes)
     changes = {variable(axis): variable(at) for at, axis in enumerate(spheres.outer.tolist())}
     reduced_axes, log_areas = [axes[index] for index in spheres.outer], ZERO
     for group in groups:
@@ -152,7 +152,7 @@ def _meaning(radius: str, group: _Group, axes: Axes) -> str:
 
 
 @dataclass(frozen=True)
-class _Spheres:
+class Spheres:
     """The groups, end to end. Group i is from starts[i] to starts[i + 1]."""
 
     outer: Indices
@@ -163,7 +163,7 @@ class _Spheres:
     sides: Floats
 
     @classmethod
-    def of(cls, groups: list[_Group], axes: Axes) -> _Spheres:
+    def of(cls, groups: list[_Group], axes: Axes) -> Spheres:
         places, centres, widths = map(np.concatenate, zip(*groups, strict=True))
         sides = [_side(axes[index], centre) for index, centre in zip(places, centres, strict=True)]
         starts = np.cumsum([0, *(len(group.axes) for group in groups)])
@@ -190,12 +190,15 @@ class _Spheres:
     def draw(self, rng: np.random.Generator, reduced: NDArray[Any], out: Floats) -> None:
         fill_with_normals(rng, out)
         jit.expect(3 * out.size)
-        shapes = self.starts, self.places, self.centres, self.widths, self.sides
-        _place(self.outer, *shapes, reduced, out)
+        place_on_spheres(*self.arguments, reduced, out)
+
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        return self.outer, self.starts, self.places, self.centres, self.widths, self.sides
 
 
 @jit.kernel
-def _place(
+def place_on_spheres(
     outer: Indices,
     starts: Indices,
     places: Indices,

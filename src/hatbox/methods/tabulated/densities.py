@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...graph.interval import EPSILON
+from ...graph.operations.library import select
+from ...jit import inner
 from ...target.axes import Axes, Axis, Floats, Integers
 from ...target.density import Bounds, Density
 from ...target.planes import MARGIN, STEEPEST
@@ -28,9 +30,21 @@ INTERPOLATIONS = {
 }
 
 
+@inner
 def _log_ratio(a: Floats, b: Floats) -> Floats:
     """log(a / b), accurate both when they are close and when the ratio overflows."""
-    return np.where(abs(a - b) < b / 2, np.log1p((a - b) / b), np.log(a) - np.log(b))
+    return select(abs(a - b) < b / 2, np.log1p((a - b) / b), np.log(a) - np.log(b))
+
+
+@inner
+def log_between(x0: Any, x1: Any, y0: Any, y1: Any, x: Any, log_y: bool, log_x: bool) -> Any:
+    """The logarithm of the interpolant between two rows."""
+    after, before = (_log_ratio(x, x0), _log_ratio(x1, x)) if log_x else (x - x0, x1 - x)
+    after, before = after / (after + before), before / (after + before)
+    if log_y:
+        return before * np.log(y0) + after * np.log(y1)
+    larger = np.maximum(y0, y1)
+    return np.fmax(np.log(larger) + np.log(y0 / larger * before + y1 / larger * after), -np.inf)
 
 
 class Tabulated(Density):
@@ -68,7 +82,7 @@ class Table(Tabulated):
 
     def __init__(self, x: Floats, y: Floats, interpolation: str):
         self.x, self.y, self.axes = x, y, Axes([Axis("x", float(x[0]), float(x[-1]))])
-        self._log_y, self._log_x = INTERPOLATIONS[interpolation]
+        self._log_y, self._log_x = self.in_logs = INTERPOLATIONS[interpolation]
         self.inverts = self._log_y or not self._log_x
 
     def _segment(self, x: Floats) -> Indices:
@@ -76,17 +90,8 @@ class Table(Tabulated):
         return np.clip(self.x.searchsorted(x, side="right") - 1, 0, last)
 
     def _log_within(self, segment: Indices, x: Floats) -> Floats:
-        y0, y1 = self.y[segment], self.y[segment + 1]
-        x0, x1 = self.x[segment], self.x[segment + 1]
-        if self._log_x:
-            after, before = _log_ratio(x, x0), _log_ratio(x1, x)
-        else:
-            after, before = x - x0, x1 - x
-        after, before = after / (after + before), before / (after + before)
-        if self._log_y:
-            return before * np.log(y0) + after * np.log(y1)
-        larger = np.maximum(y0, y1)
-        return np.fmax(np.log(larger) + np.log(y0 / larger * before + y1 / larger * after), -np.inf)
+        ends = self.x[segment], self.x[segment + 1], self.y[segment], self.y[segment + 1]
+        return log_between(*ends, x, *self.in_logs)
 
     @np.errstate(all="ignore")
     def log(self, points: NDArray[Any]) -> Floats:

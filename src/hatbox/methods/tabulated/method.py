@@ -62,10 +62,16 @@ class ExactEnvelope(Envelope):
         return logs
 
     @lazy
+    @np.errstate(all="ignore")
+    def over_segments(self) -> Envelope:
+        """Cells over the same density of one real variable."""
+        return _over_segments(self.density, Budget())
+
+    @lazy
     def law(self) -> Law:
         if self.axes.integers:
             return WeightsLaw(np.arange(len(self.masses), dtype=float), self.masses)
-        return _over_segments(self.density, Budget()).law
+        return self.over_segments.law
 
     def new_log_integral(self) -> Estimate:
         return Estimate(self.log_mass, 0.0)

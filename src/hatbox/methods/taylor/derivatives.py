@@ -8,7 +8,7 @@ from ...engine.driver import Floats
 from ...graph import Node, Program
 from ...graph.interval import HUGE, MAY_BE_NAN, NO_FLAGS, merged
 from ...graph.passes.calculus import Derivatives
-from ...graph.passes.convexity import is_concave
+from ...graph.passes.convexity import concave_where
 
 # What `Table` bounds from above: the second and the fourth derivative, minus those, and the size of
 # the fifth.
@@ -23,7 +23,7 @@ class Function:
         derivative, self._nodes = Derivatives(0), [node]
         for _ in range(5):
             self._nodes.append(derivative(self._nodes[-1]))
-        self.is_concave = is_concave(node)
+        self.is_concave = concave_where(node, 1) is not None
         self._programs = [Program(self._nodes[: order + 1]) for order in range(6)]
 
     def at(self, forms: Floats, order: int) -> list[Floats]:

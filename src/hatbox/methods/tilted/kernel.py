@@ -52,7 +52,7 @@ def _judge(means: Floats, axis: Floats, table: Floats, least: Floats, most: Floa
         node = np.int32(min(max(place, 0.0), last))
         left, right = table[np.uint32(node)], table[np.uint32(node + 1)]
         chord = left + (right - left) * (place - node)
-        is_inside = (0 <= place) & (place <= last)
+        is_inside = (place >= 0) & (place <= last)
         least[dart] += max(chord - slack, 0.0) if is_inside else 0.0
         most[dart] += chord if is_inside else np.inf
 
@@ -66,10 +66,10 @@ def _truncate(
     y: Floats,
     queue: Indices,
 ) -> None:
-    """Try a few ready normals for each dart, with no branch to mispredict, and then the slow way."""
+    """Try a few ready normals for each dart, with no branch, and then the slow way."""
     low, high, count, used = axis[LOW], axis[HIGH], len(means), 0
-    for dart in range(count):
-        queue[dart] = dart
+    for index in range(count):
+        queue[index] = index
     while count and used + count <= len(normals):
         waiting, count = count, 0
         for index in range(waiting):
@@ -97,12 +97,13 @@ def propose(
 ) -> None:
     """Write a dart to each row, and a verdict over its depth if the table gives one.
 
-    `axes` has a row for each. `normals` has NORMALS of them for each dart, along each axis.
+    `axes` has a row for each. `normals` should have NORMALS for each dart, along each axis.
     """
-    z, work = np.empty((len(order), _TILE)), np.empty((4, _TILE))
-    queue, used = np.empty(_TILE, np.int64), 0
-    for start in range(0, len(out), _TILE):
-        count, part = min(_TILE, len(out) - start), out[start:]
+    tile = max(min(_TILE, len(out)), 1)
+    z, work = np.empty((len(order), tile)), np.empty((4, tile))
+    queue, used = np.empty(tile, np.int64), 0
+    for start in range(0, len(out), tile):
+        count, part = min(tile, len(out) - start), out[start:]
         means, y, least, most = work[0, :count], work[1, :count], work[2, :count], work[3, :count]
         work.fill(0.0)
         for k in range(len(order)):

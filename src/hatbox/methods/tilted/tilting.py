@@ -9,24 +9,32 @@ tangents' slopes, which leaves a constant, less each axis's distance below its t
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...engine.driver import Floats, Indices
 from ...graph.interval import EPSILON
-from ...graph.operations.library import scipy
+from ...graph.operations.library import cython_special
+from ...jit import inner
 
+_log_ndtr = cython_special("log_ndtr")
 _LOG_ROOT_TAU = math.log(math.tau) / 2
 _STEPS, _HALVINGS, _SETTLED = 100, 30, 1e-8
 _MARGIN, _ULPS = 1e-9, 256
 
 
-def log_probability(low: Floats, high: Floats) -> Floats:
+@inner
+def log_probability(low: Any, high: Any) -> Any:
     """Of an interval, under a standard normal."""
     low, high = np.minimum(low, -high), np.minimum(high, -low)  # into the lower tail
-    upper = scipy("log_ndtr")(high)
-    return upper + np.log(-np.expm1(scipy("log_ndtr")(low) - upper))
+    upper = _log_ndtr(high)
+    return upper + np.log(-np.expm1(_log_ndtr(low) - upper))
+
+
+@inner
+def deficit(mean: Any, low: Any, high: Any, touch: Any, log: Any, slope: Any) -> Any:
+    return np.fmax(log + slope * (mean - touch) - log_probability(low - mean, high - mean), 0.0)
 
 
 def _moments(low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
@@ -90,8 +98,7 @@ class Tilting(NamedTuple):
 
     def deficits(self, means: Floats) -> Floats:
         """The last axis of `means` runs over the axes."""
-        tangents = self.logs + self.slopes * (means - self.touches)
-        return np.fmax(tangents - log_probability(self.low - means, self.high - means), 0)
+        return deficit(means, self.low, self.high, self.touches, self.logs, self.slopes)
 
 
 def _narrowest_first(

@@ -1,0 +1,1 @@
+"""Single draws for Numba code, from the same tables. Importing a module of this loads Numba."""

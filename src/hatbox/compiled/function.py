@@ -1,0 +1,92 @@
+"""The function that `Sampler.compiled` returns."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numba.np.unsafe.ndarray import to_fixed_tuple
+
+from .. import jit
+from ..errors import HatboxError
+from ..graph import apply, variable
+from ..methods.conditional.method import ConditionalEnvelope
+from ..methods.envelope import Envelope
+from ..target.axes import Argument
+from ..target.layout import Layout
+from .conditional import at_values
+from .line import Generator, on_a_line
+from .several import dart_of
+from .values import Compiled, on_tape, refusal
+
+
+def compiled(envelope: Envelope, labels: Any) -> Compiled:
+    if not envelope.guarantee.is_proven and not getattr(envelope, "concave", None):
+        raise refusal(
+            f"its hat is only checked, because {envelope.guarantee.reason}",
+            "Write the density so that it is proven, or tabulate it for `from_table`.",
+        )
+    layout = Layout.over(envelope.axes)
+    if isinstance(envelope, ConditionalEnvelope):
+        return _with_parameters(at_values(envelope), envelope.axes.parameters, layout.discrete)
+    if len(layout.columns) > 1 or not layout.is_flat:
+        return _of_points(dart_of(envelope, is_term=False), layout)
+    dart = on_a_line(envelope)
+
+    @jit.closure
+    def draw(rng: Generator) -> Any:
+        while True:
+            x, is_accepted = dart(rng)
+            if is_accepted:
+                return x
+
+    if labels is None:
+        return draw
+    if labels.dtype.kind not in "biuf":
+        raise refusal("its values are not numbers", "Compile `indices`, and look them up.")
+    return jit.closure(lambda rng: labels[draw(rng)])
+
+
+def _of_points(dart: Compiled, layout: Layout) -> Compiled:
+    axes, count, dtype = (
+        len(layout),
+        len(layout.columns),
+        np.int64 if layout.discrete else np.float64,
+    )
+    columns = layout.from_box([*map(variable, range(axes))], apply)
+    place = jit.closure(lambda point: point) if layout.is_flat else on_tape(columns, axes)
+
+    @jit.closure
+    def draw(rng: Generator) -> Any:
+        point = np.empty(axes)
+        while not dart(rng, point):
+            pass
+        return to_fixed_tuple(np.asarray(place(point), dtype), count)
+
+    return draw if count > 1 else jit.closure(lambda rng: draw(rng)[0])
+
+
+def _with_parameters(draw: Compiled, parameters: list[Argument], is_whole: bool) -> Compiled:
+    """Numba needs a name for each argument, so the signature is written out."""
+    names = [f"p{index}" for index in range(len(parameters))]
+    lines = [f"def drawn(rng, {', '.join(names)}):"]
+    if any(size for _, size, _ in parameters):
+        lines, start = (
+            [*lines, f"values = np.empty({sum(size or 1 for _, size, _ in parameters)})"],
+            0,
+        )
+        for name, (_, size, _) in zip(names, parameters, strict=True):
+            lines += [f"if len({name}) != {size}: raise HatboxError(WRONG_SIZE)"] * bool(size)
+            lines.append(f"values[{start}:{(start := start + (size or 1))}] = {name}")
+    else:
+        lines.append(f"values = ({''.join(f'np.float64({name}), ' for name in names)})")
+    lines.append(f"return np.{'int64' if is_whole else 'float64'}(draw(rng, values))")
+    wrong_size = "A parameter has another length than its `Vector` in `params`."
+    scope: dict[str, Any] = {
+        "np": np,
+        "draw": draw,
+        "HatboxError": HatboxError,
+        "WRONG_SIZE": wrong_size,
+    }
+    exec("\n    ".join(lines), scope)
+    return jit.closure(scope["drawn"])

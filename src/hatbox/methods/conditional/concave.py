@@ -1,0 +1,113 @@
+"""A law that is log-concave in x, as tapes for adaptive rejection."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ... import jit
+from ...graph import Node, Program, apply, constant, variable
+from ...graph.node import ONE, ZERO, combine, in_order, replaced
+from ...graph.operations.arrays import positions
+from ...graph.passes.calculus import Derivatives
+from ...graph.passes.convexity import concave_where
+from ...graph.passes.simplify import simplified
+from ...graph.passes.structure import conditions_and_body
+from ...graph.passes.summands import degrees
+from ...graph.tape import Tape, can_record
+from ...target.axes import Floats
+from ...target.expression import Expression
+from ...target.reading import signs_on
+from .standard import X, offset_of
+
+_MOST_COST = 3e5  # operations for one value, which take about a second to record
+
+
+class Concave(NamedTuple):
+    """What `adaptive.draw` needs.
+
+    Attributes
+    ----------
+    once
+        Maps the parameters to the ends of x, whether the law is log-concave there, and the inputs
+        of `each` after the first, which is x.
+    each
+        Gives the log-density and two derivatives.
+    ranges
+        The `limits` of the parameters.
+    """
+
+    once: Tape
+    each: Tape
+    ranges: Floats
+
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        """Flat, which Numba takes more quickly."""
+        return *self.once, *self.each, self.ranges
+
+
+def adaptive() -> Any:
+    """The module of the kernels, which loads Numba."""
+    return jit.load(f"{__package__}.adaptive")
+
+
+@np.errstate(all="ignore")
+def as_concave(graph: Expression) -> Concave | None:
+    (line, *others), given = graph.axes.drawn, graph.axes.given
+    if (
+        others
+        or line.discrete
+        or graph.cost > _MOST_COST
+        or (graph.ties and graph.ties.has_staircase)
+    ):
+        return None
+    tests, body = conditions_and_body(simplified(graph.root, signs_on(graph.axes)))
+    limits = [_limits(test) for test in tests if test.axes & X.axes]
+    if (signs := concave_where(body, X.axes)) is None or None in limits:
+        return None
+    lows, highs = zip((constant(line.low), constant(line.high)), *filter(None, limits), strict=True)
+    holds = [test for test in tests if not test.axes & X.axes]
+    holds += [_everywhere(apply("less_equal", 0, sign)) for sign in signs]
+    slope = (derivative := Derivatives(0))(body)
+    outputs = [body, slope, derivative(slope)]
+    nodes = in_order(outputs, enter=lambda node: bool(node.axes & X.axes))
+    fixed = [node for node in nodes if node.axes and not node.axes & X.axes]
+    inputs, count = {}, 1
+    for node in fixed:
+        own = [variable(count + place) for place in range(math.prod(node.shape))]
+        inputs[node] = apply("take", apply("concatenate", *own), detail=positions(node.shape))
+        count += len(own)
+    ends = combine("maximum", lows), combine("minimum", highs)
+    once = Program([*ends, combine("logical_and", holds or [ONE]), *fixed])
+    each = Program([replaced(output, inputs) for output in outputs])
+    if not all(map(can_record, once.steps + each.steps)):
+        return None
+    return Concave(Tape.of(once, len(graph.axes)), Tape.of(each, count), given.limits)
+
+
+def _everywhere(test: Node) -> Node:
+    return apply("not_equal", apply("prod", apply("concatenate", test)), 0) if test.shape else test
+
+
+def _limits(test: Node) -> tuple[Node, Node] | None:
+    """The ends of the x for which a test holds, if it compares terms that are affine in x."""
+    is_denied = test.op.name == "logical_not"
+    test = test.args[0] if is_denied else test
+    if test.op.name not in ("less", "less_equal") or test.shape:
+        return None
+    excess = test.args[not is_denied] - test.args[is_denied]
+    if degrees(excess, X.axes)[excess] != 1 or not all(
+        node.op.name in ("add", "negative", "multiply", "divide", "variable")
+        for node in in_order([excess], enter=lambda node: bool(node.axes & X.axes))
+        if node.axes & X.axes
+    ):
+        return None
+    slope = Derivatives(0)(excess)
+    end = apply("where", apply("equal", slope, ZERO), math.nan, -offset_of(excess) / slope)
+    return (
+        apply("where", apply("less", slope, 0), -math.inf, end),
+        apply("where", apply("less", 0, slope), math.inf, end),
+    )
