@@ -24,10 +24,10 @@ shapes = hb.Sampler(
     params={"rates": hb.Vector(len(counts), 0), "decay": (0, np.inf)},
 )
 
-shape, decay, chain = 1.0, 1.0, np.empty(20_000)
+shape, decay, chain = 1.0, 1.0, np.empty(6000)
 for step in range(len(chain)):
     rates = rng.gamma(shape + counts, 1 / (decay + 1))
     decay = rng.gamma(1 + len(counts) * shape, 1 / (1 + rates.sum()))
     chain[step] = shape = shapes.sample(given={"rates": rates, "decay": decay}, rng=rng)
 
-print(f"shape = {chain[1000:].mean():.2f} ± {chain[1000:].std():.2f}")
+print(f"shape = {chain[400:].mean():.2f} ± {chain[400:].std():.2f}")

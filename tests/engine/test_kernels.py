@@ -12,8 +12,10 @@ import hatbox as hb
 from hatbox import jit
 from hatbox.engine import bits
 
-ON_THEIR_OWN = {  # these are always compiled; see test_tape.py and test_gaussian.py
+ON_THEIR_OWN = {  # these are always compiled; see test_tape, test_gaussian and test_routes
     "hatbox.graph.tape.interpreter.evaluate",
+    "hatbox.graph.tape.interpreter.evaluate_one",
+    "hatbox.methods.conditional.adaptive.draw",
     "hatbox.methods.gaussian.givens.measure",
     "hatbox.methods.gaussian.givens.draw",
 }
@@ -25,6 +27,7 @@ def use_every_table():
     hb.sample("exp(-x^2 - x y - y^2)", 500, tightness=0.5, rng=1)
     hb.sample(pmf="k^-1.5", size=1500, domain=(1, 2**62), tightness=0.5, rng=1)
     hb.sample(bell, 500, proposal=stats.laplace(), rng=1)
+    hb.Sampler("x^a", (0, 1), params={"a": (1, 2)}).sample(given={"a": 1.5}, rng=1)
     hb.sample(pmf="a^k/k!", domain=(0, np.inf), given={"a": np.linspace(1, 9, 500)}, rng=1)
     hb.sample("exp(-sqrt(x^2 + y^2))", 100, rng=1)
     hb.sample("exp(-x^2 - y^2 - z^2 - x y - y z)", 100, domain=[(-1, 9), (2, 9), (0, 1)], rng=1)

@@ -31,7 +31,11 @@ NOT_ON_THE_TAPE = {
     *("log_betainc", "scaled_exp1", "right_expi", "ellipk", "ellipe"),
 }
 
-every_operation = pytest.mark.parametrize("op", OPCODES, ids=lambda op: op.name)
+WHERE_SURE = [op for op in OPCODES if op.scalar_where_sure]  # which only compiled draws use
+
+every_operation = pytest.mark.parametrize(
+    "op", [op for op in OPCODES if op not in WHERE_SURE], ids=lambda op: op.name
+)
 
 
 def arguments(op):
@@ -65,6 +69,16 @@ def check_against(op, value):
         # One at a time, as a constant exponent is: an array of them takes no shortcuts.
         expected = np.array(list(map(value, *args))) if op.name == "power" else value(*args)
     assert_same(found, expected)
+
+
+@pytest.mark.parametrize("op", WHERE_SURE, ids=lambda op: op.name)
+def test_a_form_for_compiled_draws_is_right_or_nan(op):
+    args = 10 ** np.random.default_rng(0).uniform(-6, 4, (op.arity, 3000))
+    (found,) = on_tape([primitive(op)], args)
+    with np.errstate(all="ignore"):
+        expected, is_sure = op.value(*args), ~np.isnan(found)
+    assert is_sure.mean() > 0.3
+    np.testing.assert_allclose(found[is_sure], expected[is_sure], rtol=1e-10, atol=1e-10)
 
 
 @every_operation

@@ -125,7 +125,8 @@ def test_the_check_notices_parameters_that_are_rounded_to_a_grid():
 def without_slices(sampler):
     """Make the first envelope serve no row, so that every one goes to the fallback."""
     envelope = envelope_of(sampler)
-    sampler._supply.envelope = dataclasses.replace(envelope, usable=np.zeros_like(envelope.usable))
+    unusable = dataclasses.replace(envelope.sliced, usable=np.zeros_like(envelope.sliced.usable))
+    sampler._supply.envelope = dataclasses.replace(envelope, sliced=unusable)
     return sampler
 
 
@@ -141,7 +142,7 @@ def test_the_fallback_draws_each_row_from_its_own_law(name, distinct):
 def test_rows_that_the_first_envelope_cannot_serve_keep_their_places():
     widths = np.resize([1e-200, 0.5, 1e-100, 0.9], SIZE)
     sampler = hb.Sampler("(x < w) exp(x)", POSITIVE, params={"w": (0, 1)})
-    envelope = envelope_of(sampler)
+    envelope = envelope_of(sampler).sliced
     served = envelope.usable[envelope.tree.slices_of(widths[:4, None])]
     assert served.tolist() == [False, True, False, True]
     draws = sampler.sample(given={"w": widths}, rng=2)
@@ -261,10 +262,9 @@ def test_bad_values_are_refused(normal, options, message):
         (lambda: hb.sample("exp(-a x^2)", given={"a": [1, np.nan]}), r"\[1\] = nan"),
         (lambda: hb.Sampler("exp(a x^2)", params={"a": (1, 2)}), "not integrable"),
         (lambda: hb.Sampler("x - a", (0, 1), params={"a": (0, 1)}), "negative"),
-        (lambda: hb.Sampler("exp(-a x^2)", params={"a": (0, np.inf)}), "finite"),
         (lambda: hb.Sampler("exp(-a x^2)", params={"b": (0, 1)}), "no b"),
         (lambda: hb.Sampler(bell, params={"b": (0, 1)}), "TypeError"),
-        (lambda: hb.Sampler("x", params=dict.fromkeys("abcd", (0, 1))), "at most 3"),
+        (lambda: hb.Sampler("x", params={"a": hb.Vector(2001)}), "at most 2,000"),
         (lambda: hb.Sampler("x^a", (0, 1), params={"a": (0, 1)}).mean(), "a law for each value"),
         (
             lambda: hb.Sampler("x^a", (0, 1), params={"a": (0, 1)}).batches(9),
@@ -284,7 +284,7 @@ def test_bad_requests_are_refused(call, message):
 
 def test_the_guide_finds_the_slice_that_the_tree_does():
     options, given, _ = CASES["binomial"]
-    tree: Tree = envelope_of(build(options, given, tightness=0.7)).tree
+    tree: Tree = envelope_of(build(options, given, tightness=0.7)).sliced.tree
     on_cuts = np.where(tree.axis[:, None] == [0, 1], tree.cut[:, None], [3, 0.5])[tree.below >= 0]
     rows = np.vstack(
         [np.column_stack(list(given.values()))[:500], on_cuts[:500], tree.low, tree.high]

@@ -284,7 +284,6 @@ def endless_funnel(v):
         ({"pdf": lambda a, b: a, "domain": {"a": UNIT, "c": UNIT}}, "names a, c"),
         ({"pdf": "x y", "domain": [UNIT, (1, 0)]}, "axis 1"),
         ({"pdf": "x", "domain": [UNIT] * 10**6}, "from 1 to 1000"),
-        ({"pdf": "x y a", "params": {"a": UNIT}}, "one variable"),
         ({"pmf": "x y"}, "negative"),
         ({"pdf": "(1+x^2+y^2)^-2", "proposal": correlated(2, 0)}, "tail"),
         ({"pdf": "exp(-x^2-y^2)", "proposal": NORMAL}, "2 axes"),

@@ -141,3 +141,55 @@ def test_a_bad_row_is_named_with_its_values_and_the_cause():
     rates = np.r_[np.ones(70), -2.5, np.ones(9)]
     with pytest.raises(hb.HatboxError, match=r"(?s)70.*-2\.5.*(infinite|fall|decay|finite)"):
         hb.Sampler("exp(-a x)", POSITIVE, params=["a"]).sample(given={"a": rates})
+
+
+@pytest.mark.parametrize(
+    ("pdf", "domain", "values"),
+    [
+        ("1 + a x", (-1, 1), {"a": 5.0}),
+        ("sqrt(a - x)", (0, 2), {"a": 1.0}),
+        ("exp(-((x-m)^2 - a)^1.5)", LINE, {"m": 3.3, "a": 0.002}),
+        ("a exp(-((x-3.3)/w)^2) + exp(-x/2)", (0, 10), {"a": -4.0, "w": 1e-3}),
+        ("1/(x (-ln(x))^a)", (0, 0.5), {"a": 0.5}),
+        ("1/(x (-ln(x))^a)", (0, 0.5), {"a": 1.2}),
+        ("-(1-x)^(a-1) ln(1-x)", (0, 1), {"a": 0.05}),
+    ],
+)
+def test_what_a_fixed_sampler_refuses_is_refused_at_every_seed(pdf, domain, values):
+    sampler = hb.Sampler(pdf, domain, params=list(values))
+    for seed in range(3):
+        with pytest.raises(hb.HatboxError):
+            sampler.sample(given=values, rng=seed)
+
+
+def test_a_pole_that_is_no_power_law_is_refused_with_a_range_too():
+    with pytest.raises(hb.HatboxError):
+        hb.Sampler("1/(x (-ln(x))^a)", (0, 0.5), params={"a": (1.1, 1.3)}).sample(given={"a": 1.2})
+
+
+def test_integers_that_floats_would_round_are_refused():
+    sampler = hb.Sampler(pmf=lambda k, n: 1.0 * (k == n % 10), domain=(0, 9), params=["n"])
+    for value in 2**53 + 1, np.array([3, 2**53 + 1]):
+        with pytest.raises(hb.HatboxError, match="would round"):
+            sampler.sample(given={"n": value})
+
+
+def test_a_gamma_function_is_convex_only_at_positive_arguments():
+    draws = by_adaptive_rejection("-lgamma(x + a) - b x", POSITIVE, [0.0, 2, -2.5], [1.0] * 3)
+    assert np.isnan(draws).tolist() == [False, False, True]
+
+
+def test_a_normaliser_does_not_hide_that_floats_cannot_resolve_a_law():
+    draws = by_adaptive_rejection("(a-1) ln(x) - b x - lgamma(a)", POSITIVE, [9, 1e14], [1.0] * 2)
+    assert np.isnan(draws).tolist() == [False, True]
+
+
+def test_powers_that_are_complex_at_values_that_are_never_given():
+    shapes, scales = even(1, 5, 2000), even(1, 9, 2000)
+    sampler = hb.Sampler(
+        lambda x, k, s: (x / s) ** (k - 1) * np.exp(-((x / s) ** k)), POSITIVE, params=["k", "s"]
+    )
+    draws = sampler.sample(given={"k": shapes, "s": scales}, rng=1)
+    assert_follows((draws / scales) ** shapes, stats.expon())
+    with pytest.raises(hb.HatboxError):
+        sampler.sample(given={"k": 1.5, "s": -1.0})

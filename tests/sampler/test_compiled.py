@@ -106,7 +106,7 @@ def test_a_vector_of_data():
 
 def test_threads_with_generators_of_their_own_do_not_disturb_each_other():
     draw = hb.Sampler(bell, tightness=0.2).compiled()
-    total = numba.njit(lambda rng: sum([draw(rng) for _ in range(SIZE)]), nogil=True)  # noqa: C419
+    total = numba.njit(lambda rng: sum([draw(rng) for _ in range(SIZE)]), nogil=True)
     alone = [total(np.random.default_rng(seed)) for seed in range(4)]
     with ThreadPoolExecutor(4) as pool:
         assert [*pool.map(total, map(np.random.default_rng, range(4)))] == alone

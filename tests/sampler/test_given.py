@@ -59,3 +59,9 @@ def test_the_function_is_not_called_again():
     before = len(calls)
     assert sampler.given(m=[1, 1e3]).mean() == pytest.approx([1, 1e3])
     assert len(calls) == before
+
+
+def test_later_changes_to_the_arrays_do_not_move_the_law(gamma):
+    law = gamma.given(a=(shapes := np.array([400.0, 900])), b=1)
+    shapes[:] = np.nan
+    np.testing.assert_allclose(law.sample(rng=0), [400, 900], rtol=0.3)

@@ -45,6 +45,11 @@ class Given:
 
     Its methods are those of `Sampler`. The summaries are worked out row by row, on first use.
 
+    Parameters
+    ----------
+    sampler, values
+        These come from `Sampler.given`, which is the way to make one.
+
     Examples
     --------
     >>> law = hb.Sampler("exp(-a x)", (0, np.inf), params=["a"]).given(a=[1, 4])

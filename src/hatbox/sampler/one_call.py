@@ -83,7 +83,7 @@ def sample(
     out, given = drawing["out"], drawing["given"]
     count = out.size if isinstance(out, np.ndarray) else math.prod(as_shape(size))
     if given is not None:
-        if not building.get("params"):
+        if not as_parameters(building.get("params")):
             if not isinstance(given, Mapping):
                 raise HatboxError(
                     "`given` must map the name of each parameter to its values.",

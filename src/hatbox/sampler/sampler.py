@@ -251,7 +251,7 @@ class Sampler(Summaries):
         if names and (unknown := values.keys() - names):
             raise HatboxError(f"`params` has no {min(unknown)}, only {', '.join(names)}.")
         taken = {name: table[name] for name in names if hasattr(table, "keys") and name in table}
-        return Given(self, Values.of(self._supply.given, taken | values))
+        return Given(self, Values.of(self._supply.given, taken | values).frozen())
 
     def compiled(self) -> Callable[..., Any]:
         """A function for Numba code, which makes one exact draw as `draw(rng, *params)`.

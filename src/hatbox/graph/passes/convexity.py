@@ -18,7 +18,7 @@ Signs = tuple[Node, ...] | None  # what must not be negative, or None if no sign
 def concave_where(root: Node, axes: int) -> Signs:
     """The signs under which a function is concave in some axes, where it is defined.
 
-    They are expressions of the other axes. `axes` has a bit for each of its own.
+    They are affine in those axes, or free of them. `axes` has a bit for each of its own.
     """
     if root.depth > _DEEPEST:
         return None
@@ -52,6 +52,8 @@ def concave_where(root: Node, axes: int) -> Signs:
             return scaled(args[0], args[1], wanted)
         if name == "power" and not args[1].axes & axes:
             return power(args[0], args[1], wanted)
+        if name == "gammaln" and wanted == CONVEX and degree[args[0]] <= 1:
+            return (args[0],)
         if node.op.convexity != wanted:
             return None
         if node.op.rises:
@@ -63,6 +65,8 @@ def concave_where(root: Node, axes: int) -> Signs:
             return _sign(exponent) if wanted == CONVEX else None
         if base.op.name != "absolute" and (exponent.number or 0) % 1 == 0:
             return None  # a whole power of a negative base is defined, and may bend either way
+        if wanted == CONVEX and base.op.name != "absolute" and degree[base] > 1:
+            return None  # it may be undefined on a stretch between two on which it is convex
         signs = [exponent - 1] if wanted == CONVEX else [exponent, 1 - exponent]
         return every(needs(base, wanted), *map(_sign, signs))
 

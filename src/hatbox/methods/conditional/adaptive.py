@@ -137,7 +137,7 @@ def _newton(hull: Floats, best: int, low: float, high: float) -> tuple[float, fl
     if not 0 < bend < np.inf:
         return (high if slope > 0 else low, 1 / abs(slope)) if slope else (x, max(abs(x), 1.0))
     mode = min(max(x + slope / bend, low), high)
-    steepness = abs(slope - bend * (mode - x)) if mode == low or mode == high else 0.0
+    steepness = abs(slope - bend * (mode - x)) if not low < mode < high else 0.0
     return mode, 1 / (math.sqrt(bend) + steepness)
 
 

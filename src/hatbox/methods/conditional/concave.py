@@ -9,7 +9,7 @@ import numpy as np
 
 from ... import jit
 from ...graph import Node, Program, apply, constant, variable
-from ...graph.node import ONE, ZERO, combine, in_order, replaced
+from ...graph.node import CONCAVE, ONE, ZERO, combine, in_order, replaced
 from ...graph.operations.arrays import positions
 from ...graph.passes.calculus import Derivatives
 from ...graph.passes.convexity import concave_where
@@ -20,9 +20,11 @@ from ...graph.tape import Tape, can_record
 from ...target.axes import Floats
 from ...target.expression import Expression
 from ...target.reading import signs_on
-from .standard import X, offset_of
+from .standard import X, offset_of, without_normalisers
 
 _MOST_COST = 3e5  # operations for one value, which take about a second to record
+_FAR, _INWARDS = 1e100, 1e-13  # where the ends of x are tested: for an infinite one, and as a share
+_PARTIAL = {"power", "scaled_log", "log_if_positive"}  # other operations that may have no value
 
 
 class Concave(NamedTuple):
@@ -68,11 +70,25 @@ def as_concave(graph: Expression) -> Concave | None:
     limits = [_limits(test) for test in tests if test.axes & X.axes]
     if (signs := concave_where(body, X.axes)) is None or None in limits:
         return None
+    scales: list[Node] = []  # which would hide how much cancels in the other terms
+
+    def drop(term: Node) -> bool:
+        scales.append(term)
+        return bool(term.axes) or math.isfinite(term.value)
+
+    body = without_normalisers(body, drop)
     lows, highs = zip((constant(line.low), constant(line.high)), *filter(None, limits), strict=True)
     holds = [test for test in tests if not test.axes & X.axes]
-    holds += [_everywhere(apply("less_equal", 0, sign)) for sign in signs]
+    holds += [apply("less", apply("absolute", scale), math.inf) for scale in scales]
+    ends = combine("maximum", lows), combine("minimum", highs)
+    at_ends = [apply("less_equal", 0, sign) for sign in signs] + _are_defined(body)
+    for end, inwards in zip(ends, (_INWARDS, -_INWARDS), strict=True):
+        near = apply("minimum", apply("maximum", end, -_FAR), _FAR)
+        point = {X: near + inwards * apply("absolute", near)}
+        holds += [_everywhere(replaced(test, point)) for test in at_ends]
     slope = (derivative := Derivatives(0))(body)
-    outputs = [body, slope, derivative(slope)]
+    bend = derivative(slope)  # which only guides the search
+    outputs = [body, slope, bend if all(map(can_record, Program([bend]).steps)) else ZERO]
     nodes = in_order(outputs, enter=lambda node: bool(node.axes & X.axes))
     fixed = [node for node in nodes if node.axes and not node.axes & X.axes]
     inputs, count = {}, 1
@@ -80,12 +96,20 @@ def as_concave(graph: Expression) -> Concave | None:
         own = [variable(count + place) for place in range(math.prod(node.shape))]
         inputs[node] = apply("take", apply("concatenate", *own), detail=positions(node.shape))
         count += len(own)
-    ends = combine("maximum", lows), combine("minimum", highs)
     once = Program([*ends, combine("logical_and", holds or [ONE]), *fixed])
     each = Program([replaced(output, inputs) for output in outputs])
     if not all(map(can_record, once.steps + each.steps)):
         return None
     return Concave(Tape.of(once, len(graph.axes)), Tape.of(each, count), given.limits)
+
+
+def _are_defined(body: Node) -> list[Node]:
+    """Tests that hold between two points if they hold at both, since the function is concave."""
+    return [
+        apply("less_equal", -math.inf, node)
+        for node in in_order([body], enter=lambda node: bool(node.axes & X.axes))
+        if node.axes & X.axes and (node.op.convexity == CONCAVE or node.op.name in _PARTIAL)
+    ]
 
 
 def _everywhere(test: Node) -> Node:

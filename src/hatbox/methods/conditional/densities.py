@@ -19,6 +19,10 @@ from ...target.features import likely_places
 
 _ZONE = 1 << 10  # floats next to a pole whose mass is moved onto it
 _SHELLS = np.exp2([[10], [14]])  # distances at which its power law is read, in widths of the zone
+_NEARER_SHELLS, _SAME_LAW = (
+    _SHELLS / 16,
+    1e-4,
+)  # at which it must give the same log mass
 _ZONE_HEADROOM, _LEVEL = 0.05, 0.1  # logarithms: above a zone's corners, and between two that agree
 
 _MOST_PLACES = 3000  # that are tried for a narrow line, in each of a few slices
@@ -66,12 +70,12 @@ class WithPoles(Wrapper):
             poles[(low == min(pole, edge)) & (high == max(pole, edge))] = pole
         return poles
 
-    def _log_mean(self, pole: float, parameters: Floats) -> Floats:
+    def _log_mean(self, pole: float, parameters: Floats, shells: Floats = _SHELLS) -> Floats:
         """The mean density in the zones of a pole."""
         means = []
         for edge in (edge for point, edge in self.zones if point == pole):
             width = abs(edge - pole)
-            radii = max(width, SMALLEST_SHELL) * _SHELLS
+            radii = max(width, SMALLEST_SHELL) * shells
             x = np.broadcast_to(pole + np.copysign(radii, edge - pole), (2, parameters.shape[1]))
             logs = [self.inner.log(np.vstack([row, parameters])) for row in x]
             law = PowerLaw.through(logs + np.log(radii), np.log(radii))
@@ -99,7 +103,9 @@ class WithPoles(Wrapper):
                 changes = np.nan_to_num(abs(means[0] - means[1 << np.arange(len(low) - 1)]))
                 is_level = changes.max(axis=0) < _LEVEL
                 axis[at] = np.where(is_level, 0, 1 + changes[::-1].argmax(axis=0))
-                noise[at] = is_level * TINY
+                nearer = self._log_mean(pole, np.hstack(list(corners)), _NEARER_SHELLS)
+                is_no_power = (abs(nearer.reshape(means.shape) - means) > _SAME_LAW).any(axis=0)
+                noise[at] = np.where(is_no_power, 1, is_level * TINY)
         return Bounds(lo, hi, tilt, noise, doubtful, axis)
 
     def rough_bounds(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:

@@ -14,7 +14,7 @@ from ...engine.boxes import BoxTable
 from ...engine.driver import Advance, DrawTable, Indices, Undecided
 from ...engine.threads import fill_blocks
 from ...search.cells import Cells
-from ...search.refine import BOX_DEPTH, Budget, Goal, choose_axes, measure, refine
+from ...search.refine import BOX_DEPTH, LOG_LEAST_VOLUME, Budget, Goal, choose_axes, measure, refine
 from ...target.axes import Axes, Count, Counts, Floats
 from ...target.density import Bounds, Density, Wrapper
 from ...target.expression import Expression
@@ -28,6 +28,7 @@ _CELLS_AT_ONCE, _NUMBERS_AT_ONCE = 100_000, 1 << 20
 _USUAL_CELLS, _MOST_CELLS = 6, 400  # to the power of the axes, and for each axis squared
 _TIGHTEST, _LOOSEST, _USABLE = 0.01, 30.0, 1000.0  # of the hat over the squeeze, less one
 _FIRST_CUTS, _MANY_DRAWS = np.arange(9) / 8, 100
+_SUSPICIOUS_ROUNDS, _MOST_SUSPECTS = 10, 8  # cells of a row that may hold a NaN, on one axis
 _AIM = 0.7  # of the gap that is allowed
 
 
@@ -95,7 +96,7 @@ class _EachRow(Goal):
 
     def __init__(self, density: Density, allowed: Floats, most_pieces: int):
         self._axes, self._allowed, self._most_pieces = density.axes, allowed, most_pieces
-        self._pieces = np.empty(0, np.int64)
+        self._pieces, self._rounds = np.empty(0, np.int64), 0
         self.finished: list[Cells] = []
 
     def _wanted(self, cells: Cells, masses: _Masses) -> Counts:
@@ -112,6 +113,10 @@ class _EachRow(Goal):
                 masses.each(is_open) & (gaps > _AIM * means), np.maximum(pieces, 2), 1
             )
         pieces[at_the_far_end(axes, cells) & (gaps > FAR_TAIL)] = self._most_pieces
+        suspects = (cells.doubtful > 0) & (cells.log_volume > LOG_LEAST_VOLUME)
+        if self._rounds < _SUSPICIOUS_ROUNDS:  # look for a stretch that is negative or undefined
+            are_few = masses.each(masses.total(suspects * 1) <= _MOST_SUSPECTS * drawn**2)
+            pieces[suspects & are_few] = self._most_pieces
         pieces = pieces.clip(1, self._most_pieces).astype(np.int64)
         pieces[masses.each(masses.sizes > _MOST_CELLS * drawn**4)] = 1
         if drawn == 1:
@@ -126,7 +131,7 @@ class _EachRow(Goal):
         pieces = self._wanted(cells, masses := _Masses(cells))
         is_open = masses.each(masses.total(pieces) > masses.sizes)
         self.finished.append(cells[~is_open])
-        self._pieces = pieces[is_open]
+        self._pieces, self._rounds = pieces[is_open], self._rounds + 1
         return cells[is_open]
 
     def pieces(

@@ -173,7 +173,7 @@ def one_dart(
     owner = slice_of(row[0], 0, grid, bins, guide, axis, cut, below)
     if not planes[owner, 0]:
         return np.nan, 0.0
-    state, first = next_word(single_stream(key, -1, attempt))
+    state, first = next_word(single_stream(key, 1 << 62, attempt))  # of no real block
     state, second = next_word(state)
     box = box_of(table, groups, owner, first)
     x, rise = position_in(records, box, 0, is_whole[0], second)

@@ -59,10 +59,20 @@ def _check_range(values: Floats, name: str, ends: Range) -> None:
         refuse_where((values < ends[0]) | (values > ends[1]), values, label, problem)
 
 
+def _check_exact(integers: np.ndarray, values: Floats, name: str) -> None:
+    if np.any(is_rounded := abs(values) >= EXACT_INTEGERS):
+        exact, rounded = (each[is_rounded].astype(object) for each in (integers, values))
+        is_rounded[is_rounded] = exact != rounded
+        problem = "is an integer that floats would round. Subtract an offset, or pass floats"
+        refuse_where(is_rounded, values, f"given[{name!r}]", problem)
+
+
 def _checked(given: Any, argument: Argument) -> Any:
     """Floats, with a last axis for the argument's elements. A Dask array is left for later."""
     name, size, axis = argument
     values = given if is_lazy(given) else as_floats(given, f"given[{name!r}]")
+    if values is not given and np.asarray(given).dtype.kind in "iuO":
+        _check_exact(np.atleast_1d(given), np.atleast_1d(values), name)
     if size is not None and values.shape[-1:] != (size,):
         raise HatboxError(
             f"given[{name!r}] must have {size} elements along its last axis, not {values.shape}."
@@ -123,6 +133,10 @@ class Values:
             for array, argument in pairs
         ]
         return replace(self, arrays=arrays)
+
+    def frozen(self) -> Values:
+        """Safe from later changes to the arrays, which were checked once."""
+        return replace(self, arrays=[array.copy() for array in self.arrays])
 
     def apart_from(self, out: Any) -> Values:
         arrays = [each.copy() if np.may_share_memory(each, out) else each for each in self.arrays]
@@ -202,7 +216,9 @@ def one_row(axes: Axes, given: Any) -> tuple[Floats, Shape] | None:
             continue
         if is_array and value.size == 1:
             value, shape = value.item(), max(shape, value.shape)
-        is_number = type(value) in (float, np.float64) or (type(value) is int and abs(value) < HUGE)
+        is_number = type(value) in (float, np.float64) or (
+            type(value) is int and abs(value) < EXACT_INTEGERS
+        )
         if not (is_number and axis.low <= value <= axis.high) or (axis.discrete and value % 1):
             return None
         row[0, column], column = value, column + 1

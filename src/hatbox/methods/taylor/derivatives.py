@@ -23,7 +23,7 @@ class Function:
         derivative, self._nodes = Derivatives(0), [node]
         for _ in range(5):
             self._nodes.append(derivative(self._nodes[-1]))
-        self.is_concave = concave_where(node, 1) is not None
+        self.is_concave = concave_where(node, 1) == ()
         self._programs = [Program(self._nodes[: order + 1]) for order in range(6)]
 
     def at(self, forms: Floats, order: int) -> list[Floats]:
