@@ -14,6 +14,7 @@ SUITES = [
     "posteriors",
     "proofs",
     "workloads",
+    "simulations",
     "generators",
     "tape",
     "everything",

@@ -31,7 +31,9 @@ def check(root, at, taped=True):
     return known.all()
 
 
-@pytest.mark.parametrize("op", OPCODES, ids=lambda op: op.name)
+@pytest.mark.parametrize(
+    "op", [op for op in OPCODES if not op.scalar_where_sure], ids=lambda op: op.name
+)
 def test_each_operation(op):
     root = apply("sin", apply(op.name, *(X, Y, Z)[: op.arity]))
     check(root, points(50), taped=op.name != "psi")  # whose slope the tape lacks

@@ -55,7 +55,7 @@ SEVERAL = {
     "mixture": (lambda v: np.logaddexp(-v @ v, -(v - 3) @ (v - 3) / 4), [LINE] * 2),
     "radi": (lambda v: -((v @ v - 4) ** 2), [LINE] * 6),
     "Gaussian": (
-        lambda v: -(v[1:] @ PRECISION @ v[1:]) / v[0] ** 2 / 2 - (v[1] - 1) ** 2 - 3 * v[0],
+        lambda v: -(v[1:] @ PRECISION @ v[1:]) / v[0] ** 2 / 2 - 3 * v[0],
         [POSITIVE] + [LINE] * 6,
     ),
     "tilt": (lambda v: -v @ PRECISION @ v / 2, [(1, np.inf)] * 6),

@@ -65,3 +65,10 @@ def test_later_changes_to_the_arrays_do_not_move_the_law(gamma):
     law = gamma.given(a=(shapes := np.array([400.0, 900])), b=1)
     shapes[:] = np.nan
     np.testing.assert_allclose(law.sample(rng=0), [400, 900], rtol=0.3)
+
+
+def test_values_for_an_argument_that_is_no_parameter_are_not_ignored():
+    sampler = hb.Sampler(logpdf=lambda x, m, s=1: -(((x - m) / s) ** 2), params=["m"])
+    for use in lambda values: sampler.sample(given=values), sampler.given:
+        with pytest.raises(hb.HatboxError, match="takes s"):
+            use({"m": 0, "s": 100})

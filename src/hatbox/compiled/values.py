@@ -51,7 +51,7 @@ def on_tape(outputs: Sequence[Node], axes: int) -> Compiled:
     if missing := [node for node in program.steps if not can_record(node, where_sure=True)]:
         raise refusal(
             f"compiled code has no form of its operation {missing[0].op.name!r}",
-            "For an interpolant, use `from_table`.",
+            *["For an interpolant, use `from_table`."] * (missing[0].op.name == "spline"),
         )
     (instructions, constants, results, size), evaluate = (
         Tape.of(program, axes),

@@ -66,3 +66,12 @@ def declared_inputs(function: Any) -> int:
     """How many arguments a ufunc or one of astropy's models says that it takes, or 0."""
     count = getattr(function, "nin", None) or getattr(function, "n_inputs", None)
     return count if type(count) is int else 0
+
+
+def with_defaults(function: Callable[..., Any]) -> set[str]:
+    """The names of the arguments that have a default, as far as a signature tells."""
+    try:
+        found = inspect.signature(function, follow_wrapped=False, **_UNEVALUATED)
+    except (TypeError, ValueError):
+        return set()
+    return {name for name, each in found.parameters.items() if each.default is not each.empty}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -208,6 +210,14 @@ def _from_rows(rows: list[tuple[str, list[int], Any]]) -> Node:
 
 
 _existing: weakref.WeakValueDictionary[Any, Node] = weakref.WeakValueDictionary()
+_interning = threading.RLock()  # since threads build graphs, and nodes are compared by identity
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_interning._at_fork_reinit)  # type: ignore[attr-defined]
+
+
+def _interned(key: Any, node: Node) -> Node:
+    with _interning:
+        return _existing.setdefault(key, node)
 
 
 def _key(detail: Any) -> Any:
@@ -225,7 +235,7 @@ def variable(axis: int) -> Node:
     """The coordinate with that number."""
     node = Node(OPERATIONS["variable"], (), axis, ())
     node.axes = 1 << axis
-    return _existing.setdefault(("variable", axis), node)
+    return _interned(("variable", axis), node)
 
 
 def constant(value: Any) -> Node:
@@ -235,7 +245,7 @@ def constant(value: Any) -> Node:
     if (node := _existing.get(key)) is None:
         node = Node(OPERATIONS["constant"], (), None, value.shape)
         node.value = _frozen(value + 0.0)  # no negative zero: it would equal zero as a key
-        node = _existing.setdefault(key, node)
+        node = _interned(key, node)
     return node
 
 
@@ -272,7 +282,7 @@ def apply(name: str, *operands: Any, detail: Any = None) -> Node:
         node = Node(op, args, detail, shape)
         if not node.axes:
             node.value = _frozen(_constant_value(node, details))
-        node = _existing.setdefault(key, node)
+        node = _interned(key, node)
     return node
 
 

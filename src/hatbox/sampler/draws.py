@@ -149,6 +149,7 @@ class Draws:
                 return draws[0] if size is None else draws[:count].copy()
 
         key, row = None, None
+        supply.refuse_values_for_fixed(given)
         if given is not None and size is None and out is None and threads is None and not progress:
             row = one_row(supply.given, given)
         if row and (one := supply.one_given(*row, key := supply.key(rng))) is not None:

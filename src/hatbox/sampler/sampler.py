@@ -15,6 +15,7 @@ from ..engine.bits import as_randomness
 from ..engine.turns import turn
 from ..errors import HatboxError
 from ..frontend.pose import pose
+from ..frontend.signature import with_defaults
 from ..frontend.start import as_starts
 from ..lazy import lazy
 from ..methods.conditional.values import Values
@@ -125,7 +126,9 @@ class Sampler(Summaries):
             draws=self._expected_draws,
             starts=as_starts(start, problem.axes),
         )
-        self._supply = Supply(Planner().plan(problem), generator, budget)
+        fixed = with_defaults(problem.function.function) if problem.function and params else set()
+        fixed -= {argument.name for argument in problem.axes.parameters}
+        self._supply = Supply(Planner().plan(problem), generator, budget, None, sorted(fixed))
 
     @classmethod
     def _of(cls, supply: Supply) -> Sampler:
@@ -250,6 +253,7 @@ class Sampler(Summaries):
         names = [argument.name for argument in self._supply.given.parameters]
         if names and (unknown := values.keys() - names):
             raise HatboxError(f"`params` has no {min(unknown)}, only {', '.join(names)}.")
+        self._supply.refuse_values_for_fixed(table)
         taken = {name: table[name] for name in names if hasattr(table, "keys") and name in table}
         return Given(self, Values.of(self._supply.given, taken | values).frozen())
 

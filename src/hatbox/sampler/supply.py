@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,8 @@ class Supply(Source):
         How the envelope's axes map to the user's coordinates.
     point_shape, dtype
         Of one draw, as the user gets it.
+    fixed
+        The function's arguments that keep their defaults.
     reserve
         Arrays of unused draws. A thread pops one while it takes from it, so no lock is needed.
     """
@@ -63,9 +65,11 @@ class Supply(Source):
         generator: Randomness | None,
         budget: float | None = None,
         labels: Labels | None = None,
+        fixed: Sequence[str] = (),
     ):
         super().__init__(envelope)
         self.generator, self._budget, self.labels = generator, budget, labels
+        self._fixed = fixed
         self.layout, self.given = Layout.over(envelope.axes), envelope.axes.given
         drawn = self.layout.columns
         self.point_shape = (len(drawn),) if len(drawn) > 1 else ()
@@ -82,7 +86,17 @@ class Supply(Source):
         self.small_call = _SMALL_CALL if can_wait and is_cheap else -1
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Supply, (self.envelope, self.generator, self._budget, self.labels)
+        return Supply, (self.envelope, self.generator, self._budget, self.labels, self._fixed)
+
+    def refuse_values_for_fixed(self, given: Any) -> None:
+        """Other columns are ignored, but one that the function takes was meant for it."""
+        for name in self._fixed:
+            if hasattr(given, "keys") and name in given:
+                raise HatboxError(
+                    f"The function takes {name}, but `params` does not name it, so its values "
+                    "would be ignored.",
+                    "Add it to `params`, or leave it out of the values.",
+                )
 
     def check_cost(self, count: int) -> None:
         """Refuse a request that would take hopelessly many proposals."""

@@ -233,7 +233,7 @@ class Function(ABC):
                 point=self.axes.place(point),
             ) from None
         if abs(number.imag) > 1e-9 * abs(number.real) + 1e-300:
-            if type(value) is complex and self.axes.given:
+            if isinstance(value, complex) and self.axes.given:
                 return math.nan  # Python's power of a negative base, at values that may never come
             raise HatboxError(
                 f"The density is complex at {{point}}: {number}.",

@@ -16,6 +16,7 @@ from ...graph.interval import HUGE
 from ...graph.node import EXACT_INTEGERS
 from ...lazy import lazy
 from ...target.axes import Argument, Axes, Floats, Range
+from ...units import unitless
 
 
 def picked(given: Any, names: Sequence[str]) -> list[Any]:
@@ -37,7 +38,7 @@ def ranges_of(given: Mapping[str, Any]) -> dict[str, Any]:
         values = as_floats(given[name], f"given[{name!r}]")
         _check_range(values, name, (-math.inf, math.inf))
         ranges[name] = (values.min(), values.max()) if values.size else (1.0, 1.0)
-        kind = np.asarray(given[name]).dtype.kind
+        kind = np.asarray(unitless(given[name], f"`given[{name!r}]`")).dtype.kind
         if kind == "b":
             ranges[name] = tuple(map(bool, ranges[name]))
         elif kind in "iu" and max(map(abs, ranges[name])) < EXACT_INTEGERS:
@@ -70,6 +71,7 @@ def _check_exact(integers: np.ndarray, values: Floats, name: str) -> None:
 def _checked(given: Any, argument: Argument) -> Any:
     """Floats, with a last axis for the argument's elements. A Dask array is left for later."""
     name, size, axis = argument
+    given = unitless(given, f"`given[{name!r}]`")
     values = given if is_lazy(given) else as_floats(given, f"given[{name!r}]")
     if values is not given and np.asarray(given).dtype.kind in "iuO":
         _check_exact(np.atleast_1d(given), np.atleast_1d(values), name)
