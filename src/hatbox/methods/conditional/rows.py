@@ -18,11 +18,11 @@ from ...search.refine import BOX_DEPTH, LOG_LEAST_VOLUME, Budget, Goal, choose_a
 from ...target.axes import Axes, Count, Counts, Floats
 from ...target.density import Bounds, Density, Wrapper
 from ...target.expression import Expression
-from ...target.guarantee import FAR_TAIL, NEGLIGIBLE
+from ...target.guarantee import FAR_TAIL
 from ..cells.multivariate import at_the_far_end, price_of_a_box, price_of_a_dart
 from ..envelope import fault
 from .densities import WithPoles
-from .sliced import MOST_NOISE
+from .sliced import doubts, poles_in
 
 _CELLS_AT_ONCE, _NUMBERS_AT_ONCE = 100_000, 1 << 20
 _USUAL_CELLS, _MOST_CELLS = 6, 400  # to the power of the axes, and for each axis squared
@@ -195,8 +195,8 @@ def serve_rows(
     firsts, groups = _Masses(cells).firsts, np.full(len(table), -1)
     groups[cells.low[-1, firsts].astype(np.int64)] = np.arange(len(firsts))
     low, high = cells.low[:-1], cells.high[:-1]
-    if isinstance(density, WithPoles):  # a zone that has a squeeze is an ordinary cell
-        poles = np.where(cells.lo == -np.inf, density.poles_of(low[0], high[0]), np.nan)
+    if isinstance(density, WithPoles):
+        poles = poles_in(density, cells)
         low, high = np.where(np.isnan(poles), [low, high], poles)
     along = Cells.of(low, high, cells.log_volume, Bounds(cells.lo, cells.hi, cells.tilt[:-1]))
     draws = _Table(BoxTable(along, firsts, drawn.integers), groups).expecting(acceptance)
@@ -229,8 +229,7 @@ def _first_cells(density: Density, rows: int, zones: list[tuple[float, float]]) 
 def _usable(density: Density, cells: Cells) -> tuple[Cells, float]:
     """The cells of the rows whose hats can be trusted and afforded, and their acceptance."""
     masses = _Masses(cells)
-    doubts = np.where(at_the_far_end(density.axes, cells), masses.hats / NEGLIGIBLE, 0)
-    doubts += masses.hats * np.where(cells.noise > 0.5, 1 / MOST_NOISE, 0)
     hats = masses.total(masses.hats)
-    usable = masses.has_mass & (hats < _USABLE) & (masses.total(doubts) < 1)
+    usable = masses.has_mass & (hats < _USABLE)
+    usable &= masses.total(doubts(density.axes, cells, masses.hats)) < 1
     return cells[masses.each(usable)], float(np.mean(hats[usable] ** -0.5) if usable.any() else 1)

@@ -30,7 +30,7 @@ from .table import SliceTable, Tree, one_dart
 
 _TIGHTNESS, _CHECKED_TIGHTNESS = 0.96, 0.6
 _LEAST_TIGHTNESS = 0.02  # of a slice that is drawn from; the others get hats of their own
-MOST_NOISE = 1e-4  # of a slice's mass, where floats do not resolve the density
+_MOST_NOISE = 1e-4  # of a slice's mass, where floats do not resolve the density
 _MOST_AT_A_POLE = 1e3 * NEGLIGIBLE  # of a slice's mass, under a loose hat, that spares the proof
 
 
@@ -178,15 +178,12 @@ def over_slices(
     goal = Slicing(density, edges, wanted, most_cells)
     cells, sliced = refine(density, goal, budget, goal.sliced.cells), goal.sliced
     tightnesses = sliced.has_mass / sliced.total(sliced.hats)
-    doubts = np.where(at_the_far_end(density.axes, cells), sliced.hats / NEGLIGIBLE, 0)
-    doubts += np.where(cells.noise > 0.5, sliced.hats / MOST_NOISE, 0)
     usable = tightnesses > min(_LEAST_TIGHTNESS, (tightness or 1) / 2)
-    usable &= sliced.total(doubts) < 1
+    usable &= sliced.total(doubts(density.axes, cells, sliced.hats)) < 1
     typical = float(tightnesses[usable].mean()) if usable.any() else 0.0
     if usable.any() and not is_proven:
         density.expect_values_near(_heaviest_points(density.axes, sliced, usable))
-    # A zone that has a squeeze is an ordinary cell.
-    poles = np.where(cells.lo == -np.inf, density.poles_of(cells.low[0], cells.high[0]), np.nan)
+    poles = poles_in(density, cells)
     shares = np.where(np.isnan(poles) | ~usable[sliced.owners], 0, sliced.hats)
     guarantee: Guarantee = density.guarantee
     if shares.max() > _MOST_AT_A_POLE:
@@ -209,6 +206,17 @@ def over_slices(
         poles=poles,
         posed=density.axes,
     )
+
+
+def doubts(axes: Axes, cells: Cells, hats: Floats) -> Floats:
+    """Each cell's mass that floats cannot reach or resolve, as a share of what is allowed."""
+    too_far = np.where(at_the_far_end(axes, cells), hats / NEGLIGIBLE, 0)
+    return too_far + np.where(cells.noise > 0.5, hats / _MOST_NOISE, 0)
+
+
+def poles_in(density: WithPoles, cells: Cells) -> Floats:
+    """The pole of each cell, or NaN. A zone that has a squeeze is an ordinary cell."""
+    return np.where(cells.lo == -np.inf, density.poles_of(cells.low[0], cells.high[0]), np.nan)
 
 
 def _heaviest_points(axes: Axes, sliced: Sliced, usable: NDArray[np.bool_]) -> Floats:
