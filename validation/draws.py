@@ -13,6 +13,7 @@ import hatbox as hb
 
 from .histogram import Histogram
 from .laws import Mixture, Polyline, Rounded, Weighted, bell, opaque
+from .routes import ROUTES, in_numba
 from .structures import STRUCTURES
 from .verdicts import judge, least_of
 
@@ -25,14 +26,6 @@ POSITIVE, NORMAL = (0, np.inf), stats.norm()
 
 def _batches(sampler: hb.Sampler, count: int, seed: int) -> Iterator[np.ndarray]:
     return sampler.batches(count, _BATCH, rng=seed, threads=1, progress=False)
-
-
-def _weibull_powers(sampler: hb.Sampler, count: int, seed: int) -> Iterator[np.ndarray]:
-    """x^k is exponential whatever k is. `batches` takes no parameters, hence `sample`."""
-    rng = np.random.default_rng(seed)
-    for start in range(0, count, _BATCH):
-        k = rng.uniform(1, 4, min(_BATCH, count - start))
-        yield sampler.sample(given={"k": k}, rng=rng, threads=1, progress=False) ** k
 
 
 def _itself(x):
@@ -133,16 +126,18 @@ KINDS = {
         _COUPLED,
         has_tightness=False,
     ),
-    "per-draw parameters": Kind(
-        _density(lambda x, k: x ** (k - 1) * np.exp(-(x**k)), POSITIVE, params={"k": (1, 4)}),
-        "proven adaptive cells for each slice",
-        {_itself: stats.expon()},
-        stream=_weibull_powers,
-    ),
+    **{
+        name: Kind(_density(**options), f"proven {method}", {_itself: law}, is_tunable, stream)
+        for name, (options, method, law, is_tunable, stream) in ROUTES.items()
+    },
     **{
         name: Kind(_density(**options), f"proven {method}", laws)
         for name, (options, method, laws) in STRUCTURES.items()
     },
+}
+KINDS |= {
+    f"compiled {name}": KINDS[name]._replace(stream=in_numba)
+    for name in ("strips", "integer runs", "long table", "boxes", "mixture")
 }
 PLANTED = {
     "one half 0.1% too heavy": "exp(-x^2/2) (1 + 0.001(x > 0))",

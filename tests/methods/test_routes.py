@@ -193,3 +193,21 @@ def test_powers_that_are_complex_at_values_that_are_never_given():
     assert_follows((draws / scales) ** shapes, stats.expon())
     with pytest.raises(hb.HatboxError):
         sampler.sample(given={"k": 1.5, "s": -1.0})
+
+
+def test_the_report_admits_a_pole_that_was_weighed_for_some_row():
+    sampler = hb.Sampler("(1-x)^(a-1)", (0, 1), params=["a"])
+    sampler.sample(100, given={"a": 3.0}, rng=0)
+    assert sampler.report.guarantee == "proven"
+    sampler.sample(100, given={"a": 0.1}, rng=0)
+    assert sampler.report.guarantee == "checked"
+    assert "power law" in sampler.obstacle
+
+
+@pytest.mark.parametrize("shape", [(1,), (3, 1), (1, 4, 1), (3, 1, 5), (2, 1, 1, 1), (4, 5)])
+def test_each_draw_gets_the_row_that_numpy_broadcasts_to_it(shape):
+    size = (2, *(7 if length == 1 else length for length in shape))
+    centres = 100.0 * np.arange(np.prod(shape)).reshape(shape)
+    sampler = hb.Sampler("exp(-(x-a)^2)", params=["a"])
+    draws = np.concatenate([*sampler.given(a=centres).batches(size, 11, rng=0)])
+    assert np.all(abs(draws.reshape(size) - centres) < 10)

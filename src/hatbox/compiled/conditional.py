@@ -1,4 +1,4 @@
-"""One draw at some values of the parameters: a function of a Generator and a sequence of those."""
+"""One draw at some values of the parameters: a function of random bits and a sequence of those."""
 
 from __future__ import annotations
 
@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 
 from .. import jit
-from ..engine.boxes import box_of, log_height_in, position_in
 from ..errors import HatboxError
 from ..methods.conditional import adaptive
 from ..methods.conditional.concave import Concave
 from ..methods.conditional.method import ConditionalEnvelope
 from ..methods.conditional.sliced import SlicedEnvelope
-from ..methods.conditional.table import rise_at, slice_of
-from .line import Generator
-from .values import Compiled, log_of, on_tape, refusal, state_of, word_of
+from ..methods.conditional.table import sliced_dart
+from .values import Bits, Compiled, log_of, on_tape, refusal, word_of, words_of
 
 
 def at_values(envelope: ConditionalEnvelope) -> Compiled:
@@ -30,21 +28,21 @@ def at_values(envelope: ConditionalEnvelope) -> Compiled:
             "smoothly.",
         )
     otherwise = (
-        _by_adaptive_rejection(concave) if concave else jit.closure(lambda rng, values: np.nan)
+        _by_adaptive_rejection(concave) if concave else jit.closure(lambda bits, values: np.nan)
     )
     draw, ranges = (
         _by_slices(sliced, otherwise) if sliced else otherwise,
         envelope.axes.given.limits,
     )
 
-    @jit.closure
-    def checked(rng: Generator, values: Any) -> float:
+    @jit.inlined
+    def checked(bits: Bits, values: Any) -> float:
         for axis in range(len(values)):
             if not adaptive.is_within(ranges, axis, values[axis]):
                 raise HatboxError(
                     "A parameter is NaN, outside its range in `params`, or not whole."
                 )
-        x = draw(rng, values)
+        x = draw(bits, values)
         if x != x:
             raise HatboxError(
                 "The law is not log-concave at these values, or has no mass that floats resolve. "
@@ -59,11 +57,12 @@ def _by_adaptive_rejection(concave: Concave) -> Compiled:
     tapes, serve = concave.arguments, adaptive.draw.dispatcher
 
     @jit.closure
-    def draw(rng: Generator, values: Any) -> float:
+    def draw(bits: Bits, values: Any) -> float:
         table, out = np.empty((1, len(values))), np.empty(1)
         for axis in range(len(values)):
             table[0, axis] = values[axis]
-        serve(np.array(state_of(rng)[:3] + (word_of(rng),)), 0, 0, *tapes, table, out)  # noqa: RUF005
+        key = np.array((word_of(bits), word_of(bits), word_of(bits), word_of(bits)))
+        serve(key, 0, 0, *tapes, table, out)
         return out[0]
 
     return draw
@@ -71,42 +70,29 @@ def _by_adaptive_rejection(concave: Concave) -> Compiled:
 
 def _by_slices(sliced: SlicedEnvelope, otherwise: Compiled) -> Compiled:
     table: Any = sliced.table
-    grid, bins, guide, along, cut, below, picks, groups, records, heights, _, planes = (
-        table.arguments
-    )
+    tables = table.arguments
     log, line, is_standardised = log_of(sliced.density), sliced.axes[0], bool(sliced.to_x)
     to_x = (
         on_tape(sliced.to_x.outputs, len(sliced.axes)) if sliced.to_x else jit.closure(lambda x: x)
     )
-    (low, high), is_whole = line.extent, line.discrete
+    low, high = line.extent
 
     @jit.closure
-    def point_at(x: float, values: Any) -> Any:
-        point = np.full(1 + len(values), x)
-        for axis in range(len(values)):
-            point[1 + axis] = values[axis]
-        return point
+    def is_under(x: float, log_height: float, values: Any) -> bool:
+        return log_height < log((x, *values))
 
     @jit.closure
-    def is_under(x: float, log_height: float, owner: int, values: Any) -> bool:
-        for axis in range(len(values)):
-            log_height += rise_at(planes, owner, axis, values[axis])
-        return log_height < log(point_at(x, values))
-
-    @jit.closure
-    def draw(rng: Generator, values: Any) -> float:
-        owner = slice_of(values, 0, grid, bins, guide, along, cut, below)
-        if not planes[owner, 0]:
-            return otherwise(rng, values)
-        while True:
-            box = box_of(picks, groups, owner, word_of(rng))
-            x, rise = position_in(records, box, 0, is_whole, word_of(rng))
-            log_height = log_height_in(records, heights, box, word_of(rng), rise)
-            if log_height == -np.inf or is_under(x, log_height, owner, values):
-                break
-        if not is_standardised:
-            return x
-        x = to_x(point_at(x, values))[0]
+    def as_x(x: float, values: Any) -> float:
+        x = to_x((x, *values))[0]
         return min(max(x, low), high) if abs(x) < np.inf else np.nan
+
+    @jit.inlined
+    def draw(bits: Bits, values: Any) -> float:
+        while True:
+            x, log_height = sliced_dart(tables, values, words_of(bits))
+            if x != x:
+                return otherwise(bits, values)
+            if log_height == -np.inf or is_under(x, log_height, values):
+                return as_x(x, values) if is_standardised else x
 
     return draw

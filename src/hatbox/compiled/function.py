@@ -15,9 +15,9 @@ from ..methods.envelope import Envelope
 from ..target.axes import Argument
 from ..target.layout import Layout
 from .conditional import at_values
-from .line import Generator, on_a_line
+from .line import on_a_line
 from .several import dart_of
-from .values import Compiled, on_tape, refusal
+from .values import Compiled, Generator, on_tape, refusal
 
 
 def compiled(envelope: Envelope, labels: Any) -> Compiled:
@@ -33,10 +33,11 @@ def compiled(envelope: Envelope, labels: Any) -> Compiled:
         return _of_points(dart_of(envelope, is_term=False), layout)
     dart = on_a_line(envelope)
 
-    @jit.closure
+    @jit.inlined
     def draw(rng: Generator) -> Any:
+        bits = rng.bit_generator
         while True:
-            x, is_accepted = dart(rng)
+            x, is_accepted = dart(bits)
             if is_accepted:
                 return x
 
@@ -80,7 +81,7 @@ def _with_parameters(draw: Compiled, parameters: list[Argument], is_whole: bool)
             lines.append(f"values[{start}:{(start := start + (size or 1))}] = {name}")
     else:
         lines.append(f"values = ({''.join(f'np.float64({name}), ' for name in names)})")
-    lines.append(f"return np.{'int64' if is_whole else 'float64'}(draw(rng, values))")
+    lines.append(f"return np.{'int64' if is_whole else 'float64'}(draw(rng.bit_generator, values))")
     wrong_size = "A parameter has another length than its `Vector` in `params`."
     scope: dict[str, Any] = {
         "np": np,
@@ -89,4 +90,4 @@ def _with_parameters(draw: Compiled, parameters: list[Argument], is_whole: bool)
         "WRONG_SIZE": wrong_size,
     }
     exec("\n    ".join(lines), scope)
-    return jit.closure(scope["drawn"])
+    return jit.inlined(scope["drawn"])

@@ -1,4 +1,4 @@
-"""One dart on one axis: a function from a Generator to a point and whether it is accepted."""
+"""One dart on one axis: a function from random bits to a point and whether it is accepted."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import jit
 from ..engine import alias
-from ..engine.boxes import BoxTable, box_of, log_height_in, position_in
+from ..engine.boxes import BoxTable, box_dart
 from ..engine.pieces import piece_dart
 from ..engine.runs import RunTable, cap_height, run_dart, up_to
 from ..engine.strips import StripTable, strip_dart
@@ -16,15 +16,13 @@ from ..methods.cells.univariate import UnivariateEnvelope
 from ..methods.envelope import Envelope
 from ..methods.tabulated.densities import Grid
 from ..methods.tabulated.method import ExactEnvelope
-from .values import Compiled, log_of, refusal, state_of, word_of
-
-Generator = np.random.Generator
+from .values import Bits, Compiled, log_of, refusal, state_of, word_of, words_of
 
 
 def on_a_line(envelope: Envelope) -> Compiled:
     if isinstance(envelope, ExactEnvelope) and envelope.axes.integers:
         pick = picker(envelope.masses)
-        return jit.closure(lambda rng: (pick(rng), True))
+        return jit.closure(lambda bits: (pick(bits), True))
     if isinstance(envelope, ExactEnvelope):
         envelope = envelope.over_segments
     if not isinstance(envelope, UnivariateEnvelope):
@@ -40,64 +38,63 @@ def on_a_line(envelope: Envelope) -> Compiled:
 
 def picker(masses: Any) -> Compiled:
     table = alias.alias_table(alias.rounded(masses))
-    bits = alias.share_bits(table)
-    return jit.closure(lambda rng: np.int64(alias.pick(table, 0, bits, word_of(rng))))
+    shares = alias.share_bits(table)
+    return jit.closure(lambda bits: np.int64(alias.pick(table, 0, shares, word_of(bits))))
 
 
 def _judge(envelope: UnivariateEnvelope) -> Compiled:
     """Whether a dart lies under the density, given its point and its log height."""
     cells, density = envelope.cells, envelope.density
-    if isinstance(density, Grid) or np.all(cells.lo == cells.hi):  # the cells are the density
+    if isinstance(density, Grid) or (np.all(cells.lo == cells.hi) and not cells.tilt.any()):
+        # The cells are the density.
         starts, logs = cells.low[0, 1:].copy(), cells.lo / 2 + cells.hi / 2
         return jit.closure(
             lambda x, height: height < logs[np.searchsorted(starts, x, side="right")]
         )
     log = log_of(density)
-    return jit.closure(lambda x, height: height < log(np.full(1, float(x))))
+    return jit.closure(lambda x, height: height < log((float(x),)))
 
 
 def _of_strips(table: StripTable, is_under: Compiled) -> Compiled:
-    strips, count, picks, bits, records = table.arguments
+    strips, count, picks, shares, records = table.arguments
 
     @jit.closure
-    def above_the_strips(state: Any) -> tuple[float, bool]:
-        _, x, log_height, _ = piece_dart(state, picks, bits, records)
+    def above_the_strips(bits: Bits) -> tuple[float, bool]:
+        _, x, log_height, _ = piece_dart(state_of(bits), picks, shares, records)
         return x, log_height == -np.inf or is_under(x, log_height)
 
-    @jit.closure
-    def dart(rng: Generator) -> tuple[float, bool]:
-        slot, x = strip_dart(strips, word_of(rng))
-        return (x, True) if slot < np.uint64(count) else above_the_strips(state_of(rng))
+    @jit.inlined
+    def dart(bits: Bits) -> tuple[float, bool]:
+        slot, x = strip_dart(strips, word_of(bits))
+        return (x, True) if slot < np.uint64(count) else above_the_strips(bits)
 
     return dart
 
 
 def _of_runs(table: RunTable, is_under: Compiled) -> Compiled:
-    picks, bits, runs, caps = table.arguments
+    picks, shares, runs, caps = table.arguments
     first_cap = np.uint64(len(caps))
 
     @jit.closure
-    def dart(rng: Generator) -> tuple[np.int64, bool]:
-        run, offset, is_fair = run_dart(picks, bits, runs, word_of(rng), word_of(rng))
+    def dart(bits: Bits) -> tuple[np.int64, bool]:
+        run, offset, is_fair = run_dart(picks, shares, runs, word_of(bits), word_of(bits))
         if not is_fair:
-            offset = up_to(state_of(rng), runs[run, 3])[1]
+            offset = up_to(state_of(bits), runs[run, 3])[1]
         k = np.int64(runs[run, 0] + offset)
         if run < first_cap:
             return k, True
         log_hat, floor, kept = caps[run - first_cap]
-        return k, is_under(k, cap_height(log_hat, floor, kept, word_of(rng) >> np.uint64(11)))
+        return k, is_under(k, cap_height(log_hat, floor, kept, word_of(bits) >> np.uint64(11)))
 
     return dart
 
 
 def _of_boxes(table: BoxTable, is_under: Compiled) -> Compiled:
-    picks, groups, records, heights, _ = table.arguments
+    boxes = table.arguments
 
     @jit.closure
-    def dart(rng: Generator) -> tuple[float, bool]:
-        box = box_of(picks, groups, 0, word_of(rng))
-        x, rise = position_in(records, box, 0, False, word_of(rng))
-        log_height = log_height_in(records, heights, box, word_of(rng), rise)
+    def dart(bits: Bits) -> tuple[float, bool]:
+        x, log_height = box_dart(boxes, 0, words_of(bits))
         return x, log_height == -np.inf or is_under(x, log_height)
 
     return dart

@@ -26,8 +26,8 @@ from ..methods.tilted import kernel
 from ..methods.tilted.method import TiltedEnvelope
 from ..methods.tilted.tilting import deficit
 from ..target.axes import Floats
-from .line import Generator, on_a_line, picker
-from .values import Compiled, log_of, on_tape, refusal, word_of
+from .line import on_a_line, picker
+from .values import Compiled, Generator, log_of, on_tape, refusal, word_of
 
 
 def dart_of(envelope: Envelope, is_term: bool) -> Compiled:
@@ -37,7 +37,7 @@ def dart_of(envelope: Envelope, is_term: bool) -> Compiled:
 
     @jit.closure
     def dart(rng: Generator, point: Floats) -> bool:
-        point[0], is_accepted = on_line(rng)
+        point[0], is_accepted = on_line(rng.bit_generator)
         return is_accepted
 
     return dart
@@ -48,17 +48,19 @@ def _of_several(envelope: Envelope, is_term: bool) -> Compiled:
     raise refusal("it draws from your own proposal", "Leave out `proposal`.")
 
 
-def _placer(table: BoxTable) -> Compiled:
+def _placer(table: BoxTable, axes: int) -> Compiled:
     """Fills a point, and returns its log height."""
-    picks, groups, records, heights, is_whole = table.arguments
+    picks, groups, records, heights, wholes = table.arguments
 
     @jit.closure
     def place(rng: Generator, point: Floats) -> float:
-        box, total = box_of(picks, groups, 0, word_of(rng)), 0.0
-        for axis in range(len(is_whole)):
-            point[axis], rise = position_in(records, box, axis, is_whole[axis], word_of(rng))
+        bits = rng.bit_generator
+        box, total = box_of(picks, groups, 0, word_of(bits)), 0.0
+        for axis in range(axes):
+            is_whole = wholes >> axis & 1 > 0
+            point[axis], rise = position_in(records, box, axis, is_whole, word_of(bits))
             total += rise
-        return log_height_in(records, heights, box, word_of(rng), total)
+        return log_height_in(records, heights, box, word_of(bits), total)
 
     return place
 
@@ -66,7 +68,7 @@ def _placer(table: BoxTable) -> Compiled:
 @_of_several.register
 def _of_boxes(envelope: CellEnvelope, is_term: bool) -> Compiled:
     table: Any = envelope.table
-    place, log = _placer(table), log_of(envelope.density)
+    place, log = _placer(table, len(envelope.axes)), log_of(envelope.density)
 
     @jit.closure
     def dart(rng: Generator, point: Floats) -> bool:
@@ -85,7 +87,7 @@ def _of_a_histogram(envelope: ExactEnvelope, is_term: bool) -> Compiled:
 
     @jit.closure
     def dart(rng: Generator, point: Floats) -> bool:
-        rest = pick(rng)
+        rest = pick(rng.bit_generator)
         for axis in range(len(counts) - 1, -1, -1):
             rest, at = rest // counts[axis], starts[axis] + rest % counts[axis]
             point[axis] = edges[at] + (edges[at + 1] - edges[at]) * rng.random()
@@ -135,7 +137,7 @@ def _of_a_mixture(envelope: MixtureEnvelope, is_term: bool) -> Compiled:
         )
 
     pick, dart = picker(envelope.shares), among(0, len(envelope.parts))
-    return jit.closure(lambda rng, point: dart(rng, point, pick(rng)))
+    return jit.closure(lambda rng, point: dart(rng, point, pick(rng.bit_generator)))
 
 
 @_of_several.register
@@ -255,7 +257,7 @@ def _of_a_tilting(envelope: TiltedEnvelope, is_term: bool) -> Compiled:
 def _of_an_expansion(envelope: TaylorEnvelope, is_term: bool) -> Compiled:
     """Under the radial hat alone."""
     place, log, (mode, whitening) = (
-        _placer(BoxTable(envelope.cells)),
+        _placer(BoxTable(envelope.cells), 1),
         log_of(envelope.density),
         envelope.mode,
     )

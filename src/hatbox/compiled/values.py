@@ -20,6 +20,8 @@ from ..target.density import Density
 from ..target.reading import Supported
 
 Compiled = Callable[..., Any]
+Generator = np.random.Generator
+Bits = np.random.BitGenerator  # which is passed on without counting references, unlike a Generator
 
 _MOST_ADDITIONS = 1e6  # for one value, which take seconds to record
 
@@ -33,14 +35,19 @@ def refusal(cause: str, *remedies: str) -> HatboxError:
 
 
 @jit.inner
-def word_of(rng: np.random.Generator) -> np.uint64:
-    return next_uint64(rng.bit_generator)
+def word_of(bits: Bits) -> np.uint64:
+    return next_uint64(bits)
 
 
 @jit.inner
-def state_of(rng: np.random.Generator) -> State:
+def words_of(bits: Bits) -> tuple[np.uint64, np.uint64, np.uint64]:
+    return word_of(bits), word_of(bits), word_of(bits)
+
+
+@jit.inner
+def state_of(bits: Bits) -> State:
     """For the routines that the array kernels share. Random words need no warm-up."""
-    return word_of(rng), word_of(rng), word_of(rng), np.uint64(1)
+    return word_of(bits), word_of(bits), word_of(bits), np.uint64(1)
 
 
 def on_tape(outputs: Sequence[Node], axes: int) -> Compiled:
@@ -61,7 +68,7 @@ def on_tape(outputs: Sequence[Node], axes: int) -> Compiled:
 
 
 def log_of(density: Density) -> Compiled:
-    """The log-density at a point, which is an array."""
+    """The log-density at a point, which is an array or a tuple."""
     if isinstance(density, Table):
         return _of_table(density)
     if (graph := density.graph) is None:

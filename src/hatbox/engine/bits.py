@@ -31,6 +31,12 @@ _WARM_UP = 12  # steps thrown away after seeding, as in NumPy
 _GOLDEN = uint64(0x9E3779B97F4A7C15)
 _STREAMS_PER_ATTEMPT = 64
 
+# Asking the system takes longer than a draw does, so it is asked for many keys at once.
+_KEYS_AT_ONCE = 64
+_spare_keys: list[Words] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_spare_keys.clear)
+
 
 class Streams(NamedTuple):
     """Which bits fill a batch: block `first_block + i` fills it up to row `ends[i]`."""
@@ -74,7 +80,13 @@ def as_randomness(rng: Any) -> Randomness | None:
 def new_key(rng: Any) -> Words:
     """A key from `rng`. Without one it is from the system, so that copies never repeat."""
     if rng is None:
-        return np.frombuffer(bytearray(os.urandom(8 * _KEY_WORDS)), uint64)
+        try:
+            return _spare_keys.pop()
+        except IndexError:
+            fresh = bytearray(os.urandom(8 * _KEY_WORDS * _KEYS_AT_ONCE))
+            key, *others = np.frombuffer(fresh, uint64).reshape(-1, _KEY_WORDS)
+            _spare_keys.extend(others)
+            return key
     if type(rng) is not np.random.Generator:
         rng = np.random.default_rng(as_randomness(rng))
     return rng.bit_generator.random_raw(_KEY_WORDS)

@@ -52,7 +52,8 @@ class BoxTable(DrawTable):
     def arguments(self) -> tuple[Any, ...]:
         """For a single dart: what `box_of`, `log_height_in` and `position_in` read."""
         heights = np.column_stack([self._log_hats, self._kept])
-        return self._table, self._groups, self._records, heights, self._is_whole
+        wholes = sum(1 << int(axis) for axis in np.flatnonzero(self._is_whole))  # a bit for each
+        return self._table, self._groups, self._records, heights, wholes
 
     def propose(self, streams: Streams, out: Floats) -> Undecided:
         return self.propose_in(np.empty(0, np.int64), streams, out)
@@ -116,6 +117,17 @@ def log_height_in(
     if as_uniform(word) < records[box, 0]:
         return -np.inf
     return heights[box, 0] + rise + math.log((as_uniform(word) + 2.0**-54) / heights[box, 1])
+
+
+@jit.leaf
+def box_dart(
+    boxes: tuple[Any, ...], group: int, words: tuple[uint64, uint64, uint64]
+) -> tuple[float, float]:
+    """A point on one axis and its log height, given the `arguments` of a table."""
+    table, groups, records, heights, wholes = boxes
+    box = box_of(table, groups, group, words[0])
+    x, rise = position_in(records, box, 0, wholes > 0, words[1])
+    return x, log_height_in(records, heights, box, words[2], rise)
 
 
 @jit.kernel

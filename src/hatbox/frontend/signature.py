@@ -32,15 +32,20 @@ class Signature(NamedTuple):
     keywords: tuple[str, ...] = ()
 
 
+def _arguments_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """None at all, if it has no signature."""
+    try:
+        found = inspect.signature(function, follow_wrapped=False, **_UNEVALUATED)
+    except (TypeError, ValueError):
+        return []
+    return [*found.parameters.values()]
+
+
 def signature_of(
     function: Callable[..., Any], fixed: int = 0, named: Collection[str] = ()
 ) -> Signature:
     """`fixed` arguments follow the free ones."""
-    try:
-        found = inspect.signature(function, follow_wrapped=False, **_UNEVALUATED)
-    except (TypeError, ValueError):
-        return Signature()
-    every = [p for p in found.parameters.values() if p.kind in _POSITIONAL]
+    every = [p for p in _arguments_of(function) if p.kind in _POSITIONAL]
     left = [p for p in every if p.name not in named]
     count = max(sum(p.default is p.empty for p in left) - fixed, 0)
     used = max(count, 1) + fixed
@@ -55,8 +60,7 @@ def signature_of(
 def takes_by_name(function: Callable[..., Any], names: Collection[str]) -> bool:
     """Whether it may be called with these keywords, and no more."""
     try:
-        found = inspect.signature(function, follow_wrapped=False, **_UNEVALUATED)
-        found.bind(**dict.fromkeys(names))
+        inspect.Signature(_arguments_of(function)).bind(**dict.fromkeys(names))
     except (TypeError, ValueError):
         return False
     return True
@@ -70,8 +74,4 @@ def declared_inputs(function: Any) -> int:
 
 def with_defaults(function: Callable[..., Any]) -> set[str]:
     """The names of the arguments that have a default, as far as a signature tells."""
-    try:
-        found = inspect.signature(function, follow_wrapped=False, **_UNEVALUATED)
-    except (TypeError, ValueError):
-        return set()
-    return {name for name, each in found.parameters.items() if each.default is not each.empty}
+    return {each.name for each in _arguments_of(function) if each.default is not each.empty}

@@ -11,6 +11,7 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -52,7 +53,7 @@ def inner(function: Function, compiled_as: Callable[..., Any] | None = None) -> 
 
 
 def leaf(function: Function) -> Function:
-    """An inner function that makes and returns no array, and so need not count their references."""
+    """Mark a function that makes and returns no array, and so need not count their references."""
     _leaves.add(function)
     return inner(function)
 
@@ -88,11 +89,16 @@ class kernel:
 
     def compiled(self, *args: Any) -> Any:
         if self._compiled is None:
-            with _loading:
-                if hasattr(dispatcher := self.dispatcher, "compile"):
-                    dispatcher.compile(tuple(map(load("numba").typeof, args)))
-                self._compiled = dispatcher
+            self.for_types_of(*args)
+            self._compiled = self.dispatcher
         return self._compiled(*args)
+
+    def for_types_of(self, *args: Any) -> Callable[..., Any]:
+        """The machine code itself, which trusts its arguments to be of these types."""
+        with _loading:
+            if not hasattr(dispatcher := self.dispatcher, "compile"):
+                return dispatcher
+            return dispatcher.compile(tuple(map(load("numba").typeof, args)))
 
     @property
     def dispatcher(self) -> Callable[..., Any]:
@@ -103,12 +109,34 @@ class kernel:
         return self._dispatcher
 
 
-def closure(function: Callable[..., Any]) -> Callable[..., Any]:
+class Bound:
+    """A kernel with its first arguments fixed, for calls that take about a microsecond.
+
+    The others must have the same types in every `call`, which does not look at them again.
+    """
+
+    def __init__(self, function: kernel, microseconds: float, *fixed: Any):
+        self._function, self._microseconds, self._fixed = function, microseconds, fixed
+        self.call: Callable[..., Any] = self._checked_call
+
+    def _checked_call(self, *args: Any) -> Any:
+        expect(self._microseconds)
+        if is_compiling():
+            self.call = partial(self._function.for_types_of(*self._fixed, *args), *self._fixed)
+        return self._function(*self._fixed, *args)
+
+
+def closure(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
     """A function for compiled code to call, with the arrays that it names as constants."""
     with _loading:
         while _unregistered:
             _register(_unregistered.pop())
-        return load("numba").njit(function, **_OPTIONS)
+        return load("numba").njit(function, _nrt=function not in _leaves, **options, **_OPTIONS)
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A `closure` that is copied into its callers, for a path of a few nanoseconds."""
+    return closure(function, forceinline=True)
 
 
 def _register(function: Callable[..., Any]) -> None:

@@ -128,6 +128,11 @@ class Envelope(ABC):
         return self.density.thread_safe
 
     @property
+    def guarantee_so_far(self) -> Guarantee:
+        """`guarantee`, weakened by any hats that had to be made for the draws."""
+        return self.guarantee
+
+    @property
     def automatic(self) -> Envelope:
         """The envelope that hatbox would choose for the density."""
         return self

@@ -148,12 +148,15 @@ class Draws:
                 supply.reserve.append(draws[count:])
                 return draws[0] if size is None else draws[:count].copy()
 
-        key, row = None, None
-        supply.refuse_values_for_fixed(given)
-        if given is not None and size is None and out is None and threads is None and not progress:
-            row = one_row(supply.given, given)
-        if row and (one := supply.one_given(*row, key := supply.key(rng))) is not None:
-            return one
+        key = None
+        if supply.fixed:
+            supply.refuse_values_for_fixed(given)
+        is_one = size is None and out is None and threads is None
+        is_one &= progress is None or progress is False
+        if is_one and (one := supply.one_given) and (row := one_row(supply.given, given)):
+            x = one(key := supply.key(rng), row[0])
+            if x == x:
+                return np.full(row[1], x, supply.dtype) if row[1] else supply.dtype.type(x)
 
         envelope, point_shape, values = supply.envelope, supply.point_shape, None
         shape = (size,) if type(size) is int and 0 <= size < 2**63 else as_shape(size)

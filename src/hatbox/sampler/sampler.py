@@ -288,7 +288,7 @@ class Sampler(Summaries):
 
     def __repr__(self) -> str:
         envelope = self._supply.envelope
-        return f"<hatbox.Sampler: {envelope.method}, {envelope.guarantee}>"
+        return f"<hatbox.Sampler: {envelope.method}, {envelope.guarantee_so_far}>"
 
     if TYPE_CHECKING:  # which sees their options; at run time, Matplotlib is loaded on first use
         plot, animate = _plot, _animate
@@ -415,7 +415,7 @@ class Sampler(Summaries):
         >>> print(hb.Sampler("exp(-x^2)").obstacle)
         None
         """
-        return self._supply.envelope.guarantee.reason
+        return self._supply.envelope.guarantee_so_far.reason
 
     @property
     def report(self) -> Report:
@@ -430,8 +430,11 @@ class Sampler(Summaries):
         >>> hb.Sampler("exp(-x^2)").report.method
         'adaptive cells'
         """
-        with turn(self._supply.envelope.thread_safe), np.errstate(all="ignore"):
-            report = self._supply.envelope.report
+        envelope = self._supply.envelope
+        with turn(envelope.thread_safe), np.errstate(all="ignore"):
+            report = envelope.report
+        if (guarantee := envelope.guarantee_so_far) is not envelope.guarantee:
+            report = replace(report, guarantee=str(guarantee), obstacle=guarantee.reason)
         if (layout := self._supply.layout).is_flat:
             return report
         columns = layout.columns

@@ -16,11 +16,10 @@ from ..engine.driver import Violations
 from ..errors import HatboxError
 from ..lazy import lazy
 from ..methods.conditional.method import ConditionalEnvelope
-from ..methods.conditional.values import Values
+from ..methods.conditional.values import OneDraw, Values
 from ..methods.envelope import Envelope
 from ..methods.source import Source
 from ..progress import Progress
-from ..target.axes import Floats
 from ..target.layout import Layout
 from .labels import Labels
 
@@ -69,7 +68,7 @@ class Supply(Source):
     ):
         super().__init__(envelope)
         self.generator, self._budget, self.labels = generator, budget, labels
-        self._fixed = fixed
+        self.fixed = fixed
         self.layout, self.given = Layout.over(envelope.axes), envelope.axes.given
         drawn = self.layout.columns
         self.point_shape = (len(drawn),) if len(drawn) > 1 else ()
@@ -86,11 +85,11 @@ class Supply(Source):
         self.small_call = _SMALL_CALL if can_wait and is_cheap else -1
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Supply, (self.envelope, self.generator, self._budget, self.labels, self._fixed)
+        return Supply, (self.envelope, self.generator, self._budget, self.labels, self.fixed)
 
     def refuse_values_for_fixed(self, given: Any) -> None:
         """Other columns are ignored, but one that the function takes was meant for it."""
-        for name in self._fixed:
+        for name in self.fixed:
             if hasattr(given, "keys") and name in given:
                 raise HatboxError(
                     f"The function takes {name}, but `params` does not name it, so its values "
@@ -124,12 +123,11 @@ class Supply(Source):
         labels = self.labels and self.labels.values
         return jit.load("hatbox.compiled.function").compiled(self.envelope, labels)
 
-    def one_given(self, row: Floats, shape: tuple[int, ...], key: Words) -> Any:
-        """The draw for a table of one row of values, or None if that needs `draw`."""
-        envelope = self.envelope
-        if not isinstance(envelope, ConditionalEnvelope) or (x := envelope.one(key, row)) != x:
-            return None
-        return np.full(shape, x, self.dtype) if shape else self.dtype.type(x)
+    @lazy
+    def one_given(self) -> OneDraw | None:
+        return (
+            self.envelope.one_by_one() if isinstance(self.envelope, ConditionalEnvelope) else None
+        )
 
     def draw(self, key: Words, out: NDArray[Any], *options: Any) -> int:
         """`fill`, in the user's coordinates, and with labels in place of their indices."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ... import jit
+from ...engine.bits import Words
 from ...graph import Node, Program, apply, constant, variable
 from ...graph.node import CONCAVE, ONE, ZERO, combine, in_order, replaced
 from ...graph.operations.arrays import positions
@@ -21,6 +22,7 @@ from ...target.axes import Floats
 from ...target.expression import Expression
 from ...target.reading import signs_on
 from .standard import X, offset_of, without_normalisers
+from .values import OneDraw
 
 _MOST_COST = 3e5  # operations for one value, which take about a second to record
 _FAR, _INWARDS = 1e100, 1e-13  # where the ends of x are tested: for an infinite one, and as a share
@@ -49,6 +51,16 @@ class Concave(NamedTuple):
     def arguments(self) -> tuple[Any, ...]:
         """Flat, which Numba takes more quickly."""
         return *self.once, *self.each, self.ranges
+
+    def one_by_one(self) -> OneDraw:
+        arguments, serve = self.arguments, adaptive().draw.compiled
+
+        def draw(key: Words, values: tuple[Any, ...]) -> float:
+            row = np.concatenate(values, axis=None, dtype=float)
+            serve(key, 0, 0, *arguments, row[None], out := np.empty(1))
+            return out[0]
+
+        return draw
 
 
 def adaptive() -> Any:

@@ -19,6 +19,7 @@ from ...target.consistency import refuse_if_ambiguous
 from ...target.density import Density, Invalid, quietly
 from ...target.expression import Expression
 from ...target.function import Function
+from ...target.guarantee import Guarantee, checked
 from ...target.problem import Problem
 from ...target.ties import Origin
 from ..envelope import Envelope, Planner
@@ -36,11 +37,15 @@ _HAS_MASS = 12.0  # a landmark within this of the heaviest, as a logarithm
 
 @dataclass(frozen=True)
 class Family:
-    """A density with parameters, traced once. It has a function only if that must be called."""
+    """A density with parameters, traced once. It has a function only if that must be called.
+
+    `shortfalls` records the first hat that was made for some draws and is not proven.
+    """
 
     problem: Problem
     planner: Planner
     _pinned: dict[bytes, tuple[Expression, Program]] = field(default_factory=dict)
+    shortfalls: list[Guarantee] = field(default_factory=list)
 
     @classmethod
     def of(cls, problem: Problem, planner: Planner) -> Family:
@@ -50,6 +55,10 @@ class Family:
                 graph = Expression(graph.written, graph.is_log, graph.axes, Origin(was_traced=True))
             problem = problem.part(graph)
         return cls(problem, planner)
+
+    def note(self, guarantee: Guarantee) -> None:
+        if not (guarantee.is_proven or self.shortfalls):
+            self.shortfalls.append(checked(f"for some of the values, {guarantee.reason}"))
 
     @property
     def density(self) -> Density:

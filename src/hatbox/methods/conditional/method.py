@@ -6,6 +6,8 @@ row of values, refined in a batch; and a whole set-up at one value, which knows 
 
 from __future__ import annotations
 
+import functools
+import operator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,16 +17,15 @@ from numpy.typing import NDArray
 from ...engine.bits import BLOCK, Words
 from ...engine.driver import Advance, DrawTable, Violations
 from ...engine.threads import share_out
-from ...lazy import lazy
 from ...target.axes import Floats
-from ...target.guarantee import PROVEN
+from ...target.guarantee import PROVEN, Guarantee
 from ...target.problem import Problem
 from ..envelope import Envelope, Outcome, Planner
-from .concave import Concave, adaptive, as_concave
+from .concave import Concave, as_concave
 from .family import Family, refuse_if_above
 from .routes import Request
 from .sliced import SlicedEnvelope
-from .values import Values
+from .values import OneDraw, Values
 
 _SPOT_CHECKS, _MOST_SPOT_CHECKS = 4, 32  # of a black box: in each step, and in all
 # The draws that repay loading Numba; and cells for ranges, without and with adaptive rejection.
@@ -70,6 +71,10 @@ class ConditionalEnvelope(Envelope):
     @property
     def thread_safe(self) -> bool:
         return self.family.problem.function is None
+
+    @property
+    def guarantee_so_far(self) -> Guarantee:
+        return functools.reduce(operator.and_, self.family.shortfalls, self.guarantee)
 
     def new_table(self, with_squeeze: bool) -> DrawTable:
         raise NotImplementedError  # each route has its own
@@ -117,22 +122,11 @@ class ConditionalEnvelope(Envelope):
         share_out(serve, range(0, len(draws), step), threads, advance)
         return []
 
-    def one(self, key: Words, row: Floats) -> float:
-        """A draw of one axis at a table of one row, or NaN if that needs `fill`."""
+    def one_by_one(self) -> OneDraw | None:
+        """For calls that want a single draw, if there is a quicker way than `fill`."""
         if self.sliced:
-            return self.sliced.one(key, row)
-        if self.concave:
-            self._adaptive(key, 0, 0, *self._arguments, row, out := np.empty(1))
-            return out[0]
-        return np.nan
-
-    @lazy
-    def _arguments(self) -> tuple[Any, ...]:
-        return self.concave.arguments if self.concave else ()
-
-    @property
-    def _adaptive(self) -> Any:
-        return adaptive().draw.compiled
+            return self.sliced.one_by_one() if self.density.guarantee.is_proven else None
+        return self.concave and self.concave.one_by_one()
 
     @np.errstate(all="ignore")
     def _spot_check(self, request: Request) -> None:

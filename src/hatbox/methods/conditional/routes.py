@@ -58,7 +58,9 @@ class Request:
     def _deliver(self, places: Indices, draws: Floats) -> Indices:
         """Return the places whose draws are NaN."""
         is_lost = np.isnan(draws[:, 0])
-        self._out[places[~is_lost]] = draws[~is_lost]
+        kept = ~is_lost if is_lost.any() else slice(None)
+        for column, own in zip(self._out.T, draws.T, strict=False):  # NumPy is slow at short rows
+            column[places[kept]] = own[kept]
         return places[is_lost]
 
     def _beside_values(self, rows: Indices) -> Floats:
@@ -99,14 +101,17 @@ class Request:
 
     def _distinct(self, places: Indices) -> tuple[Indices, Indices]:
         """The first draw of each distinct row of values, in order; and each place's of those."""
-        rows, firsts, owners = np.unique(self.rows[places], return_index=True, return_inverse=True)
+        each = self.rows[places]
+        runs = np.flatnonzero(np.append(True, each[1:] != each[:-1]))
+        rows, firsts, owners = np.unique(each[runs], return_index=True, return_inverse=True)
         if len(rows) * len(self.values.axes) <= 64 * _NUMBERS_AT_ONCE:
             table = self.values.table(rows)
             whole = table.view(np.dtype((np.void, table.strides[0]))).ravel()
             _, chosen, same = np.unique(whole, return_index=True, return_inverse=True)
             firsts, owners = firsts[chosen], same[owners]
         order = firsts.argsort()
-        return places[firsts[order]], order.argsort()[owners]
+        lengths = np.diff(runs, append=len(places))
+        return places[runs[firsts[order]]], order.argsort()[owners].repeat(lengths)
 
     def _by_hats_of_rows(self) -> None:
         leaders, owners = self._distinct(self.waiting)
@@ -134,7 +139,8 @@ class Request:
     def _batch(self, table: Floats, allowed: Floats, owners: Indices, places: Indices) -> Floats:
         graph, is_sound = self._family.pinned(table)
         try:
-            draws = serve_rows(graph, table, allowed, new_key(self._rng), owners, self._advance)
+            key = new_key(self._rng)
+            draws, guarantee = serve_rows(graph, table, allowed, key, owners, self._advance)
         except HatboxError as refusal:  # which names no row, so look for it
             if len(table) == 1:
                 self._at_one_value(places[0], 0)
@@ -144,6 +150,7 @@ class Request:
             self._batch(table[:half], allowed[:half], owners[:cut], places[:cut])
             self._batch(table[half:], allowed[half:], owners[cut:] - half, places[cut:])
             raise
+        self._family.note(guarantee)
         draws[~is_sound[owners]] = np.nan
         return draws
 
@@ -159,6 +166,7 @@ class Request:
         self._at_one_value(leaders[0], 0)
         table = self._beside_values(self.rows[places])
         narrower = family.around(table[:, 1:], _DRAWS_PER_ROW * len(places))
+        family.note(narrower.guarantee)
         left = narrower.serve(new_key(self._rng), 0, table, self._advance)
         self._deliver(places, table[:, :1])
         varying = np.flatnonzero(np.ptp(table[:, 1:], axis=0)) + 1
@@ -176,5 +184,6 @@ class Request:
         envelope = self._family.at(row, f"{self._where(place)}, where ")
         draws = np.empty((count, len(envelope.axes)), envelope.axes.dtype)
         if count:
+            self._family.note(envelope.guarantee)
             Source(envelope).fill(new_key(self._rng), draws, advance=self._advance)
         return draws

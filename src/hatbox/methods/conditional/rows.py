@@ -18,11 +18,11 @@ from ...search.refine import BOX_DEPTH, LOG_LEAST_VOLUME, Budget, Goal, choose_a
 from ...target.axes import Axes, Count, Counts, Floats
 from ...target.density import Bounds, Density, Wrapper
 from ...target.expression import Expression
-from ...target.guarantee import FAR_TAIL
+from ...target.guarantee import FAR_TAIL, PROVEN, Guarantee
 from ..cells.multivariate import at_the_far_end, price_of_a_box, price_of_a_dart
 from ..envelope import fault
 from .densities import WithPoles
-from .sliced import doubts, poles_in
+from .sliced import at_poles, doubts, poles_in
 
 _CELLS_AT_ONCE, _NUMBERS_AT_ONCE = 100_000, 1 << 20
 _USUAL_CELLS, _MOST_CELLS = 6, 400  # to the power of the axes, and for each axis squared
@@ -176,7 +176,7 @@ def serve_rows(
     key: Words,
     owners: Indices,
     advance: Advance | None,
-) -> Floats:
+) -> tuple[Floats, Guarantee]:
     """A draw at the row of the table that each owner names, or NaN if that row has no hat."""
     density: Density = _ByRow(graph, table)
     drawn, zones = density.axes.drawn, []
@@ -187,17 +187,19 @@ def serve_rows(
     refine(density, goal, Budget(), first)
     out = np.full((len(owners), len(drawn) + 1), np.nan)
     if not sum(map(len, goal.finished)):
-        return out[:, :-1]
+        return out[:, :-1], PROVEN
     cells = Cells(np.hstack([part.rows for part in goal.finished]))
     cells, acceptance = _usable(density, cells[np.argsort(cells.low[-1], kind="stable")])
     if not len(cells):
-        return out[:, :-1]
-    firsts, groups = _Masses(cells).firsts, np.full(len(table), -1)
+        return out[:, :-1], PROVEN
+    masses, groups, guarantee = _Masses(cells), np.full(len(table), -1), PROVEN
+    firsts = masses.firsts
     groups[cells.low[-1, firsts].astype(np.int64)] = np.arange(len(firsts))
     low, high = cells.low[:-1], cells.high[:-1]
     if isinstance(density, WithPoles):
         poles = poles_in(density, cells)
         low, high = np.where(np.isnan(poles), [low, high], poles)
+        guarantee = at_poles(density, poles, masses.hats)
     along = Cells.of(low, high, cells.log_volume, Bounds(cells.lo, cells.hi, cells.tilt[:-1]))
     draws = _Table(BoxTable(along, firsts, drawn.integers), groups).expecting(acceptance)
     out[:, -1], is_served = owners, groups.take(owners) >= 0
@@ -207,7 +209,7 @@ def serve_rows(
         raise fault(graph.axes.place([*point, *table[int(row)]]))
     if served is not out:
         out[is_served] = served
-    return out[:, :-1]
+    return out[:, :-1], guarantee
 
 
 def _first_cells(density: Density, rows: int, zones: list[tuple[float, float]]) -> Cells:

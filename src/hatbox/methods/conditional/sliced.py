@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -21,14 +22,15 @@ from ...search.cells import Cells
 from ...search.refine import Budget, refine
 from ...target.axes import Axes, Floats
 from ...target.density import Bounds, Density
-from ...target.guarantee import NEGLIGIBLE, Guarantee, checked
+from ...target.guarantee import NEGLIGIBLE, PROVEN, Guarantee, checked
 from ..cells.multivariate import at_the_far_end
 from ..envelope import Envelope
 from .densities import WithPoles
 from .slices import Sliced, Slicing
 from .table import SliceTable, Tree, one_dart
+from .values import OneDraw
 
-_TIGHTNESS, _CHECKED_TIGHTNESS = 0.96, 0.6
+_TIGHTNESS, _CHECKED_TIGHTNESS = 0.97, 0.6
 _LEAST_TIGHTNESS = 0.02  # of a slice that is drawn from; the others get hats of their own
 _MOST_NOISE = 1e-4  # of a slice's mass, where floats do not resolve the density
 _MOST_AT_A_POLE = 1e3 * NEGLIGIBLE  # of a slice's mass, under a loose hat, that spares the proof
@@ -89,20 +91,21 @@ class SlicedEnvelope(Envelope):
             rows[usable], rows[~usable, 0] = served, np.nan
         return np.flatnonzero(np.isnan(rows[:, 0]))
 
-    def one(self, key: Words, row: Floats) -> float:
-        """A draw at a table of one row, or NaN if that needs `serve`."""
-        if not self.density.guarantee.is_proven:
-            return np.nan
+    def one_by_one(self) -> OneDraw:
         table: Any = self.table
-        point, attempt = np.empty((row.size + 1, 1)), 0
-        while True:
-            jit.expect(100)
-            x, log_height = one_dart(key, attempt, *table.arguments, row)
-            if log_height != -np.inf or self.to_x:
-                point[0], point[1:] = x, row.T
-            if x != x or log_height == -np.inf or log_height < self.density.log(point)[0]:
-                return float(self._as_x(point)[0]) if self.to_x else x
-            attempt += 1
+        dart = jit.Bound(one_dart, 100, table.arguments)
+
+        def draw(key: Words, values: tuple[float, ...]) -> float:
+            for attempt in itertools.count():
+                x, log_height = dart.call(key, attempt, values)
+                if (log_height == -math.inf and not self.to_x) or x != x:
+                    break
+                point = np.array([x, *values])[:, None]
+                if log_height == -math.inf or log_height < self.density.log(point)[0]:
+                    return float(self._as_x(point)[0]) if self.to_x else x
+            return x
+
+        return draw
 
     @np.errstate(all="ignore")
     def _as_x(self, points: Floats) -> Floats:
@@ -184,17 +187,10 @@ def over_slices(
     if usable.any() and not is_proven:
         density.expect_values_near(_heaviest_points(density.axes, sliced, usable))
     poles = poles_in(density, cells)
-    shares = np.where(np.isnan(poles) | ~usable[sliced.owners], 0, sliced.hats)
-    guarantee: Guarantee = density.guarantee
-    if shares.max() > _MOST_AT_A_POLE:
-        guarantee &= checked(
-            f"up to {min(shares.max(), 1):.2g} of the mass lies closer to "
-            f"{density.axes[0].place(poles[shares.argmax()])} than floats resolve, and is weighed "
-            "by a fitted power law"
-        )
     return SlicedEnvelope(
         density,
-        guarantee,
+        density.guarantee
+        & at_poles(density, poles, np.where(usable[sliced.owners], sliced.hats, 0)),
         "adaptive cells for each slice of the parameters",
         log_mass=0.0,  # each slice has its own
         tightness=typical * is_proven,
@@ -217,6 +213,18 @@ def doubts(axes: Axes, cells: Cells, hats: Floats) -> Floats:
 def poles_in(density: WithPoles, cells: Cells) -> Floats:
     """The pole of each cell, or NaN. A zone that has a squeeze is an ordinary cell."""
     return np.where(cells.lo == -np.inf, density.poles_of(cells.low[0], cells.high[0]), np.nan)
+
+
+def at_poles(density: WithPoles, poles: Floats, hats: Floats) -> Guarantee:
+    """That of the cells which stand for poles, given each cell's share of its law's mass."""
+    shares = np.where(np.isnan(poles), 0, hats)
+    if not shares.max() > _MOST_AT_A_POLE:
+        return PROVEN
+    return checked(
+        f"up to {min(shares.max(), 1):.2g} of the mass lies closer to "
+        f"{density.axes[0].place(poles[shares.argmax()])} than floats resolve, and is weighed by a "
+        "fitted power law"
+    )
 
 
 def _heaviest_points(axes: Axes, sliced: Sliced, usable: NDArray[np.bool_]) -> Floats:

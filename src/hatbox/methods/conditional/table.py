@@ -13,7 +13,7 @@ from numpy import uint64
 
 from ... import jit
 from ...engine.bits import Streams, Words, next_word, single_stream
-from ...engine.boxes import BoxTable, box_of, log_height_in, position_in
+from ...engine.boxes import BoxTable, box_dart
 from ...engine.driver import DrawTable, Floats, Indices, Undecided
 from ...lazy import lazy
 from ...search.cells import Cells
@@ -145,38 +145,23 @@ class SliceTable(DrawTable):
 
 
 @jit.leaf
-def rise_at(planes: Floats, owner: int, parameter: int, value: float) -> float:
-    """Of a slice's log hat, along one parameter."""
-    count = planes.shape[1] // 2
-    return planes[owner, 1 + parameter] * (value - planes[owner, 1 + count + parameter])
+def sliced_dart(
+    tables: tuple[Any, ...], values: Any, words: tuple[uint64, uint64, uint64]
+) -> tuple[float, float]:
+    """A point and its log height, given the `arguments` of a table. NaN if the slice has no hat."""
+    planes, owner = tables[-1], slice_of(values, 0, *tables[:6])
+    if not planes[owner, 0]:
+        return np.nan, 0.0
+    x, log_height = box_dart(tables[6:-1], owner, words)
+    for axis in range(len(values) if log_height > -np.inf else 0):
+        centre = planes[owner, 1 + len(values) + axis]
+        log_height += planes[owner, 1 + axis] * (values[axis] - centre)
+    return x, log_height
 
 
 @jit.kernel
-def one_dart(
-    key: Words,
-    attempt: int,
-    grid: Floats,
-    bins: float,
-    guide: Indices,
-    axis: Indices,
-    cut: Floats,
-    below: Indices,
-    table: Words,
-    groups: Indices,
-    records: Floats,
-    heights: Floats,
-    is_whole: np.ndarray,
-    planes: Floats,
-    row: Floats,
-) -> tuple[float, float]:
-    """A point for one row of values, and its log height: -inf if it is under the squeeze."""
-    owner = slice_of(row[0], 0, grid, bins, guide, axis, cut, below)
-    if not planes[owner, 0]:
-        return np.nan, 0.0
+@jit.leaf
+def one_dart(tables: tuple[Any, ...], key: Words, attempt: int, values: Any) -> tuple[float, float]:
     state, first = next_word(single_stream(key, 1 << 62, attempt))  # of no real block
     state, second = next_word(state)
-    box = box_of(table, groups, owner, first)
-    x, rise = position_in(records, box, 0, is_whole[0], second)
-    for parameter in range(row.shape[1]):
-        rise += rise_at(planes, owner, parameter, row[0, parameter])
-    return x, log_height_in(records, heights, box, next_word(state)[1], rise)
+    return sliced_dart(tables, values, (first, second, next_word(state)[1]))

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from ...arguments import Shape, as_floats, refuse_where
+from ...engine.bits import Words
 from ...engine.driver import Indices
 from ...errors import HatboxError, number
 from ...graph.interval import HUGE
@@ -17,6 +19,9 @@ from ...graph.node import EXACT_INTEGERS
 from ...lazy import lazy
 from ...target.axes import Argument, Axes, Floats, Range
 from ...units import unitless
+
+# From a key and what `one_row` gives to a draw on one axis, or to NaN if that needs the full route.
+OneDraw = Callable[[Words, tuple[Any, ...]], float]
 
 
 def picked(given: Any, names: Sequence[str]) -> list[Any]:
@@ -150,10 +155,15 @@ class Values:
 
     def rows_of(self, start: int, stop: int) -> Indices:
         """The number of the row of values, for each of those draws."""
-        draws = np.arange(start - (self.first or 0), stop - (self.first or 0))
-        if self.first is not None or self._rows_shape == self.shape:
-            return draws
-        return _within(draws, self.shape, self._rows_shape)
+        if self.first is not None or self._rows_shape == self.shape or start == stop:
+            return np.arange(start - (self.first or 0), stop - (self.first or 0))
+        run = 1  # of draws that follow each other at the same row
+        for length, own in zip_longest(self.shape[::-1], self._rows_shape[::-1], fillvalue=1):
+            if own > 1:
+                break
+            run *= length
+        firsts = np.arange(start - start % run, stop, run).clip(start)
+        return _within(firsts, self.shape, self._rows_shape).repeat(np.diff(firsts, append=stop))
 
     def table(self, rows: Indices, out: Floats | None = None) -> Floats:
         """Those rows, with a column for each axis."""
@@ -203,25 +213,27 @@ def _broadcast(shapes: list[Shape], size: Shape | None) -> Shape:
     return common
 
 
-def one_row(axes: Axes, given: Any) -> tuple[Floats, Shape] | None:
-    """The table and the shape of values that are plainly one valid row. It is quick."""
+def one_row(axes: Axes, given: Any) -> tuple[tuple[Any, ...], Shape] | None:
+    """A float or a vector for each argument, and their shape, if plainly they are one valid row."""
     if type(given) is not dict:
         return None
-    row, column, shape = np.empty((1, len(axes))), 0, ()
+    row: tuple[Any, ...] = ()
+    shape: Shape = ()
     for name, size, axis in axes.parameters:
         value: Any = given.get(name)
-        is_array = type(value) is np.ndarray and value.dtype.kind == "f"
-        if size is not None:  # which only adaptive rejection takes, and that checks the range
-            if not (is_array and value.shape == (size,)):
-                return None
-            row[0, column : column + size], column = value, column + size
-            continue
-        if is_array and value.size == 1:
-            value, shape = value.item(), max(shape, value.shape)
-        is_number = type(value) in (float, np.float64) or (
-            type(value) is int and abs(value) < EXACT_INTEGERS
+        kind = type(value)
+        if kind is np.ndarray and value.dtype.kind == "f":
+            if size is not None and value.shape == (size,):
+                row += (value,)  # which only adaptive rejection takes, and that checks the range
+                continue
+            if value.size == 1:
+                value, kind, shape = value.item(), float, max(shape, value.shape)
+        is_number = (
+            kind is float or kind is np.float64 or (kind is int and abs(value) < EXACT_INTEGERS)
         )
-        if not (is_number and axis.low <= value <= axis.high) or (axis.discrete and value % 1):
+        if size is not None or not (is_number and axis.low <= value <= axis.high):
             return None
-        row[0, column], column = value, column + 1
+        if axis.discrete and value % 1:
+            return None
+        row += (float(value),)
     return row, shape
