@@ -18,12 +18,12 @@ def _loop(sampler, has_values):
     draw = sampler.compiled()
     if has_values:
         return numba.njit(lambda rng, k: np.array([draw(rng, each) for each in k]))
-    return numba.njit(lambda rng, size: np.array([draw(rng) for _ in range(size)]))
+    return numba.njit(lambda rng, size: [draw(rng) for _ in range(size)])
 
 
 def in_numba(sampler, count, seed):
     rng = np.random.default_rng(seed)
-    return (_loop(sampler, False)(rng, size) for size in _sizes(count))
+    return (np.array(_loop(sampler, False)(rng, size)) for size in _sizes(count))
 
 
 def _from_python(sampler, k, rng):

@@ -211,3 +211,18 @@ def test_each_draw_gets_the_row_that_numpy_broadcasts_to_it(shape):
     sampler = hb.Sampler("exp(-(x-a)^2)", params=["a"])
     draws = np.concatenate([*sampler.given(a=centres).batches(size, 11, rng=0)])
     assert np.all(abs(draws.reshape(size) - centres) < 10)
+
+
+def test_a_slope_that_cancels_to_a_rounding_is_refused():
+    sampler = hb.Sampler(logpdf=lambda x, a, b, c: b * x + c * x - a * abs(x), params=[*"abc"])
+    for seed in range(3):
+        with pytest.raises(hb.HatboxError):
+            sampler.sample(given={"a": 0.4, "b": 0.1, "c": 0.3}, rng=seed)
+
+
+@pytest.mark.parametrize("scale", [1e16, 1e30, 1e40])
+def test_adaptive_rejection_serves_a_very_wide_law(scale):
+    concave = envelope_of(hb.Sampler(logpdf="-(x/s)^2/2", params=["s"])).concave
+    draws, table = np.empty(5000), np.full((5000, 1), scale)
+    adaptive().draw.compiled(np.arange(4, dtype=np.uint64), 0, 0, *concave.arguments, table, draws)
+    assert_follows(draws / scale, stats.norm())

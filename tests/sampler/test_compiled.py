@@ -123,3 +123,18 @@ def test_threads_with_generators_of_their_own_do_not_disturb_each_other():
 def test_what_cannot_be_compiled_is_refused_at_once(options, message):
     with pytest.raises(hb.HatboxError, match=message):
         hb.Sampler(**options).compiled()
+
+
+def test_an_integer_that_floats_would_round_is_refused():
+    sampler = hb.Sampler(logpdf=lambda x, a: -((x - (a - 2.0**60)) ** 2), params=["a"])
+    with pytest.raises(hb.HatboxError, match="round"):
+        sampler.compiled()(np.random.default_rng(0), 2**60 + 100)
+    with pytest.raises(hb.HatboxError, match="round"):
+        sampler.sample(given={"a": [2**60 + 100, 2.0**60]})
+
+
+def test_a_binomial_whose_tests_are_exact_in_floats():
+    sampler = hb.Sampler(
+        pmf=lambda k, p: stats.binom.pmf(k, 20, p), domain=(0, 20), params={"p": (0.1, 0.9)}
+    )
+    assert_follows(drawn(sampler, np.full(SIZE, 0.3)), stats.binom(20, 0.3))

@@ -1,5 +1,7 @@
 """The law at some values of the parameters."""
 
+import functools
+
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -72,3 +74,22 @@ def test_values_for_an_argument_that_is_no_parameter_are_not_ignored():
     for use in lambda values: sampler.sample(given=values), sampler.given:
         with pytest.raises(hb.HatboxError, match="takes s"):
             use({"m": 0, "s": 100})
+
+
+def shifted(x, a, b=0.0):
+    return np.exp(-a * (x - b) ** 2)
+
+
+@pytest.mark.parametrize(
+    ("pdf", "args"),
+    [
+        (functools.wraps(shifted)(lambda *args, **named: shifted(*args, **named)), ()),
+        (lambda x, a, b: shifted(x, a, b), {"b": 0.0}),
+        ("exp(-a (x-b)^2)", {"b": 0.0}),
+    ],
+)
+def test_nor_are_those_for_one_that_is_fixed_otherwise(pdf, args):
+    sampler = hb.Sampler(pdf, params=["a"], args=args)
+    with pytest.raises(hb.HatboxError, match="takes b"):
+        sampler.sample(given={"a": 1.0, "b": 50.0})
+    assert abs(sampler.sample(given={"a": 1.0, "x": 50.0})) < 9

@@ -45,8 +45,9 @@ def at_values(envelope: ConditionalEnvelope) -> Compiled:
         x = draw(bits, values)
         if x != x:
             raise HatboxError(
-                "The law is not log-concave at these values, or has no mass that floats resolve. "
-                "Give them to `sample`, which draws from it or says why it cannot."
+                "The law is not log-concave at these values, or is narrower than 1e-10 of its "
+                "place, or its terms cancel. Give them to `sample`, which draws from it or "
+                "says why it cannot."
             )
         return x
 

@@ -71,23 +71,27 @@ def _with_parameters(draw: Compiled, parameters: list[Argument], is_whole: bool)
     """Numba needs a name for each argument, so the signature is written out."""
     names = [f"p{index}" for index in range(len(parameters))]
     lines = [f"def drawn(rng, {', '.join(names)}):"]
+    lines += [
+        f"if isinstance({name}, (np.int64, np.uint64)) and {name} // 2**53 not in (-1, 0): "
+        "raise HatboxError(HUGE)"
+        for name, (_, size, _) in zip(names, parameters, strict=True)
+        if not size
+    ]
     if any(size for _, size, _ in parameters):
-        lines, start = (
-            [*lines, f"values = np.empty({sum(size or 1 for _, size, _ in parameters)})"],
-            0,
-        )
+        lines.append(f"values = np.empty({sum(size or 1 for _, size, _ in parameters)})")
+        start = 0
         for name, (_, size, _) in zip(names, parameters, strict=True):
             lines += [f"if len({name}) != {size}: raise HatboxError(WRONG_SIZE)"] * bool(size)
             lines.append(f"values[{start}:{(start := start + (size or 1))}] = {name}")
     else:
         lines.append(f"values = ({''.join(f'np.float64({name}), ' for name in names)})")
     lines.append(f"return np.{'int64' if is_whole else 'float64'}(draw(rng.bit_generator, values))")
-    wrong_size = "A parameter has another length than its `Vector` in `params`."
     scope: dict[str, Any] = {
         "np": np,
         "draw": draw,
         "HatboxError": HatboxError,
-        "WRONG_SIZE": wrong_size,
+        "WRONG_SIZE": "A parameter has another length than its `Vector` in `params`.",
+        "HUGE": "A parameter is an integer that floats may round. Subtract an offset.",
     }
     exec("\n    ".join(lines), scope)
     return jit.inlined(scope["drawn"])

@@ -57,7 +57,7 @@ def _placer(table: BoxTable, axes: int) -> Compiled:
         bits = rng.bit_generator
         box, total = box_of(picks, groups, 0, word_of(bits)), 0.0
         for axis in range(axes):
-            is_whole = wholes >> axis & 1 > 0
+            is_whole = bool((wholes >> axis) & 1)
             point[axis], rise = position_in(records, box, axis, is_whole, word_of(bits))
             total += rise
         return log_height_in(records, heights, box, word_of(bits), total)

@@ -73,7 +73,7 @@ def log_of(density: Density) -> Compiled:
         return _of_table(density)
     if (graph := density.graph) is None:
         raise refusal("its density is not known as a graph")
-    if graph.ties and graph.ties.watches_steps:
+    if graph.ties and not graph.ties.floats_suffice:
         raise refusal(
             "a rounding could decide one of its steps, such as a floor",
             "On a small domain, give the masses to `from_weights`.",

@@ -21,6 +21,7 @@ Words = NDArray[np.uint64]
 Randomness: TypeAlias = "np.random.Generator | np.random.RandomState"
 
 BLOCK = 1 << 16
+NO_BLOCK = 1 << 62  # the streams of a single draw, whose key may go on to serve block 0
 LANES = 32
 STEPS = 4  # words that a lane makes while its state is in registers
 GROUP = LANES * STEPS
@@ -31,7 +32,6 @@ _WARM_UP = 12  # steps thrown away after seeding, as in NumPy
 _GOLDEN = uint64(0x9E3779B97F4A7C15)
 _STREAMS_PER_ATTEMPT = 64
 
-# Asking the system takes longer than a draw does, so it is asked for many keys at once.
 _KEYS_AT_ONCE = 64
 _spare_keys: list[Words] = []
 if hasattr(os, "register_at_fork"):
@@ -77,16 +77,24 @@ def as_randomness(rng: Any) -> Randomness | None:
         ) from error
 
 
+def _system_keys(count: int) -> Words:
+    return np.frombuffer(bytearray(os.urandom(8 * _KEY_WORDS * count)), uint64).reshape(count, -1)
+
+
+def spare_key() -> Words:
+    """One from the system, for a single draw, which takes less time than asking the system does."""
+    try:
+        return _spare_keys.pop()
+    except IndexError:
+        key, *others = _system_keys(_KEYS_AT_ONCE)
+        _spare_keys.extend(others)
+        return key
+
+
 def new_key(rng: Any) -> Words:
     """A key from `rng`. Without one it is from the system, so that copies never repeat."""
     if rng is None:
-        try:
-            return _spare_keys.pop()
-        except IndexError:
-            fresh = bytearray(os.urandom(8 * _KEY_WORDS * _KEYS_AT_ONCE))
-            key, *others = np.frombuffer(fresh, uint64).reshape(-1, _KEY_WORDS)
-            _spare_keys.extend(others)
-            return key
+        return _system_keys(1)[0]
     if type(rng) is not np.random.Generator:
         rng = np.random.default_rng(as_randomness(rng))
     return rng.bit_generator.random_raw(_KEY_WORDS)

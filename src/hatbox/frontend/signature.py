@@ -32,10 +32,12 @@ class Signature(NamedTuple):
     keywords: tuple[str, ...] = ()
 
 
-def _arguments_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
+def _arguments_of(
+    function: Callable[..., Any], follow_wrapped: bool = False
+) -> list[inspect.Parameter]:
     """None at all, if it has no signature."""
     try:
-        found = inspect.signature(function, follow_wrapped=False, **_UNEVALUATED)
+        found = inspect.signature(function, follow_wrapped=follow_wrapped, **_UNEVALUATED)
     except (TypeError, ValueError):
         return []
     return [*found.parameters.values()]
@@ -72,6 +74,6 @@ def declared_inputs(function: Any) -> int:
     return count if type(count) is int else 0
 
 
-def with_defaults(function: Callable[..., Any]) -> set[str]:
-    """The names of the arguments that have a default, as far as a signature tells."""
-    return {each.name for each in _arguments_of(function) if each.default is not each.empty}
+def after_the_first(function: Callable[..., Any]) -> set[str]:
+    """The names of its other arguments, as far as a signature tells, also behind a decorator."""
+    return {each.name for each in _arguments_of(function, follow_wrapped=True)[1:]}

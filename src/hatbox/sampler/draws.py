@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arguments import as_count, as_shape, as_switch, check_out, new_array
+from ..engine.bits import spare_key
 from ..engine.turns import turn
 from ..errors import HatboxError
 from ..methods.conditional.values import Values, one_row
@@ -154,7 +155,8 @@ class Draws:
         is_one = size is None and out is None and threads is None
         is_one &= progress is None or progress is False
         if is_one and (one := supply.one_given) and (row := one_row(supply.given, given)):
-            x = one(key := supply.key(rng), row[0])
+            key = spare_key() if rng is None and supply.generator is None else supply.key(rng)
+            x = one(key, row[0])
             if x == x:
                 return np.full(row[1], x, supply.dtype) if row[1] else supply.dtype.type(x)
 

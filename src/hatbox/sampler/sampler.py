@@ -15,7 +15,7 @@ from ..engine.bits import as_randomness
 from ..engine.turns import turn
 from ..errors import HatboxError
 from ..frontend.pose import pose
-from ..frontend.signature import with_defaults
+from ..frontend.signature import after_the_first
 from ..frontend.start import as_starts
 from ..lazy import lazy
 from ..methods.conditional.values import Values
@@ -126,9 +126,8 @@ class Sampler(Summaries):
             draws=self._expected_draws,
             starts=as_starts(start, problem.axes),
         )
-        fixed = with_defaults(problem.function.function) if problem.function and params else set()
-        fixed -= {argument.name for argument in problem.axes.parameters}
-        self._supply = Supply(Planner().plan(problem), generator, budget, None, sorted(fixed))
+        fixed = _fixed_arguments(problem, args) if problem.axes.given else []
+        self._supply = Supply(Planner().plan(problem), generator, budget, None, fixed)
 
     @classmethod
     def _of(cls, supply: Supply) -> Sampler:
@@ -439,6 +438,12 @@ class Sampler(Summaries):
             return report
         columns = layout.columns
         return replace(report, domain=dict(zip(columns.names, columns.ranges, strict=True)))
+
+
+def _fixed_arguments(problem: Problem, args: Any) -> list[str]:
+    names = after_the_first(problem.function.function) if problem.function else set()
+    names |= set(args) if isinstance(args, Mapping) else set()
+    return sorted(names - {*problem.axes.names, *(each.name for each in problem.axes.parameters)})
 
 
 def _restored(cls: type[Sampler], state: bytes) -> Sampler:

@@ -53,7 +53,7 @@ class Supply(Source):
     point_shape, dtype
         Of one draw, as the user gets it.
     fixed
-        The function's arguments that keep their defaults.
+        The function's arguments that are neither drawn nor given.
     reserve
         Arrays of unused draws. A thread pops one while it takes from it, so no lock is needed.
     """
@@ -85,6 +85,7 @@ class Supply(Source):
         self.small_call = _SMALL_CALL if can_wait and is_cheap else -1
 
     def __reduce__(self) -> tuple[Any, ...]:
+        # What is cached here, such as machine code, stays behind.
         return Supply, (self.envelope, self.generator, self._budget, self.labels, self.fixed)
 
     def refuse_values_for_fixed(self, given: Any) -> None:

@@ -37,6 +37,7 @@ _NEGLIGIBLE, _NOTHING = 35.0, 750.0
 # Floats do these as every Python does, and give integers from integers.
 _ARITHMETIC = {"add", "negative", "multiply", "absolute", "maximum", "minimum", "power"}
 _DIVISIONS = {"divide", "floor_divide", "remainder"}
+_SMALL = 2.0**40  # a thousand such integers add up exactly
 _MOVES = {"where", "take", "concatenate"}
 
 
@@ -214,6 +215,20 @@ class Ties:
                 "`domain`.",
                 point=self._axes.place(points[:, at[is_open][0]]),
             )
+
+    @property
+    def floats_suffice(self) -> bool:
+        """Whether each step is a test of a short sum of small integers, as in a binomial."""
+
+        def is_exact(node: Node) -> bool:
+            if node.args:
+                return node.op.mask or (node.op.name in ("add", "negative") and node.depth < 10)
+            if not node.axes:
+                return bool(np.all((node.value % 1 == 0) & (abs(node.value) < _SMALL)))
+            axis = self._axes[node.detail]
+            return axis.discrete and max(-axis.low, axis.high) < _SMALL
+
+        return all(map(is_exact, in_order(filter(_is_step, self._watched))))
 
     def watches_part_of(self, node: Node) -> bool:
         return not set(self._watched).isdisjoint(in_order([node]))

@@ -17,11 +17,12 @@ from ...engine.driver import Floats
 from ...graph.tape.interpreter import run_one
 
 _MOST_POINTS, _MOST_STEPS = 24, 3000
-_X, _LOG, _SLOPE, _CURVATURE, _EDGE, _MASS = range(6)  # the columns of a point; its piece's end
+# The columns of a point: what the tape gives there, and then the end and the mass of its piece.
+_X, _LOG, _SLOPE, _CURVATURE, _SLOPE_TERMS, _EDGE, _MASS = range(7)
 _HIGHEST = 2.0  # of the hat over the best point, as a logarithm, for darts to be worth throwing
 _NEAR, _BESIDE = 1.5, 3.0  # widths from the mode
 _FALLING = 0.4  # as a logarithm, across a width
-_BOOST, _STRIDE = 4.0, 1e4  # of steps that keep their way; the longest, beside the distance from 0
+_BOOST, _STRIDE = 4.0, 1e4  # of steps that keep their way; the longest, beside the furthest point
 _OVERFLOWED = 1e200
 _PATIENCE = 12  # steps, after which any low hat will do
 _MARGIN, _NOISE = 1e-13, 1e-7  # of a tangent's terms, and what concavity may seem to fail by
@@ -29,9 +30,9 @@ _LARGEST_LOG, _FINEST = 1e11, 1e-11  # beyond which floats do not resolve a heig
 
 
 @jit.leaf
-def _insert(hull: Floats, count: int, x: float, log: float, slope: float, curvature: float) -> int:
+def _insert(hull: Floats, count: int, point: tuple[float, ...]) -> int:
     """Add a point in its place, and return their number; or 0 if rounding hides the concavity."""
-    at = 0
+    (x, log, slope), at = point[:_CURVATURE], 0
     while at < count and hull[at, _X] < x:
         at += 1
     for other in range(max(at - 1, 0), min(at + 1, count)):
@@ -46,7 +47,8 @@ def _insert(hull: Floats, count: int, x: float, log: float, slope: float, curvat
     for row in range(count, at, -1):
         for column in range(_EDGE):
             hull[row, column] = hull[row - 1, column]
-    hull[at, _X], hull[at, _LOG], hull[at, _SLOPE], hull[at, _CURVATURE] = x, log, slope, curvature
+    for column in range(_EDGE):
+        hull[at, column] = point[column]
     if count < _MOST_POINTS:
         return count + 1
     if hull[0, _LOG] < hull[count, _LOG]:  # the lower end makes room
@@ -183,10 +185,11 @@ def _one(
         registers[0] = x
         run_one(instructions, registers)
         log, slope = registers[outputs[0]], registers[outputs[1]]
+        bend, terms = registers[outputs[2]], registers[outputs[3]]
         if height < log < np.inf:
             return state, x
         if abs(log) < np.inf and abs(slope) < np.inf:
-            count = _insert(hull, count, x, log, slope, registers[outputs[2]])
+            count = _insert(hull, count, (x, log, slope, bend, terms))
             if not count:
                 break
         elif not log < -_OVERFLOWED:
@@ -212,10 +215,11 @@ def _one(
         if is_near or is_low:
             side = _open_side(hull, count, low, high, mode, width, side or 1.0)
         if is_low and (not side or step > _PATIENCE):
-            total = 0.0
+            total, size = 0.0, abs(top)  # of the terms that make up the heights where the mass is
             for row in range(count):
                 total += hull[row, _MASS]
-            if not (abs(top) < _LARGEST_LOG and _FINEST * abs(here) + 1e-290 < total < 1e290):
+                size += hull[row, _MASS] * hull[row, _SLOPE_TERMS]
+            if not (size < _LARGEST_LOG and _FINEST * abs(here) + 1e-290 < total < 1e290):
                 break
             state, row, x = _dart(state, hull, count, low, total)
             state, uniform = next_uniform(state)
@@ -227,7 +231,7 @@ def _one(
         side = side or np.sign(hull[best, _SLOPE]) or 1.0
         boost, last_side, height = _BOOST * boost if side == last_side else 1.0, side, np.inf
         aim = mode + side * width if low < mode + side * width < high else mode - side * width
-        longest = _STRIDE * (abs(here) + 1)
+        longest = _STRIDE * (max(-hull[0, _X], hull[count - 1, _X]) + 1)
         x = here + min(max(aim - here, -longest), longest) * boost
         limit = min(max(_limit(hull, count, best, side, is_low), low), high)
         if abs(limit) == np.inf and not side * x > side * here:

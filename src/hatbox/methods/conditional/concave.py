@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ... import jit
-from ...engine.bits import Words
+from ...engine.bits import NO_BLOCK, Words
 from ...graph import Node, Program, apply, constant, variable
 from ...graph.node import CONCAVE, ONE, ZERO, combine, in_order, replaced
 from ...graph.operations.arrays import positions
@@ -26,6 +26,7 @@ from .values import OneDraw
 
 _MOST_COST = 3e5  # operations for one value, which take about a second to record
 _FAR, _INWARDS = 1e100, 1e-13  # where the ends of x are tested: for an infinite one, and as a share
+_LINEAR = {"add", "negative", "multiply", "divide", "sum", "take", "concatenate"}
 _PARTIAL = {"power", "scaled_log", "log_if_positive"}  # other operations that may have no value
 
 
@@ -38,7 +39,7 @@ class Concave(NamedTuple):
         Maps the parameters to the ends of x, whether the law is log-concave there, and the inputs
         of `each` after the first, which is x.
     each
-        Gives the log-density and two derivatives.
+        Gives the log-density, two derivatives, and the size of the terms of the first.
     ranges
         The `limits` of the parameters.
     """
@@ -57,7 +58,7 @@ class Concave(NamedTuple):
 
         def draw(key: Words, values: tuple[Any, ...]) -> float:
             row = np.concatenate(values, axis=None, dtype=float)
-            serve(key, 0, 0, *arguments, row[None], out := np.empty(1))
+            serve(key, NO_BLOCK, 0, *arguments, row[None], out := np.empty(1))
             return out[0]
 
         return draw
@@ -101,6 +102,7 @@ def as_concave(graph: Expression) -> Concave | None:
     slope = (derivative := Derivatives(0))(body)
     bend = derivative(slope)  # which only guides the search
     outputs = [body, slope, bend if all(map(can_record, Program([bend]).steps)) else ZERO]
+    outputs.append(_without_cancelling(slope))
     nodes = in_order(outputs, enter=lambda node: bool(node.axes & X.axes))
     fixed = [node for node in nodes if node.axes and not node.axes & X.axes]
     inputs, count = {}, 1
@@ -113,6 +115,25 @@ def as_concave(graph: Expression) -> Concave | None:
     if not all(map(can_record, once.steps + each.steps)):
         return None
     return Concave(Tape.of(once, len(graph.axes)), Tape.of(each, count), given.limits)
+
+
+def _without_cancelling(root: Node) -> Node:
+    """A sum with each of its terms made positive, to which its rounding is in proportion."""
+
+    def is_linear(node: Node) -> bool:
+        return bool(node.axes) and node.op.name in _LINEAR
+
+    sizes: dict[Node, Node] = {}
+    for node in in_order([root], enter=is_linear):
+        if not is_linear(node):
+            sizes[node] = apply("absolute", node)
+        elif node.op.name == "negative":
+            sizes[node] = sizes[node.args[0]]
+        elif node.op.name == "divide":
+            sizes[node] = sizes[node.args[0]] / apply("absolute", node.args[1])
+        else:
+            sizes[node] = node.with_args([sizes[arg] for arg in node.args])
+    return sizes[root]
 
 
 def _are_defined(body: Node) -> list[Node]:

@@ -19,10 +19,8 @@ from ...target.features import likely_places
 
 _ZONE = 1 << 10  # floats next to a pole whose mass is moved onto it
 _SHELLS = np.exp2([[10], [14]])  # distances at which its power law is read, in widths of the zone
-_NEARER_SHELLS, _SAME_LAW = (
-    _SHELLS / 16,
-    1e-4,
-)  # at which it must give the same log mass
+_NEARER_SHELLS = _SHELLS / 16  # at which it must give the same log mass
+_SAME_LAW = 1e-4
 _ZONE_HEADROOM, _LEVEL = 0.05, 0.1  # logarithms: above a zone's corners, and between two that agree
 
 _MOST_PLACES = 3000  # that are tried for a narrow line, in each of a few slices

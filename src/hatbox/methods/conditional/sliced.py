@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -93,17 +92,16 @@ class SlicedEnvelope(Envelope):
 
     def one_by_one(self) -> OneDraw:
         table: Any = self.table
-        dart = jit.Bound(one_dart, 100, table.arguments)
+        assert not any(argument.size for argument in self.axes.parameters)  # so types never change
+        dart, log = jit.Bound(one_dart, 100, table.arguments), self.density.log
 
         def draw(key: Words, values: tuple[float, ...]) -> float:
-            for attempt in itertools.count():
+            attempt = 0
+            while True:
                 x, log_height = dart.call(key, attempt, values)
-                if (log_height == -math.inf and not self.to_x) or x != x:
-                    break
-                point = np.array([x, *values])[:, None]
-                if log_height == -math.inf or log_height < self.density.log(point)[0]:
-                    return float(self._as_x(point)[0]) if self.to_x else x
-            return x
+                if x != x or log_height == -math.inf or log_height < log(_column(x, values))[0]:
+                    return float(self._as_x(_column(x, values))[0]) if self.to_x else x
+                attempt += 1
 
         return draw
 
@@ -167,6 +165,10 @@ class SlicedEnvelope(Envelope):
             "Narrower ranges in `params` may help too.",
             point=self.axes.place(point),
         )
+
+
+def _column(x: float, values: tuple[float, ...]) -> Floats:
+    return np.array([x, *values])[:, None]
 
 
 def over_slices(

@@ -12,13 +12,14 @@ import numpy as np
 from numpy import uint64
 
 from ... import jit
-from ...engine.bits import Streams, Words, next_word, single_stream
+from ...engine.bits import NO_BLOCK, Streams, Words, next_word, single_stream
 from ...engine.boxes import BoxTable, box_dart
 from ...engine.driver import DrawTable, Floats, Indices, Undecided
 from ...lazy import lazy
 from ...search.cells import Cells
 
 _GUIDE_BITS = 15
+_OF_A_TREE = 6  # arguments, with which those of a table start; Numba is quickest at a flat tuple
 
 
 @dataclass(frozen=True)
@@ -149,10 +150,10 @@ def sliced_dart(
     tables: tuple[Any, ...], values: Any, words: tuple[uint64, uint64, uint64]
 ) -> tuple[float, float]:
     """A point and its log height, given the `arguments` of a table. NaN if the slice has no hat."""
-    planes, owner = tables[-1], slice_of(values, 0, *tables[:6])
+    planes, owner = tables[-1], slice_of(values, 0, *tables[:_OF_A_TREE])
     if not planes[owner, 0]:
         return np.nan, 0.0
-    x, log_height = box_dart(tables[6:-1], owner, words)
+    x, log_height = box_dart(tables[_OF_A_TREE:-1], owner, words)
     for axis in range(len(values) if log_height > -np.inf else 0):
         centre = planes[owner, 1 + len(values) + axis]
         log_height += planes[owner, 1 + axis] * (values[axis] - centre)
@@ -162,6 +163,6 @@ def sliced_dart(
 @jit.kernel
 @jit.leaf
 def one_dart(tables: tuple[Any, ...], key: Words, attempt: int, values: Any) -> tuple[float, float]:
-    state, first = next_word(single_stream(key, 1 << 62, attempt))  # of no real block
+    state, first = next_word(single_stream(key, NO_BLOCK, attempt))
     state, second = next_word(state)
     return sliced_dart(tables, values, (first, second, next_word(state)[1]))

@@ -65,10 +65,11 @@ def _check_range(values: Floats, name: str, ends: Range) -> None:
         refuse_where((values < ends[0]) | (values > ends[1]), values, label, problem)
 
 
-def _check_exact(integers: np.ndarray, values: Floats, name: str) -> None:
-    if np.any(is_rounded := abs(values) >= EXACT_INTEGERS):
-        exact, rounded = (each[is_rounded].astype(object) for each in (integers, values))
-        is_rounded[is_rounded] = exact != rounded
+def _check_exact(given: Any, values: Floats, name: str) -> None:
+    if np.any(is_rounded := (abs(values) >= EXACT_INTEGERS) & np.isfinite(values)):
+        large = np.array(given, object, ndmin=1)[is_rounded]
+        exact = [int(each) if isinstance(each, np.integer) else each for each in large]
+        is_rounded[is_rounded] = np.array(exact, object) != values[is_rounded].astype(object)
         problem = "is an integer that floats would round. Subtract an offset, or pass floats"
         refuse_where(is_rounded, values, f"given[{name!r}]", problem)
 
@@ -78,8 +79,8 @@ def _checked(given: Any, argument: Argument) -> Any:
     name, size, axis = argument
     given = unitless(given, f"`given[{name!r}]`")
     values = given if is_lazy(given) else as_floats(given, f"given[{name!r}]")
-    if values is not given and np.asarray(given).dtype.kind in "iuO":
-        _check_exact(np.atleast_1d(given), np.atleast_1d(values), name)
+    if values is not given:
+        _check_exact(given, np.atleast_1d(values), name)
     if size is not None and values.shape[-1:] != (size,):
         raise HatboxError(
             f"given[{name!r}] must have {size} elements along its last axis, not {values.shape}."
