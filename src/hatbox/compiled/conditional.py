@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from .. import jit
 from ..errors import HatboxError
@@ -13,7 +14,10 @@ from ..methods.conditional.concave import Concave
 from ..methods.conditional.method import ConditionalEnvelope
 from ..methods.conditional.sliced import SlicedEnvelope
 from ..methods.conditional.table import sliced_dart
-from .values import Bits, Compiled, log_of, on_tape, refusal, word_of, words_of
+from ..methods.envelope import Envelope
+from ..methods.tabulated.darts import along, entry_in, point_in, row_for
+from ..methods.tabulated.method import RowsEnvelope
+from .values import Bits, Compiled, log_of, on_tape, refusal, state_of, word_of, words_of
 
 
 def at_values(envelope: ConditionalEnvelope) -> Compiled:
@@ -30,10 +34,46 @@ def at_values(envelope: ConditionalEnvelope) -> Compiled:
     otherwise = (
         _by_adaptive_rejection(concave) if concave else jit.closure(lambda bits, values: np.nan)
     )
-    draw, ranges = (
-        _by_slices(sliced, otherwise) if sliced else otherwise,
-        envelope.axes.given.limits,
+    draw = _by_slices(sliced, otherwise) if sliced else otherwise
+    return _checked(
+        draw,
+        envelope,
+        "The law is not log-concave at these values, or is narrower than 1e-10 of its place, or "
+        "its terms cancel. Give them to `sample`, which draws from it or says why it cannot.",
     )
+
+
+def from_rows(envelope: RowsEnvelope) -> Compiled:
+    table: Any = envelope.table
+    tables, given, drawn = table.arguments, len(envelope.axes.given), len(envelope.axes.drawn)
+    choose = _checked(
+        jit.inlined(lambda bits, values: _or_nan(row_for(tables, values, word_of(bits)))),
+        envelope,
+        "The table is zero everywhere at these values.",
+    )
+
+    @jit.inlined
+    def on_a_line(bits: Bits, values: Any) -> float:
+        entry = entry_in(tables, int(choose(bits, values)), word_of(bits))
+        return along(tables, given, entry, word_of(bits))
+
+    @jit.closure
+    def of_points(bits: Bits, values: Any) -> Any:
+        point = np.empty(drawn)
+        point_in(tables, int(choose(bits, values)), state_of(bits), point)
+        return to_fixed_tuple(point, drawn)
+
+    return on_a_line if drawn == 1 else of_points
+
+
+@jit.inner
+def _or_nan(row: int) -> float:
+    return row if row >= 0 else np.nan
+
+
+def _checked(draw: Compiled, envelope: Envelope, failure: str) -> Compiled:
+    """Refuses values outside their ranges, and those at which `draw` gives NaN."""
+    ranges = envelope.axes.given.limits
 
     @jit.inlined
     def checked(bits: Bits, values: Any) -> float:
@@ -44,11 +84,7 @@ def at_values(envelope: ConditionalEnvelope) -> Compiled:
                 )
         x = draw(bits, values)
         if x != x:
-            raise HatboxError(
-                "The law is not log-concave at these values, or is narrower than 1e-10 of its "
-                "place, or its terms cancel. Give them to `sample`, which draws from it or "
-                "says why it cannot."
-            )
+            raise HatboxError(failure)
         return x
 
     return checked

@@ -12,9 +12,10 @@ from ..errors import HatboxError
 from ..graph import apply, variable
 from ..methods.conditional.method import ConditionalEnvelope
 from ..methods.envelope import Envelope
+from ..methods.tabulated.method import RowsEnvelope
 from ..target.axes import Argument
 from ..target.layout import Layout
-from .conditional import at_values
+from .conditional import at_values, from_rows
 from .line import on_a_line
 from .several import dart_of
 from .values import Compiled, Generator, on_tape, refusal
@@ -27,8 +28,16 @@ def compiled(envelope: Envelope, labels: Any) -> Compiled:
             "Write the density so that it is proven, or tabulate it for `from_table`.",
         )
     layout = Layout.over(envelope.axes)
+    if labels is not None and labels.dtype.kind not in "biuf":
+        raise refusal("its values are not numbers", "Compile `indices`, and look them up.")
+    if labels is not None:
+        finish = jit.inlined(lambda x: labels[np.int64(x)])
+    else:
+        finish = jit.inlined((lambda x: np.int64(x)) if layout.discrete else lambda x: x)
     if isinstance(envelope, ConditionalEnvelope):
-        return _with_parameters(at_values(envelope), envelope.axes.parameters, layout.discrete)
+        return _with_parameters(at_values(envelope), envelope.axes.parameters, finish)
+    if isinstance(envelope, RowsEnvelope):
+        return _with_parameters(from_rows(envelope), envelope.axes.parameters, finish)
     if len(layout.columns) > 1 or not layout.is_flat:
         return _of_points(dart_of(envelope, is_term=False), layout)
     dart = on_a_line(envelope)
@@ -39,13 +48,9 @@ def compiled(envelope: Envelope, labels: Any) -> Compiled:
         while True:
             x, is_accepted = dart(bits)
             if is_accepted:
-                return x
+                return finish(x)
 
-    if labels is None:
-        return draw
-    if labels.dtype.kind not in "biuf":
-        raise refusal("its values are not numbers", "Compile `indices`, and look them up.")
-    return jit.closure(lambda rng: labels[draw(rng)])
+    return draw
 
 
 def _of_points(dart: Compiled, layout: Layout) -> Compiled:
@@ -67,7 +72,7 @@ def _of_points(dart: Compiled, layout: Layout) -> Compiled:
     return draw if count > 1 else jit.closure(lambda rng: draw(rng)[0])
 
 
-def _with_parameters(draw: Compiled, parameters: list[Argument], is_whole: bool) -> Compiled:
+def _with_parameters(draw: Compiled, parameters: list[Argument], finish: Compiled) -> Compiled:
     """Numba needs a name for each argument, so the signature is written out."""
     names = [f"p{index}" for index in range(len(parameters))]
     lines = [f"def drawn(rng, {', '.join(names)}):"]
@@ -85,10 +90,11 @@ def _with_parameters(draw: Compiled, parameters: list[Argument], is_whole: bool)
             lines.append(f"values[{start}:{(start := start + (size or 1))}] = {name}")
     else:
         lines.append(f"values = ({''.join(f'np.float64({name}), ' for name in names)})")
-    lines.append(f"return np.{'int64' if is_whole else 'float64'}(draw(rng.bit_generator, values))")
+    lines.append("return finish(draw(rng.bit_generator, values))")
     scope: dict[str, Any] = {
         "np": np,
         "draw": draw,
+        "finish": finish,
         "HatboxError": HatboxError,
         "WRONG_SIZE": "A parameter has another length than its `Vector` in `params`.",
         "HUGE": "A parameter is an integer that floats may round. Subtract an offset.",

@@ -14,14 +14,14 @@ from ..engine.runs import RunTable, cap_height, run_dart, up_to
 from ..engine.strips import StripTable, strip_dart
 from ..methods.cells.univariate import UnivariateEnvelope
 from ..methods.envelope import Envelope
-from ..methods.tabulated.densities import Grid
+from ..methods.tabulated.grid import Grid
 from ..methods.tabulated.method import ExactEnvelope
 from .values import Bits, Compiled, log_of, refusal, state_of, word_of, words_of
 
 
 def on_a_line(envelope: Envelope) -> Compiled:
     if isinstance(envelope, ExactEnvelope) and envelope.axes.integers:
-        pick = picker(envelope.masses)
+        pick = picker(envelope.density.masses()[0])
         return jit.closure(lambda bits: (pick(bits), True))
     if isinstance(envelope, ExactEnvelope):
         envelope = envelope.over_segments

@@ -19,7 +19,7 @@ from ..methods.envelope import Envelope
 from ..methods.gaussian import givens
 from ..methods.gaussian.block import Block
 from ..methods.radial.method import Spheres, place_on_spheres
-from ..methods.tabulated.densities import Grid
+from ..methods.tabulated.darts import point_in
 from ..methods.tabulated.method import ExactEnvelope
 from ..methods.taylor.method import TaylorEnvelope
 from ..methods.tilted import kernel
@@ -27,7 +27,7 @@ from ..methods.tilted.method import TiltedEnvelope
 from ..methods.tilted.tilting import deficit
 from ..target.axes import Floats
 from .line import on_a_line, picker
-from .values import Compiled, Generator, log_of, on_tape, refusal, word_of
+from .values import Compiled, Generator, log_of, on_tape, refusal, state_of, word_of
 
 
 def dart_of(envelope: Envelope, is_term: bool) -> Compiled:
@@ -79,18 +79,13 @@ def _of_boxes(envelope: CellEnvelope, is_term: bool) -> Compiled:
 
 
 @_of_several.register
-def _of_a_histogram(envelope: ExactEnvelope, is_term: bool) -> Compiled:
-    assert isinstance(envelope.density, Grid)
-    pick, edges = picker(envelope.masses), np.concatenate(envelope.density.edges)
-    counts = np.array([len(each) - 1 for each in envelope.density.edges])
-    starts = np.cumsum(counts + 1) - counts - 1
+def _of_a_grid(envelope: ExactEnvelope, is_term: bool) -> Compiled:
+    table: Any = envelope.table
+    tables = table.arguments
 
     @jit.closure
     def dart(rng: Generator, point: Floats) -> bool:
-        rest = pick(rng.bit_generator)
-        for axis in range(len(counts) - 1, -1, -1):
-            rest, at = rest // counts[axis], starts[axis] + rest % counts[axis]
-            point[axis] = edges[at] + (edges[at + 1] - edges[at]) * rng.random()
+        point_in(tables, 0, state_of(rng.bit_generator), point)
         return True
 
     return dart

@@ -21,9 +21,15 @@ def alias_table(counts: Counts) -> Words:
 
     Each entry holds the other outcome of its slot above the slot's own share.
     """
-    table = np.zeros(1 << max(len(counts) - 1, 1).bit_length(), np.int64)
-    table[: len(counts)] = counts
-    return _paired_up(table, np.array([0, len(table)]))
+    return tables_of_rows(counts[None])[0]
+
+
+def tables_of_rows(counts: Counts) -> tuple[Words, int]:
+    """One for each row, end to end, and their `share_bits`."""
+    table = np.zeros((len(counts), 1 << max(counts.shape[1] - 1, 1).bit_length()), np.int64)
+    table[:, : counts.shape[1]] = counts
+    starts = np.arange(0, table.size + 1, table.shape[1])
+    return _paired_up(table.ravel(), starts), share_bits(table[0])
 
 
 def many_tables(masses: Floats, firsts: Counts) -> tuple[Words, Counts, Counts, Floats]:
@@ -52,14 +58,14 @@ def share_bits(table: NDArray[np.integer]) -> int:
 
 
 def rounded(masses: Floats) -> Counts:
-    """The nearest counts. A mass of zero gets none."""
-    counts = (masses * (TOTAL / masses.sum())).astype(np.int64)
+    """The nearest counts, along the last axis. A mass of zero gets none."""
+    counts = (masses * (TOTAL / masses.sum(axis=-1, keepdims=True))).astype(np.int64)
     # What rounding left over goes evenly to the counts that are large enough not to feel it.
-    large = np.flatnonzero(counts > TOTAL // (2 * len(counts)))
-    each, extra = divmod(TOTAL - int(counts.sum()), len(large))
-    counts[large[:extra]] += 1
-    if each:
-        counts[large] += each
+    is_large = counts > TOTAL // (2 * counts.shape[-1])
+    left = TOTAL - counts.sum(axis=-1, keepdims=True)
+    each, extra = np.divmod(left, is_large.sum(axis=-1, keepdims=True))
+    np.add(counts, each, out=counts, where=is_large)
+    counts += is_large & (is_large.cumsum(axis=-1, dtype=np.uint32) <= extra)
     return counts
 
 

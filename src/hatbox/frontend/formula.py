@@ -19,6 +19,7 @@ _COMPARISONS = {
     "<": "less", "<=": "less_equal", "≤": "less_equal", "==": "equal", "!=": "not_equal",
     ">": "greater", ">=": "greater_equal", "≥": "greater_equal", "≠": "not_equal",
 }  # fmt: skip
+_PRODUCTS = {"": "multiply", "*": "multiply", "/": "divide", "%": "remainder"}
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "|": "|"}
 JOIN = "Join the parts with + - * / or ^, and pair every bracket"
 
@@ -143,7 +144,7 @@ class Parser:
     def product(self) -> Node:
         left = self.factor()
         node, start, is_divisor = left.node, left.start, False
-        while (operator := self.take("*", "/")) or self.starts_operand():
+        while (operator := self.take("*", "/", "%")) or self.starts_operand():
             first = self.ahead
             right = self.factor()
             if is_divisor and not operator:
@@ -151,11 +152,14 @@ class Parser:
                 outside = f"({head}{divisor})*{self.source(right)}"
                 inside = f"{head}({self.text[left.start : right.end]})"
                 raise _ambiguity(self.text, right.start, outside, inside)
-            self.check_tail(left, operator, right, first)
+            if operator == "%":
+                self.check_remainder(left, right)
+            else:
+                self.check_tail(left, operator, right, first)
             if not operator:
                 self.check_implied(left, right, first)
-            is_divisor = operator == "/"
-            node, left = node / right.node if is_divisor else node * right.node, right
+            is_divisor, left = operator in ("/", "%"), right
+            node = apply(_PRODUCTS[operator], node, right.node)
         is_touching = self.ahead.start == left.end
         if left.tail and left.tail_of == "function" and is_touching and self.take("+", "-"):
             raise self.loose_tail(left, left.tail, self.behind.kind, self.factor())
@@ -285,6 +289,16 @@ class Parser:
         is_signed_bar = first.kind == "|" and after[1:].lstrip().startswith(("+", "-"))
         if is_signed_bar and self.text.rfind("|", 0, right.start) >= 0:
             raise _ambiguity(self.text, right.start, f"{before}*{after}", "nested bars as abs()")
+
+    def check_remainder(self, left: _Factor, right: _Factor) -> None:
+        """Refuse 5% x, which may be a percentage, and sin k % 2 or 2^k%3, whose tails are open."""
+        before, after = self.source(left), self.source(right)
+        is_touching = self.text[left.end] == "%"
+        has_no_number_after = right.start > left.end + 1 or not after[0].isdigit()
+        if is_touching and before[-1].isdigit() and not left.variables and has_no_number_after:
+            raise _ambiguity(self.text, left.end, f"{before} % {after}", f"({before}/100)")
+        if left.tail and (left.tail_of == "function" or (is_touching and left.tail.variables)):
+            raise self.loose_tail(left, left.tail, "%", right)
 
     def check_tail(self, left: _Factor, operator: str, right: _Factor, first: Token) -> None:
         """Refuse if `right` may be meant as part of the exponent or argument that ends `left`."""

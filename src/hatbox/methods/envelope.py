@@ -24,7 +24,7 @@ from ..target.guarantee import Guarantee
 from ..target.problem import Problem
 
 if TYPE_CHECKING:
-    from .conditional.values import Values
+    from .conditional.values import OneDraw, Values
 
 FIXED_KEY = np.zeros(4, np.uint64)  # for pilot runs, so that an envelope is always built the same
 
@@ -67,6 +67,13 @@ class Darts(NamedTuple):
     points: NDArray[Any]  # as rows
     log_heights: Floats
     log_hats: Floats
+
+
+class Filled(NamedTuple):
+    """`missed` counts the draws that lie above a low hat which a part has already raised."""
+
+    violations: list[Violations]
+    missed: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,10 +173,19 @@ class Envelope(ABC):
         threads: int | None,
         advance: Advance | None,
         given: Values | None,
-    ) -> list[Violations]:
+    ) -> Filled:
         """Fill a contiguous array with draws. `given` has the values of any given axes."""
         rows = out.reshape(-1, len(self.density.axes))
-        return fill_blocks(self.table, self.density, key, first_block, rows, threads, advance)
+        found = fill_blocks(self.table, self.density, key, first_block, rows, threads, advance)
+        return Filled(found)
+
+    def one_by_one(self) -> OneDraw | None:
+        """For calls that want one draw at some values, if there is a quicker way than `fill`."""
+        return None
+
+    def at(self, values: Floats, context: str) -> Envelope:
+        """The envelope at one value of each given axis. `context` places a refusal."""
+        raise NotImplementedError
 
     def _proposed(self, key: Words, count: int) -> tuple[NDArray[Any], Floats]:
         """Darts as rows, and their log heights and log hats if the table gives them."""

@@ -37,5 +37,5 @@ def fill_with_normals(rng: np.random.Generator, out: Floats) -> None:
         rng.standard_normal(out=out)
         return
     jit.expect(4 * out.size)
-    if violations := _envelope().fill(new_key(rng), 0, out, 1, None, None):
+    if violations := _envelope().fill(new_key(rng), 0, out, 1, None, None).violations:
         _envelope().raised(violations)

@@ -45,10 +45,11 @@ class Source:
             return self._fill(key, out, first_block, threads or 1, advance, given)
 
     def _fill(self, key: Words, out: NDArray[Any], first_block: int, *options: Any) -> int:
-        envelope, missed = self.envelope, 0
+        envelope = self.envelope
         envelope.density.confirm()
         jit.expect(4 * out.size)
-        if violations := envelope.fill(key, first_block, out, *options):
+        violations, missed = envelope.fill(key, first_block, out, *options)
+        if violations:
             self._raise_hat(envelope, violations)
             rng, rows = (
                 np.random.default_rng([*key, first_block]),

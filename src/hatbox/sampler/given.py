@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike, NDArray
 from ..arguments import Shape, as_count, as_floats, as_shape, as_switch
 from ..errors import HatboxError
 from ..lazy import lazy
-from ..methods.conditional.method import ConditionalEnvelope
 from ..methods.conditional.values import Values
 from .distributed import as_dask
 from .supply import Supply
@@ -110,18 +109,19 @@ class Given:
             self._lazy_values.for_draws(self._shape_of(size) or (1,)),
         )
         return as_dask(
-            Supply(supply.envelope, None, math.inf), supply.key(rng), values.shape, chunks, values
+            Supply(supply.envelope, None, math.inf, supply.labels),
+            supply.key(rng),
+            values.shape,
+            chunks,
+            values,
         )
 
     def _law(self, row: int) -> Sampler:
         (values,), supply = self._values.table(np.array([row])), self._sampler._supply
         if (key := values.tobytes()) not in self._samplers:
-            envelope = supply.envelope
-            assert isinstance(envelope, ConditionalEnvelope)
-            own = envelope.family.at(
-                values, f"at index {self._values.index(row)}, where ", is_kept=True
-            )
-            self._samplers[key] = self._sampler._of(Supply(own, supply.generator))
+            own = supply.envelope.at(values, f"at index {self._values.index(row)}, where ")
+            labels = supply.labels and supply.labels.over(own)
+            self._samplers[key] = self._sampler._of(Supply(own, supply.generator, labels=labels))
         return self._samplers[key]
 
     def _laws(self) -> Iterator[Sampler]:
@@ -144,7 +144,9 @@ class Given:
         )
 
     def _broadcast(self, name: str, x: ArrayLike) -> Any:
-        points, point_shape = as_floats(x, "x"), self._sampler._supply.point_shape
+        supply = self._sampler._supply
+        points = np.asarray(x, object) if supply.labels and "pmf" in name else as_floats(x, "x")
+        point_shape = supply.point_shape
         rows = np.arange(math.prod(self.shape)).reshape(self.shape)
         try:
             shape = np.broadcast_shapes(points.shape[: points.ndim - len(point_shape)], self.shape)
@@ -165,6 +167,6 @@ class Given:
     mean = _for_each_row("mean", "The mean")
     var = _for_each_row("var", "The variance")
     std = _for_each_row("std", "The standard deviation")
-    pdf, logpdf, pmf, logpmf, cdf, ppf = map(
-        _at_points, ["pdf", "logpdf", "pmf", "logpmf", "cdf", "ppf"]
-    )
+    median = _for_each_row("median", "The median")
+    pdf, logpdf, pmf, logpmf = map(_at_points, ["pdf", "logpdf", "pmf", "logpmf"])
+    cdf, sf, ppf, isf = map(_at_points, ["cdf", "sf", "ppf", "isf"])

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from ..errors import Blurred, HatboxError
 from ..graph.node import EXACT_INTEGERS
 from ..lazy import lazy
+from ..methods.envelope import Envelope
+from ..methods.tabulated.densities import Weights
 from ..summary.law import WeightsLaw
 from ..target.axes import Floats
 from ..units import unitless
@@ -19,10 +21,18 @@ from ..units import unitless
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """Values, which need not be numbers or distinct, and the weight of each."""
+    """Values, which need not be numbers or distinct, and the weight of each.
+
+    With `params` the weights are empty, until `over` gives those of one row.
+    """
 
     values: NDArray[Any]
     weights: Floats
+
+    def over(self, envelope: Envelope) -> Labels:
+        """The same values, with the weights of an envelope over their indices."""
+        assert isinstance(envelope.density, Weights)
+        return Labels(self.values, envelope.density.weights)
 
     @lazy
     def _numbers(self) -> NDArray[Any]:

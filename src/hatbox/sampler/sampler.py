@@ -19,7 +19,8 @@ from ..frontend.signature import after_the_first
 from ..frontend.start import as_starts
 from ..lazy import lazy
 from ..methods.conditional.values import Values
-from ..methods.tabulated.data import read_histogram, read_table, read_weights
+from ..methods.tabulated.data import read_table, read_weights
+from ..methods.tabulated.grid_data import is_nested, read_grid, read_histogram, read_rows_of_weights
 from ..plan import Planner
 from ..summary.report import Report
 from ..target.density import Density
@@ -136,13 +137,19 @@ class Sampler(Summaries):
         return sampler
 
     @classmethod
-    def _over(cls, table: Density, rng: Rng, labels: Labels | None = None) -> Sampler:
+    def _over(cls, table: Density, values: NDArray[Any] | None, rng: Rng) -> Sampler:
         envelope = Planner().plan(Problem(table.axes, table))
+        labels = None if values is None else Labels(values, getattr(table, "weights", np.empty(0)))
         return cls._of(Supply(envelope, as_randomness(rng), labels=labels))
 
     @classmethod
     def from_weights(
-        cls, w: ArrayLike | Mapping[Any, float], values: Any = None, *, rng: Rng = None
+        cls,
+        w: ArrayLike | Mapping[Any, float],
+        values: Any = None,
+        *,
+        params: Sequence[str] | None = None,
+        rng: Rng = None,
     ) -> Sampler:
         """Draw indices, or the values at them, in proportion to weights.
 
@@ -152,6 +159,8 @@ class Sampler(Summaries):
             The weights, or a dict from values to weights. A weight of zero is never drawn.
         values : sequence, optional
             One for each weight. A pandas Series whose index is not 0, 1, ... needs them.
+        params : list of str, optional
+            Names for all but the last axis of an array `w`. Each draw is `given` their indices.
         rng : optional
             As in `Sampler`.
 
@@ -164,8 +173,10 @@ class Sampler(Summaries):
         >>> print(hb.Sampler.from_weights([0, 5], values=["never", "always"]).sample())
         always
         """
-        table, labels = read_weights(w, values)
-        return cls._over(table, rng, None if labels is None else Labels(labels, table.weights))
+        found = (
+            read_weights(w, values) if params is None else read_rows_of_weights(w, values, params)
+        )
+        return cls._over(*found, rng)
 
     @classmethod
     def from_histogram(
@@ -186,7 +197,8 @@ class Sampler(Summaries):
             Refused, since it would not say whether it is `counts` or `heights`.
         counts, heights : array_like
             The mass in each bin, or the density on it. Give exactly one. Without `edges`, it is
-            the whole result of `np.histogram`, `np.histogram2d` or `np.histogramdd`.
+            the whole result of `np.histogram`, `np.histogram2d` or `np.histogramdd`; or a
+            histogram of hist, boost-histogram or uproot, less its underflow and overflow.
         rng : optional
             As in `Sampler`.
 
@@ -200,21 +212,31 @@ class Sampler(Summaries):
         0.75
         """
         counts, heights = (None, None) if unnamed else (counts, heights)
-        return cls._over(read_histogram(edges, counts, heights), rng)
+        return cls._over(*read_histogram(edges, counts, heights), rng)
 
     @classmethod
     def from_table(
-        cls, x: ArrayLike, y: ArrayLike, interpolation: str = "linear", *, rng: Rng = None
+        cls,
+        x: ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike],
+        y: ArrayLike,
+        interpolation: str = "linear",
+        *,
+        params: Sequence[str] | None = None,
+        rng: Rng = None,
     ) -> Sampler:
         """Draw from the density that interpolates a table, exactly.
 
         Parameters
         ----------
         x, y : array_like
-            The points, with x rising or falling. A repeated x is a jump.
+            The points, with x rising or falling. A repeated x is a jump. For a grid, x is a list or
+            a dict with the points of each axis, and `y[i, j]` is the value at points i and j.
         interpolation : str
             "linear"; "step" (each y holds up to the next higher x); "log-log" (power laws);
-            "log-linear" (log y is linear in x); or "linear-log" (y is linear in log x).
+            "log-linear" (log y is linear in x); or "linear-log" (y is linear in log x). A grid
+            takes the first two.
+        params : list of str, optional
+            The axes of a grid whose values each draw is `given`. In a list, they come first.
         rng : optional
             As in `Sampler`.
 
@@ -227,7 +249,11 @@ class Sampler(Summaries):
         >>> round(hb.Sampler.from_table([0, 1, 2], [0, 1, 0]).mean(), 3)
         1.0
         """
-        return cls._over(read_table(x, y, interpolation), rng)
+        if is_nested(x):
+            return cls._over(read_grid(x, y, interpolation, params), None, rng)
+        if params is not None:
+            raise HatboxError("`params` needs a grid.", "Give `x` as a list or a dict of axes.")
+        return cls._over(read_table(x, y, interpolation), None, rng)
 
     def given(self, table: Any = None, /, **values: Any) -> Given:
         """The law at some values of `params`. Nothing is traced again.

@@ -45,6 +45,23 @@ class Summaries(Draws):
             )
         return (self._supply.labels or self._envelope).law
 
+    @_evaluating
+    def _tail(self, x: ArrayLike, is_upper: bool) -> Any:
+        points = as_floats(x, "x")
+        return self._law.tail(points.ravel(), is_upper).reshape(points.shape)[()]
+
+    @_evaluating
+    def _quantile(self, levels: Floats, is_upper: bool) -> Any:
+        if levels.size and 0 < levels.min() <= levels.max() < 1:
+            return self._law.quantile(levels.ravel(), is_upper).reshape(levels.shape)[()]
+        inside = (levels > 0) & (levels < 1)
+        quantiles, ends = self._law.quantile(levels[inside], is_upper), self.support()
+        x = np.select(
+            [levels == is_upper, levels == 1 - is_upper], [*np.array(ends, float)], np.nan
+        )
+        x[inside] = quantiles
+        return x[()]
+
     def _points(self, x: ArrayLike) -> tuple[NDArray[Any], tuple[int, ...]]:
         """Points as a row for each axis, and the shape of one value for each."""
         x, axes = unitless(x, "`x`"), self._supply.layout.columns
@@ -261,7 +278,6 @@ class Summaries(Draws):
     def cdf(self, x: float) -> np.float64: ...
     @overload
     def cdf(self, x: ArrayLike) -> Floats: ...
-    @_evaluating
     def cdf(self, x: ArrayLike) -> np.float64 | Floats:
         """The probability of a draw no greater than x, on one axis.
 
@@ -278,17 +294,36 @@ class Summaries(Draws):
         >>> print(round(hb.Sampler("x", (0, 1)).cdf(0.5), 3))
         0.25
         """
-        points = as_floats(x, "x")
-        levels = self._law.cdf(points.ravel()).reshape(points.shape)
-        return np.where(np.isnan(points), np.nan, levels)[()]
+        return self._tail(x, is_upper=False)
+
+    @overload
+    def sf(self, x: float) -> np.float64: ...
+    @overload
+    def sf(self, x: ArrayLike) -> Floats: ...
+    def sf(self, x: ArrayLike) -> np.float64 | Floats:
+        """The probability of a draw above x. Unlike `1 - cdf`, it is accurate far out.
+
+        Parameters
+        ----------
+        x : array_like
+
+        Returns
+        -------
+        ndarray or scalar
+
+        Examples
+        --------
+        >>> print(f"{hb.Sampler('exp(-x)', (0, np.inf)).sf(100):.3g}")
+        3.72e-44
+        """
+        return self._tail(x, is_upper=True)
 
     @overload
     def ppf(self, p: float) -> np.float64: ...
     @overload
     def ppf(self, p: ArrayLike) -> Floats: ...
-    @_evaluating
     def ppf(self, p: ArrayLike) -> np.float64 | Floats:
-        """The inverse of `cdf`.
+        """The inverse of `cdf`, to 1e-10 in probability, from a table that is built on first use.
 
         Parameters
         ----------
@@ -304,12 +339,44 @@ class Summaries(Draws):
         >>> print(round(hb.Sampler("x", (0, 1)).ppf(0.25), 3))
         0.5
         """
-        levels = as_floats(p, "p")
-        inside = (levels > 0) & (levels < 1)
-        quantiles = self._law.ppf(levels[inside])
-        x = np.select([levels == 0, levels == 1], list(np.array(self.support(), float)), np.nan)
-        x[inside] = quantiles
-        return x[()]
+        return self._quantile(as_floats(p, "p"), is_upper=False)
+
+    @overload
+    def isf(self, q: float) -> np.float64: ...
+    @overload
+    def isf(self, q: ArrayLike) -> Floats: ...
+    def isf(self, q: ArrayLike) -> np.float64 | Floats:
+        """The inverse of `sf`.
+
+        Parameters
+        ----------
+        q : array_like
+            Probabilities.
+
+        Returns
+        -------
+        ndarray or scalar
+
+        Examples
+        --------
+        >>> print(round(hb.Sampler("exp(-x)", (0, np.inf)).isf(1e-100), 3))
+        230.259
+        """
+        return self._quantile(as_floats(q, "q"), is_upper=True)
+
+    def median(self) -> float:
+        """The least x at which `cdf` reaches one half.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> print(round(hb.Sampler("x", (0, 1)).median(), 3))
+        0.707
+        """
+        return float(self.ppf(0.5))
 
     @_evaluating
     def mean(self) -> float:

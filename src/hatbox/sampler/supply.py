@@ -15,7 +15,6 @@ from ..engine.bits import BLOCK, Randomness, Words, new_key
 from ..engine.driver import Violations
 from ..errors import HatboxError
 from ..lazy import lazy
-from ..methods.conditional.method import ConditionalEnvelope
 from ..methods.conditional.values import OneDraw, Values
 from ..methods.envelope import Envelope
 from ..methods.source import Source
@@ -126,9 +125,7 @@ class Supply(Source):
 
     @lazy
     def one_given(self) -> OneDraw | None:
-        return (
-            self.envelope.one_by_one() if isinstance(self.envelope, ConditionalEnvelope) else None
-        )
+        return None if self.labels else self.envelope.one_by_one()
 
     def draw(self, key: Words, out: NDArray[Any], *options: Any) -> int:
         """`fill`, in the user's coordinates, and with labels in place of their indices."""

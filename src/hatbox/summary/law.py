@@ -7,6 +7,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from ..lazy import lazy
+from ..search.guide import Guide
 from ..target.axes import Floats
 
 JUST_BELOW = 1 - 1e-14  # a running sum may be a rounding short of a level that it equals on paper
@@ -30,8 +32,11 @@ class Law(Protocol):
     def mean(self) -> float: ...
     @property
     def variance(self) -> float: ...
-    def cdf(self, x: Floats) -> Floats: ...
-    def ppf(self, p: Floats) -> Floats: ...
+    def tail(self, x: Floats, is_upper: bool) -> Floats:
+        """The `cdf`, or the `sf`."""
+
+    def quantile(self, levels: Floats, is_upper: bool) -> Floats:
+        """The `ppf`, or the `isf`, for levels strictly between 0 and 1."""
 
 
 class WeightsLaw:
@@ -40,20 +45,40 @@ class WeightsLaw:
     def __init__(self, values: Floats, masses: Floats):
         order = np.flatnonzero(masses)
         order = order[np.argsort(values[order], kind="stable")]
-        self._values, self._masses = values[order], masses[order] / masses.sum()
-        self._running = np.append(0.0, np.cumsum(self._masses))
-        self._running /= self._running[-1]
+        self.values, self.masses = values[order], masses[order] / masses.sum()
 
     @property
     def mean(self) -> float:
-        return float((self._masses * self._values).sum())
+        return float((self.masses * self.values).sum())
 
     @property
     def variance(self) -> float:
-        return float((self._masses * (self._values - self.mean) ** 2).sum())
+        return float((self.masses * (self.values - self.mean) ** 2).sum())
 
-    def cdf(self, x: Floats) -> Floats:
-        return self._running[self._values.searchsorted(x, side="right")]
+    @lazy
+    def _tails(self) -> Floats:
+        """The mass below each value and then the whole; and the mass from each on, and then 0."""
+        below, above = (np.append(0.0, self.masses[::way].cumsum()) for way in (1, -1))
+        return np.array([below / below[-1], above[::-1] / above[-1]])
 
-    def ppf(self, p: Floats) -> Floats:
-        return self._values[self._running.searchsorted(p * JUST_BELOW) - 1]
+    @lazy
+    def _by_value(self) -> Guide:
+        return Guide(np.append(-np.inf, self.values), self.values[0], self.values[-1])
+
+    @lazy
+    def _by_lower_tail(self) -> Guide:
+        return Guide(self._tails[0, :-1] / JUST_BELOW, 0, 1)
+
+    @lazy
+    def _by_upper_tail(self) -> Guide:
+        return Guide(self._tails[1, :0:-1] * JUST_BELOW, 0, 1)
+
+    def tail(self, x: Floats, is_upper: bool) -> Floats:
+        return np.where(
+            np.isnan(x), np.nan, self._tails[int(is_upper)].take(self._by_value.find(x))
+        )
+
+    def quantile(self, levels: Floats, is_upper: bool) -> Floats:
+        if is_upper:
+            return self.values[::-1].take(self._by_upper_tail.find(levels))
+        return self.values.take(self._by_lower_tail.find(levels))

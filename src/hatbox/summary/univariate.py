@@ -13,7 +13,9 @@ from ..search.cells import Cells
 from ..search.power_law import log_beyond, log_shells
 from ..target.axes import Floats
 from ..target.density import Density
+from .inversion import TabledLaw
 from .law import JUST_BELOW
+from .pieces import Outline
 from .quadrature import Panels, Weight, gauss, integrate
 
 ACCURACY = 1e-9
@@ -21,7 +23,7 @@ _LOG_NORMAL = -690.0
 _MOST_STEPS = 60  # of the search for a quantile, each at least a bisection
 
 
-class UnivariateLaw:
+class UnivariateLaw(TabledLaw):
     """Integrals over the cells of a hat, each worked out on first use.
 
     The caller switches floating-point warnings off.
@@ -67,7 +69,7 @@ class UnivariateLaw:
 
     @lazy
     def _median(self) -> float:
-        return float(self.ppf(np.array([0.5]))[0])
+        return float(self.exact_quantile(np.array([0.5]), False)[0])
 
     def _moment(self, weight: Weight) -> float:
         cells = self._cells[self._cells.hi > -np.inf]
@@ -82,7 +84,7 @@ class UnivariateLaw:
 
     def _beyond(self, weight: Weight, edge: float, side: int) -> float:
         """The part of a moment that lies past the last cell on one side. NaN if it is unknown."""
-        spread = np.ptp(self.ppf(np.array([0.001, 0.999]))) + self._axis.discrete
+        spread = np.ptp(self.exact_quantile(np.array([0.001, 0.999]), False)) + self._axis.discrete
         is_far = side * edge > 1e12 * spread and abs(edge - weight.centre) > abs(edge) / 2
         if math.isfinite(self._axis.high if side > 0 else self._axis.low) or not is_far:
             return 0.0
@@ -100,60 +102,89 @@ class UnivariateLaw:
             if high - low < 1e-6 * abs(high):
                 raise Blurred
 
-    def _mass_up_to(self, panel: np.ndarray, x: Floats) -> Floats:
-        """The mass from the start of each panel to a point in it."""
+    @lazy
+    def outline(self) -> Outline:
+        low, high, integrals, *_, error = self._panels
+        low, high = low[integrals > 0], high[integrals > 0]
+        is_gap = high[:-1] < low[1:]
+        breaks = np.concatenate([high[:-1][is_gap], low[1:][is_gap], low[low == high]])
+        edges = np.concatenate([low, high, np.nextafter(low[low == high], -np.inf)])
+        edges = np.unique(edges) - self._axis.discrete
+        return Outline(edges, np.unique(breaks), error / integrals.sum(), self._axis.discrete)
+
+    def _mass_in(self, panel: np.ndarray, x: Floats, is_upper: bool) -> Floats:
+        """The mass from the start of each panel to a point in it, or from there to its end."""
         panels = self._panels
-        low, high, level = panels.low[panel], panels.high[panel], panels.level[panel]
-        mass = panels.integrals[panel] * np.where(x < high, (x - low) / (high - low), 1.0)
-        curved = ~level & (low < x) & (x < high)
-        mass[curved] = gauss(self._density, low[curved], x[curved], Weight(), panels.log_unit)
-        return np.clip(mass, 0, panels.integrals[panel])
+        low, high, whole = panels.low[panel], panels.high[panel], panels.integrals[panel]
+        start, stop = (x, high) if is_upper else (low, x)
+        mass = whole * np.where(x < high, (stop - start) / (high - low), not is_upper)
+        curved = ~panels.level[panel] & (low < x) & (x < high)
+        if np.count_nonzero(curved):
+            ends = start[curved], stop[curved]
+            mass[curved] = gauss(self._density, *ends, Weight(), panels.log_unit)
+        return np.clip(mass, 0, whole)
 
-    def cdf(self, x: Floats) -> Floats:
+    def exact_tail(self, x: Floats, is_upper: bool) -> Floats:
         self._refuse_if_blurred()
-        x = np.floor(x) + 1 if self._axis.discrete else x
-        panel = np.maximum(self._panels.low.searchsorted(x, side="right") - 1, 0)
-        mass = self._running[panel] + self._mass_up_to(panel, x)
-        return np.where(x < self._panels.low[0], 0.0, mass / self._running[-1])
+        x, low = np.floor(x) + 1 if self._axis.discrete else x, self._panels.low
+        panel = np.maximum(low.searchsorted(x, side="right") - 1, 0)
+        running = self._running_down if is_upper else self._running
+        mass = running[len(low) - 1 - panel if is_upper else panel]
+        mass += self._mass_in(panel, x, is_upper)
+        return np.where(x < low[0], float(is_upper), np.minimum(mass / running[-1], 1))
 
-    def _bisect(self, panel: np.ndarray, wanted: Floats, low: Floats, high: Floats) -> Floats:
+    def exact_quantile(self, levels: Floats, is_upper: bool) -> Floats:
+        self._refuse_if_blurred()
+        if self._axis.discrete:
+            return self._bisect(*self._locate(levels, is_upper), is_upper)
+        x, is_flipped = np.empty(len(levels)), levels > 0.9  # the other tail keeps the precision
+        for own, shares, side in (
+            (~is_flipped, levels, is_upper),
+            (is_flipped, 1 - levels, not is_upper),
+        ):
+            x[own] = self._newton(*self._locate(shares[own], side), side)
+        return x
+
+    def _locate(self, levels: Floats, is_upper: bool) -> tuple[np.ndarray, Floats]:
+        """The panel of each quantile, and the mass that it leaves behind there."""
+        running = self._running_down if is_upper else self._running
+        slack = JUST_BELOW ** (self._axis.discrete * (-1 if is_upper else 1))
+        wanted, last = levels * running[-1] * slack, len(running) - 2
+        passed = (running.searchsorted(wanted, "right" if is_upper else "left") - 1).clip(0, last)
+        return last - passed if is_upper else passed, wanted - running[passed]
+
+    def _excess(self, panel: np.ndarray, x: Floats, wanted: Floats, is_upper: bool) -> Floats:
+        """Positive where x lies beyond the quantile."""
+        return (self._mass_in(panel, x, is_upper) - wanted) * (-1 if is_upper else 1)
+
+    def _bisect(self, panel: np.ndarray, wanted: Floats, is_upper: bool) -> Floats:
         """The first integer of each panel at which the mass reaches what is wanted."""
+        low, high = self._panels.low[panel], self._panels.high[panel]
         while True:
             middle = np.floor(low / 2 + high / 2)
             if not np.count_nonzero(open_ := (low < middle) & (middle < high)):
                 return self._axis.inside(low)
-            enough = self._mass_up_to(panel, middle) >= wanted
+            enough = self._excess(panel, middle, wanted, is_upper) >= 0
             low = np.where(open_ & ~enough, middle, low)
             high = np.where(open_ & enough, middle, high)
 
-    def ppf(self, p: Floats) -> Floats:
-        """Quantiles, for levels strictly between 0 and 1."""
-        self._refuse_if_blurred()
-        panels, wanted = self._panels, p * self._running[-1]
-        if self._axis.discrete:
-            wanted *= JUST_BELOW
-        panel = np.clip(self._running.searchsorted(wanted) - 1, 0, len(panels.low) - 1)
-        wanted = wanted - self._running[panel]
-        if not self._axis.discrete:  # near 1, count from the other end to keep the precision
-            from_top, above = (1 - p) * self._running[-1], self._running_down
-            upper = np.clip(len(above) - 1 - above.searchsorted(from_top), 0, len(panels.low) - 1)
-            rest = above[len(above) - 1 - upper] - from_top
-            panel, wanted = np.where(p > 0.9, upper, panel), np.where(p > 0.9, rest, wanted)
+    def _newton(self, panel: np.ndarray, wanted: Floats, is_upper: bool) -> Floats:
+        """Kept inside a bracket."""
+        panels = self._panels
         low, high = panels.low[panel], panels.high[panel]
-        if self._axis.discrete:
-            return self._bisect(panel, wanted, low, high)
-        x = low + (high - low) * np.fmin(wanted / panels.integrals[panel], 1.0)
+        stretch = (high - low) * np.fmin(wanted / panels.integrals[panel], 1.0)
+        x = (high - stretch if is_upper else low + stretch).clip(low, high)
         active = np.flatnonzero(~panels.level[panel])
-        for _ in range(_MOST_STEPS):  # Newton's method, kept inside a bracket
+        for _ in range(_MOST_STEPS):
             if not len(active):
                 break
             guess = x[active]
-            excess = self._mass_up_to(panel[active], guess) - wanted[active]
+            excess = self._excess(panel[active], guess, wanted[active], is_upper)
             low[active] = np.where(excess < 0, guess, low[active])
             high[active] = np.where(excess > 0, guess, high[active])
             step = guess - excess / np.exp(self._density.log(guess[None]) - panels.log_unit)
             inside = (low[active] <= step) & (step <= high[active])
             x[active] = np.where(inside, step, low[active] / 2 + high[active] / 2)
-            close = abs(excess) <= 1e-8 * panels.integrals[panel[active]]
+            close = abs(excess) <= 1e-8 * wanted[active]
             active = active[~(inside & close) & (x[active] != guess)]
         return x

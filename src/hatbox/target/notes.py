@@ -23,6 +23,8 @@ class Notes:
         Whether Python's bools met an operator that means something else for NumPy's.
     regroups
         Whether the graph's sums and products may round otherwise than the function's own.
+    looks_up
+        Whether a symbol may have been the index of a real array or list.
     is_complete
         Whether every path was followed to its end, so that the rest is all there is to see.
     grows
@@ -36,6 +38,7 @@ class Notes:
     reads_digits: bool = False
     mixes_bools: bool = False
     regroups: bool = False
+    looks_up: bool = False
     is_complete: bool = False
     grows: bool = False
     largest_shape: float = 0.0

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .lookups import looked_up, varies_as_index
 from .operations import (
     as_array,
     is_traced,
@@ -129,7 +130,14 @@ for _name in _MOVES.split():
 _define_rearrangement("broadcast_to", lambda array, shape: np.broadcast_to(array, shape))
 _define_rearrangement("ravel", lambda a: np.ravel(a), by_layout=True)
 _define_rearrangement("reshape", lambda a, /, shape: np.reshape(a, shape), by_layout=True)
-_define_rearrangement("take", lambda a, indices, axis=None: np.take(a, indices, axis))
+
+
+@stands_in("numpy.take", gives=None)
+def _take(a: Any, indices: Any, axis: Any = None) -> Any:
+    if varies_as_index(indices) and axis in (None, 0):
+        return looked_up(plain(a).ravel() if axis is None else a, indices)
+    indices, axis = lent((indices, axis), "uses its argument as an index or a count")
+    return as_array(a).rearranged(lambda places: np.take(places, indices, axis))
 
 
 @stands_in_each("numpy.{}", "atleast_1d", "atleast_2d", gives=None)

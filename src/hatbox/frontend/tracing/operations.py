@@ -13,6 +13,7 @@ import numpy as np
 from ...graph import OPERATIONS, Node, apply, constant
 from ...graph.node import EXACT_INTEGERS, ZERO, integer
 from ...graph.operations.arrays import spread
+from . import lookups
 from .complex_numbers import COMPLEX_RULES
 from .run import current_run, stop
 from .stretches import Facts
@@ -73,9 +74,14 @@ def _holds_more_than_numbers(value: Any) -> bool:
     return isinstance(value, list | tuple) and not set(map(type, value)) <= _PYTHON_TYPES
 
 
+def _kind_of(value: Any) -> type:
+    kind = type(value)
+    return kind.__bases__[0] if kind.__module__ == lookups.__name__ else kind
+
+
 def lift(value: Any) -> Traced:
     """A number, an array, or nested lists of them, as one traced value."""
-    kind = type(value)
+    kind = _kind_of(value)
     if kind is Traced:
         return value
     if kind is float:
@@ -109,7 +115,7 @@ def as_floats(value: Any) -> Traced:
 
 def plain(value: Any) -> np.ndarray:
     """Real numbers as an array. A subclass, a unit or a mask may change what arithmetic means."""
-    kind = type(value)
+    kind = _kind_of(value)
     if kind is Traced:
         return np.asarray(value.known("passes its argument where only fixed numbers are traced"))
     if _holds_more_than_numbers(value):
@@ -218,7 +224,10 @@ def _result_type(ufunc: np.ufunc, types: tuple[Any, ...]) -> np.dtype:
         stop(f"{name} has no interval rule")
     if all(isinstance(each, type) for each in types):
         types = tuple(map(np.dtype, types))
-    return ufunc.resolve_dtypes((*types, *[None] * ufunc.nout))[-1]
+    resolved = ufunc.resolve_dtypes((*types, *[None] * ufunc.nout))
+    if any(each in (np.float16, np.float32) for each in resolved):  # even a comparison rounds
+        modelled(min(resolved, key=lambda each: (each.kind != "f", each.itemsize)))
+    return resolved[-1]
 
 
 def by_ufunc(ufunc: np.ufunc, *operands: Any, is_pythons: bool = False) -> Traced:

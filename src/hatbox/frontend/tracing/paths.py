@@ -52,13 +52,22 @@ def trace(
     `call` passes the function and its fixed arguments through the substitution that it is given,
     and calls that on traced variables. `notes` is filled in. `whole` and `given` are as in `Axes`.
     """
+    notes = notes or Notes()
+    axes, knew_of_tables = Axes(tuple(domain), whole, given), notes.looks_up
+    try:
+        return _all_paths(call, axes, notes)
+    except Untraceable:
+        if knew_of_tables or not notes.looks_up:
+            raise
+    return _all_paths(call, axes, notes)
+
+
+def _all_paths(call: Callable[[Substitution], Any], axes: Axes, notes: Notes) -> Node:
     paths: list[Path] = []
     script: list[bool] = []
     ranges: dict[Box, Rewriter] = {}
     doubts: list[str] = []
-    notes = notes or Notes()
-    shared = Axes(tuple(domain), whole, given), notes, ranges
-    allowance = _FREE_STEPS
+    shared, allowance = (axes, notes, ranges), _FREE_STEPS
     while True:
         run = Run(script, *shared)
         paths.append((run.branches, _result(call, run)))
@@ -88,7 +97,7 @@ def _result(call: Callable[[Substitution], Any], run: Run) -> Node:
     token, run.outermost = current_run.set(run), sys._getframe()
     try:
         with np.errstate(all="ignore"):
-            returned = call(Substitution())
+            returned = call(Substitution(run.notes.looks_up))
             value = as_array(math.nan if returned is None else returned)
             has_singletons = run.made_python_bool or any(map(names_numpys_bools, run.codes))
             if has_singletons and any(map(tests_identity, run.codes)):

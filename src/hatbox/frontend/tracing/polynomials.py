@@ -117,9 +117,7 @@ def _polynomials(x: Any, edges: Any, coefficients: Any) -> Traced:
 
 
 def _steps(x: Any, breaks: Any, heights: Any) -> Traced:
-    """One more height than breaks. A break belongs to the step on its right."""
-    heights = _checked(heights, 1)
-    return _on_spline(x, Spline(_checked(breaks, 1), np.zeros(len(heights)), heights[None]))
+    return _on_spline(x, Spline.of_steps(_checked(breaks, 1), _checked(heights, 1)))
 
 
 def _filled(x: Any, edges: Any, inside: Any, below: Any, above: Any) -> Any:

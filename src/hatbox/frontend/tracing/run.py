@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
 from types import CodeType, FrameType
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -64,6 +64,8 @@ class Run:
         The user's code that was copied.
     simplices
         The arrays that are known to be positive, with a sum of 1.
+    rows
+        For each row that was looked up in a table: the table, and the indices so far.
     made_python_bool, made_signed_zero, made_unsure_array
         Whether a test gave what `is True` tells apart; whether an imaginary part may be -0; and
         whether an array that is taken for floats may hold integers.
@@ -80,6 +82,7 @@ class Run:
         self.axes, self.stretches = axes, Stretches(axes.whole | axes.given, self.range)
         self.codes: set[CodeType] = set()
         self.simplices: set[Node] = set()
+        self.rows: dict[Node, tuple[np.ndarray, list[Any]]] = {}
         self.made_python_bool = self.made_signed_zero = self.made_unsure_array = False
         self._script, self._box, self._ranges = script, axes.domain, ranges
         self._answers: dict[Node, bool] = {}

@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 
 from . import table
+from .lookups import as_indexed
 from .operations import dispatch, is_traced, varies
 from .proxy import Proxy, from_library, has_users_methods, real_of, unwrapped
 from .run import current_run, stop
@@ -60,9 +61,12 @@ class Substitution:
     ----------
     saw_infinity
         Whether a library's function returned one.
+    looks_up
+        Whether arrays and lists of numbers are to take a symbol as their index.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, looks_up: bool = False) -> None:
+        self.looks_up = looks_up
         self._done: dict[int, tuple[Any, Any]] = {}  # holds the original, so its id is not reused
         self.saw_infinity = False
         self._namespaces: dict[int, Namespace] = {}
@@ -73,6 +77,10 @@ class Substitution:
 
     def __call__(self, value: Any) -> Any:
         kind = type(value)
+        if self.looks_up and id(value) in self._done:
+            return self._done[id(value)][1]
+        if self.looks_up and (twin := as_indexed(value)) is not None:
+            return self._remember(value, twin)
         if kind in _AS_THEY_ARE or (kind is np.ndarray and value.dtype != "O"):
             return value
         if id(value) not in self._done:

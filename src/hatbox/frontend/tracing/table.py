@@ -45,6 +45,7 @@ STAND_INS: dict[str, list[StandIn]] = {}
 _MODULES = {
     "scipy": ("scipy_special", "scipy_stats", "random_variables", "multivariate"),
     "numpy": (),
+    "hatbox": (),
     "math": ("scipy_special",),
 }
 

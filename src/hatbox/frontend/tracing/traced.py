@@ -15,7 +15,7 @@ import numpy as np
 
 from ...graph.operations.arrays import spread
 from ...graph.operations.logic import truth
-from . import operations, table
+from . import lookups, operations, table
 from .handlers import instruction
 from .run import current_run, stop
 from .symbol import BOOL, COMPLEX, FLOAT, INTEGER, Form, Symbol, modelled
@@ -74,9 +74,15 @@ class Traced(Symbol):
         return int(self.known("passes its argument to code that needs a real number"))
 
     def __index__(self) -> int:
+        if self.varies and (run := current_run.get(None)):
+            run.notes.looks_up |= self._type.kind in "iu"
         return operator.index(self.known("uses its argument as a count or an index"))
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        if self.varies and (run := current_run.get(None)):
+            run.notes.looks_up |= not {"searchsorted", "take"}.isdisjoint(
+                sys._getframe(1).f_code.co_names
+            )
         value = self.known("passes its argument to code that needs real numbers")
         return np.array(value, dtype, copy=copy or None)
 
@@ -218,6 +224,9 @@ class Traced(Symbol):
         return bool(np.any(self.as_array() == value))
 
     def __getitem__(self, key: Any) -> Any:
+        if lookups.varies_as_index(key):
+            table, known = current_run.get().rows.get(self.node, (self, []))
+            return lookups.looked_up(table, (*known, *(key if type(key) is tuple else (key,))))
         if (mask := self._mask_in(key)) is not None:
             picked = self.copied(Form.ARRAY)
             picked.selection = mask.node

@@ -12,6 +12,7 @@ from . import (  # noqa: F401
     gamma,
     gaussian,
     integrals,
+    lattice,
     logic,
     logs,
     orthogonal,

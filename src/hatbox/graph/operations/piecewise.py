@@ -31,6 +31,16 @@ class Spline:
     coefficients: np.ndarray
     error: float = 0.0
 
+    @classmethod
+    def of_steps(cls, breaks: np.ndarray, heights: np.ndarray) -> Spline:
+        """One more height than breaks. A break belongs to the step on its right."""
+        return cls(breaks, np.zeros(len(heights)), heights[None])
+
+    @classmethod
+    def counting(cls, breaks: np.ndarray) -> Spline:
+        """How many of the breaks are not above x."""
+        return cls.of_steps(breaks, np.arange(len(breaks) + 1.0))
+
     def piece_at(self, x: Array) -> Array:
         return self.breaks.searchsorted(x, side="right")
 

@@ -15,12 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...engine.bits import BLOCK, Words
-from ...engine.driver import Advance, DrawTable, Violations
+from ...engine.driver import Advance, DrawTable
 from ...engine.threads import share_out
 from ...target.axes import Floats
 from ...target.guarantee import PROVEN, Guarantee
 from ...target.problem import Problem
-from ..envelope import Envelope, Outcome, Planner
+from ..envelope import Envelope, Filled, Outcome, Planner
 from .concave import Concave, as_concave
 from .family import Family, refuse_if_above
 from .routes import Request
@@ -106,7 +106,7 @@ class ConditionalEnvelope(Envelope):
         threads: int | None,
         advance: Advance | None,
         given: Values | None,
-    ) -> list[Violations]:
+    ) -> Filled:
         assert given is not None
         values, step = given.apart_from(out), self.step(given)
         draws = out.reshape(-1, len(self.axes.drawn))
@@ -120,10 +120,12 @@ class ConditionalEnvelope(Envelope):
             request.by_the_other_routes(self.concave)
 
         share_out(serve, range(0, len(draws), step), threads, advance)
-        return []
+        return Filled([])
+
+    def at(self, values: Floats, context: str) -> Envelope:
+        return self.family.at(values, context, is_kept=True)
 
     def one_by_one(self) -> OneDraw | None:
-        """For calls that want a single draw, if there is a quicker way than `fill`."""
         if self.sliced:
             return self.sliced.one_by_one() if self.density.guarantee.is_proven else None
         return self.concave and self.concave.one_by_one()

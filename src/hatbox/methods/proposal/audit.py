@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from ...errors import HatboxError, number
+from ...summary.inversion import TabledLaw
 from ...target.axes import Floats
 from ..envelope import FIXED_KEY, Envelope
 from ..source import Source
@@ -36,8 +37,10 @@ def audit_draws(draw: Draw, own: Envelope, thoroughly: bool) -> float:
     if len(rows) < 100:
         raise hardly_in_the_domain()
     if len(own.axes) == 1:
-        edges = np.unique(own.law.ppf(_LEVELS))
-        _compare(own.axes.names[0], rows[:, 0], edges, own.law.cdf(edges), len(rows))
+        law = own.law
+        assert isinstance(law, TabledLaw)  # whose tables would not repay so few points
+        edges = np.unique(law.exact_quantile(_LEVELS, False))
+        _compare(own.axes.names[0], rows[:, 0], edges, law.exact_tail(edges, False), len(rows))
     else:
         _compare_with_exact_draws(rows, own)
     sides = rows[:, 0] > np.median(rows[:, 0])

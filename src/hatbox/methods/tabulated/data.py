@@ -1,4 +1,4 @@
-"""Check weights, histograms and tables, and make densities of them."""
+"""Check weights and tables of one variable, and make densities of them."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from ...arguments import NotReal, as_floats, refuse_masked, refuse_where
 from ...errors import HatboxError
 from ...series import has_labels, index_of, refuse_reordered
-from ...target.axes import Floats
+from ...target.axes import Axes, Axis, Floats
 from ...units import unitless
-from .densities import INTERPOLATIONS, Grid, Table, Tabulated, Weights, log_bin_volumes
+from .densities import INTERPOLATIONS, Table, Tabulated, Weights
+from .grid import Grid
 
 
 def _is_number(value: Any) -> bool:
@@ -23,7 +24,7 @@ def _is_number(value: Any) -> bool:
         return False
 
 
-def _numbers(given: Any, name: str, ndim: int | None = 1, signed: bool = False) -> Floats:
+def as_numbers(given: Any, name: str, ndim: int | None = 1, signed: bool = False) -> Floats:
     """A copy of a list, an array or a column, all finite."""
     try:
         values = as_floats(given, name).copy()
@@ -51,7 +52,7 @@ def _numbers(given: Any, name: str, ndim: int | None = 1, signed: bool = False) 
     return values
 
 
-def _refuse_mismatch(first: str, length: int, second: str, other: int, rule: str) -> None:
+def refuse_mismatch(first: str, length: int, second: str, other: int, rule: str) -> None:
     raise HatboxError(
         f"`{first}` has {length} entries and `{second}` has {other}, so index {min(length, other)} "
         f"has no partner. {rule}."
@@ -63,7 +64,7 @@ def read_weights(weights: Any, values: Any) -> tuple[Weights, NDArray[Any] | Non
     """The law of the indices, and the label of each if there are any."""
     if isinstance(weights, Mapping) and values is None:
         values, weights = list(weights), list(weights.values())
-    masses = _numbers(weights, "weights")
+    masses = as_numbers(weights, "weights")
     if values is None:
         if has_labels(weights):
             raise HatboxError(
@@ -73,9 +74,9 @@ def read_weights(weights: Any, values: Any) -> tuple[Weights, NDArray[Any] | Non
                 "For positions, write `from_weights(w.to_numpy())`.",
             )
         return Weights(masses), None
-    labels = _labels(values)
+    labels = as_labels(values)
     if len(labels) != len(masses):
-        _refuse_mismatch("weights", len(masses), "values", len(labels), "Give one value a weight")
+        refuse_mismatch("weights", len(masses), "values", len(labels), "Give one value a weight")
     if index_of(values) is not None:
         refuse_reordered(index_of(weights), values.index, "w", "values")
     elif has_labels(weights):
@@ -83,7 +84,7 @@ def read_weights(weights: Any, values: Any) -> tuple[Weights, NDArray[Any] | Non
     return Weights(masses), labels
 
 
-def _labels(values: Any) -> NDArray[Any]:
+def as_labels(values: Any) -> NDArray[Any]:
     if hasattr(values, "__array__") and np.ndim(values := unitless(values, "`values`")):
         refuse_masked(values, "values")
         return np.array(values)
@@ -101,7 +102,7 @@ def _labels(values: Any) -> NDArray[Any]:
     return np.fromiter(items, object)
 
 
-def _widths(x: Floats, name: str) -> Floats:
+def widths_of(x: Floats, name: str) -> Floats:
     widths = np.diff(x)
     if not np.isfinite(x.max() - x.min()):
         raise HatboxError(f"`{name}` spans more than the largest float.", "Rescale it.")
@@ -109,21 +110,21 @@ def _widths(x: Floats, name: str) -> Floats:
 
 
 @np.errstate(all="ignore")
-def read_table(x: Any, y: Any, interpolation: str) -> Tabulated:
+def read_table(x: Any, y: Any, interpolation: str, name: str = "x") -> Tabulated:
     if not isinstance(interpolation, str) or interpolation not in INTERPOLATIONS:
         raise HatboxError(
             f"`interpolation` must be one of {', '.join(INTERPOLATIONS)}, "
             f"not {interpolation!r:.40}."
         )
     refuse_reordered(index_of(y), index_of(x), "y", "x")
-    x, y = _numbers(x, "x", signed=True), _numbers(y, "y")
+    x, y = as_numbers(x, "x", signed=True), as_numbers(y, "y")
     if len(x) != len(y):
-        _refuse_mismatch("x", len(x), "y", len(y), "Give one y for each x")
-    for in_logs, values, name in zip(INTERPOLATIONS[interpolation], (y, x), "yx", strict=True):
+        refuse_mismatch("x", len(x), "y", len(y), "Give one y for each x")
+    for in_logs, values, label in zip(INTERPOLATIONS[interpolation], (y, x), "yx", strict=True):
         if in_logs and values.min() <= 0:
             problem = f"has no logarithm, which {interpolation} needs. Drop it, or use linear"
-            refuse_where(values <= 0, values, name, problem)
-    widths = _widths(x, "x")
+            refuse_where(values <= 0, values, label, problem)
+    widths = widths_of(x, "x")
     falls = np.count_nonzero(widths < 0) > np.count_nonzero(widths > 0)
     backward = np.append(False, widths > 0 if falls else widths < 0)
     refuse_where(backward, x, "x", "is out of order. Sort the rows by x")
@@ -135,38 +136,6 @@ def read_table(x: Any, y: Any, interpolation: str) -> Tabulated:
             "The table encloses zero area.", "It needs two different x with a positive y between."
         )
     if interpolation == "step":
-        return Grid([np.unique(x)], np.log(y[:-1][widths > 0]))
-    return Table(x, y, interpolation)
-
-
-@np.errstate(all="ignore")
-def read_histogram(edges: Any, counts: Any, heights: Any) -> Tabulated:
-    if (counts is None) == (heights is None):
-        raise HatboxError(
-            "Give exactly one of `counts` (the mass in each bin, as np.histogram returns) and "
-            "`heights` (the density on each bin, as with density=True). With unequal bins they "
-            "mean different things."
-        )
-    name, given = ("heights", heights) if counts is None else ("counts", counts)
-    if edges is None and isinstance(given, tuple) and len(given) > 1:  # as NumPy returned it
-        given, edges = given[0], given[1] if len(given) == 2 else given[1:]
-    values, edges = _numbers(given, name, ndim=None), unitless(edges, "`edges`")
-    is_nested = (
-        isinstance(edges, list | tuple | np.ndarray)
-        and np.iterable(edges)
-        and any(map(np.iterable, edges[:1]))
-    )
-    axes = list(edges) if is_nested else [edges]
-    if len(axes) != values.ndim:
-        raise HatboxError(
-            f"`{name}` has {values.ndim} dimensions, but `edges` is for {len(axes)}.",
-            "Give a list with the edges of each axis, as np.histogramdd returns.",
-        )
-    for axis, bins in enumerate(values.shape):
-        label = f"edges[{axis}]" if is_nested else "edges"
-        axes[axis] = cuts = _numbers(axes[axis], label, signed=True)
-        if len(cuts) != bins + 1:
-            _refuse_mismatch(label, len(cuts), name, bins, "There must be one more edge than bins")
-        stalls = np.append(False, _widths(cuts, label) <= 0)
-        refuse_where(stalls, cuts, label, "is not above the edge before it. Edges must rise")
-    return Grid(axes, np.log(values) - (0 if counts is None else log_bin_volumes(axes)))
+        axis = Axis(name, float(x[0]), float(x[-1]))
+        return Grid(Axes([axis]), [np.unique(x)], np.log(y[:-1][widths > 0]))
+    return Table(x, y, interpolation, name)

@@ -1,17 +1,18 @@
-"""Densities given as numbers: tables to interpolate, and histograms. They are bounded exactly."""
+"""Densities given as numbers: weights, and tables to interpolate. They are bounded exactly."""
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...graph import Node, apply, variable
 from ...graph.interval import EPSILON
+from ...graph.operations.lattice import Lattice
 from ...graph.operations.library import select
+from ...graph.operations.piecewise import Spline
 from ...jit import inner
 from ...target.axes import Axes, Axis, Floats, Integers
 from ...target.density import Bounds, Density
@@ -55,7 +56,7 @@ class Tabulated(Density):
     x
         For one real variable: the edges of the pieces. `bounds` needs each cell to lie in one.
     inverts
-        Whether it has `place`.
+        Whether a point can be drawn in a piece by inversion.
     """
 
     x: Floats | None = None
@@ -68,10 +69,11 @@ class Tabulated(Density):
     def masses(self) -> tuple[Floats, float]:
         """Those of the pieces, and the logarithm of their unit."""
         log_masses = self.log_masses()
-        return np.exp(log_masses - log_masses.max()), log_masses.max()
+        log_masses -= (top := log_masses.max())
+        return np.exp(log_masses, out=log_masses), top
 
-    def place(self, picks: Indices, uniforms: Floats) -> Floats:
-        """Points in these pieces, by inversion."""
+    def as_graph(self) -> Node:
+        """The log-density, for points of the domain."""
         raise NotImplementedError
 
 
@@ -80,8 +82,8 @@ class Table(Tabulated):
 
     x: Floats
 
-    def __init__(self, x: Floats, y: Floats, interpolation: str):
-        self.x, self.y, self.axes = x, y, Axes([Axis("x", float(x[0]), float(x[-1]))])
+    def __init__(self, x: Floats, y: Floats, interpolation: str, name: str):
+        self.x, self.y, self.axes = x, y, Axes([Axis(name, float(x[0]), float(x[-1]))])
         self._log_y, self._log_x = self.in_logs = INTERPOLATIONS[interpolation]
         self.inverts = self._log_y or not self._log_x
 
@@ -117,6 +119,24 @@ class Table(Tabulated):
         slack = np.where(np.isfinite(slack), slack, 0)
         return Bounds(lo - slack, hi + slack, np.where(tilted, tilt, 0)[None])
 
+    def as_graph(self) -> Node:
+        """Each piece starts at its lower end, so that no value is a small difference."""
+        kept = np.diff(self.x) > 0
+        x, y = (
+            np.array([each[:-1][kept], each[1:][kept]]) for each in (self.x, self.y / self._unit)
+        )
+        x, y = np.log(x) if self._log_x else x, np.log(y) if self._log_y else y
+        pieces, lower = np.arange(x.shape[1]), y.argmin(axis=0)
+        powers = np.array([np.nan_to_num((y[1] - y[0]) / (x[1] - x[0])), y[lower, pieces]])
+        lines = Spline(x[0, 1:], x[lower, pieces], powers, 2 * EPSILON)
+        along = apply("log", variable(0)) if self._log_x else variable(0)
+        line = apply("spline", along, detail=lines)
+        return line if self._log_y else apply("log", apply("maximum", line, 0)) + np.log(self._unit)
+
+    @property
+    def _unit(self) -> float:
+        return 1.0 if self._log_y else self.y.max()
+
     def _rises(self, segment: Indices | slice) -> Floats:
         """Across each segment, the rise of the log-density of x, or of log x if that is linear."""
         rise = _log_ratio(self.y[1:][segment], self.y[:-1][segment])
@@ -143,6 +163,7 @@ class Table(Tabulated):
 
     @np.errstate(all="ignore")
     def place(self, segment: Indices, uniforms: Floats) -> Floats:
+        """Points in these segments, by inversion."""
         (share,), start, stop = uniforms, self.x.take(segment), self.x[1:].take(segment)
         if self._log_y:
             rise = self._rises(segment)
@@ -160,42 +181,6 @@ class Table(Tabulated):
         return np.minimum(start + (stop - start) * share, stop)[None]
 
 
-class Grid(Tabulated):
-    """A density that is constant on each bin of a grid: a histogram, or a table of steps."""
-
-    def __init__(self, edges: Sequence[Floats], log_heights: Floats):
-        self.edges, self._log_heights = edges, log_heights
-        names = "xyz" if len(edges) <= 3 else [f"x{i}" for i in range(len(edges))]
-        self.axes = Axes(Axis(names[i], float(e[0]), float(e[-1])) for i, e in enumerate(edges))
-        self.x = edges[0] if len(edges) == 1 else None
-
-    def log(self, points: NDArray[Any]) -> Floats:
-        bins = [
-            e[1:-1].searchsorted(x, side="right") for e, x in zip(self.edges, points, strict=True)
-        ]
-        return self._log_heights[tuple(bins)]
-
-    def bounds(self, low: Floats, high: Floats) -> Bounds:
-        level = self.log(low)
-        slack = np.where(np.isfinite(level), MARGIN + 16 * EPSILON * abs(level), 0)
-        return Bounds(level - slack, level + slack, np.zeros_like(low))
-
-    def log_masses(self) -> Floats:
-        return (self._log_heights + log_bin_volumes(self.edges)).ravel()
-
-    def place(self, picks: Indices, uniforms: Floats) -> Floats:
-        bins = np.unravel_index(picks, self._log_heights.shape)
-        for edges, index, row in zip(self.edges, bins, uniforms, strict=True):
-            start = edges.take(index)
-            row *= edges[1:].take(index) - start
-            row += start
-        return uniforms
-
-
-def log_bin_volumes(edges: Sequence[Floats]) -> Floats:
-    return functools.reduce(np.add.outer, [np.log(np.diff(axis)) for axis in edges])
-
-
 class Weights(Tabulated):
     """A mass for each of the integers 0, 1, 2 and so on."""
 
@@ -211,3 +196,7 @@ class Weights(Tabulated):
     @np.errstate(all="ignore")
     def log(self, points: NDArray[Any]) -> Floats:
         return np.log(self.weights.take(points[0].astype(np.int64)))
+
+    def as_graph(self) -> Node:
+        table = Lattice.through([None], self.weights)
+        return apply("log", apply("lattice", variable(0), detail=table))

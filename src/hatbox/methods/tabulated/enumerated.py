@@ -72,7 +72,7 @@ def _as_table(logs: Floats, first: float) -> Node:
     """The graph that looks these logarithms up, from the integer `first` on."""
     changes = np.flatnonzero(logs[1:] != logs[:-1])
     heights = np.maximum(logs[np.append(0, changes + 1)], _FOR_ZERO)
-    steps = Spline(first + 1.0 + changes, np.zeros(len(heights)), heights[None])
+    steps = Spline.of_steps(first + 1.0 + changes, heights)
     found = apply("spline", variable(0), detail=steps)
     return apply("where", apply("less", found, LOG_ZERO), -np.inf, found)
 

@@ -1,4 +1,4 @@
-"""Envelopes that are the density itself, for weights, histograms and long tables."""
+"""Envelopes that are the density itself, for weights, histograms, grids and long tables."""
 
 from __future__ import annotations
 
@@ -9,8 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...engine.driver import DrawTable
+from ...engine.bits import BLOCK, Words
+from ...engine.driver import Advance, DrawTable, full_blocks
 from ...engine.runs import AliasSampler
+from ...engine.threads import fill_blocks, share_out
+from ...errors import HatboxError
 from ...lazy import lazy
 from ...search.refine import Budget
 from ...summary.law import Estimate, Law, WeightsLaw
@@ -18,23 +21,31 @@ from ...target.axes import Floats
 from ...target.guarantee import PROVEN
 from ...target.problem import Problem
 from ..cells.univariate import over_line
-from ..envelope import Envelope, Outcome, Planner
-from .densities import Tabulated
+from ..conditional.values import OneDraw, Values
+from ..envelope import Envelope, Filled, Outcome, Planner
+from .darts import GridTable
+from .densities import Table, Tabulated, Weights
+from .grid import Grid
 
 # Strips are several times faster than a pick and an inversion, while they can follow the table.
 _MOST_ROWS_FOR_STRIPS = 2000
 
 
 def tabulated(problem: Problem, planner: Planner) -> Outcome:
-    if not isinstance(table := problem.density, Tabulated):
-        return None
+    return (
+        _over(problem.density, planner.budget) if isinstance(problem.density, Tabulated) else None
+    )
+
+
+def _over(table: Tabulated, budget: Budget) -> Envelope:
+    if table.axes.given:
+        assert isinstance(table, Grid)
+        return RowsEnvelope(table, PROVEN, "alias tables", 0.0, 1.0, 1.0, pieces=table.logs.size)
     if table.x is not None and (len(table.x) <= _MOST_ROWS_FOR_STRIPS or not table.inverts):
-        return _over_segments(table, planner.budget)
+        return _over_segments(table, budget)
     masses, log_unit = table.masses()
     log_mass = float(log_unit + math.log(masses.sum()))
-    return ExactEnvelope(
-        table, PROVEN, "alias table", log_mass, 1.0, 1.0, masses, pieces=len(masses)
-    )
+    return ExactEnvelope(table, PROVEN, "alias table", log_mass, 1.0, 1.0, pieces=len(masses))
 
 
 def _over_segments(table: Tabulated, budget: Budget) -> Envelope:
@@ -45,16 +56,17 @@ def _over_segments(table: Tabulated, budget: Budget) -> Envelope:
 
 @dataclass(frozen=True, eq=False)
 class ExactEnvelope(Envelope):
-    """Picks a weight, a bin or a segment, and then a point in it by inversion."""
+    """Picks a weight, a bin, a node or a segment, and then a point there by inversion."""
 
     density: Tabulated
-    masses: Floats
     gives_heights = False
 
     def new_table(self, with_squeeze: bool) -> DrawTable:
-        if self.axes.integers:
-            return AliasSampler(self.masses)
-        return AliasSampler(self.masses, self.density.place, uniforms=len(self.axes))
+        if isinstance(table := self.density, Grid):
+            return GridTable(table)
+        if isinstance(table, Table):
+            return AliasSampler(table.masses()[0], table.place, uniforms=1)
+        return AliasSampler(table.masses()[0])
 
     def log_bounds(self, points: NDArray[Any]) -> Floats:
         logs, inside = np.full((2, points.shape[1]), -np.inf), self.axes.holds(points)
@@ -69,9 +81,64 @@ class ExactEnvelope(Envelope):
 
     @lazy
     def law(self) -> Law:
-        if self.axes.integers:
-            return WeightsLaw(np.arange(len(self.masses), dtype=float), self.masses)
+        if isinstance(self.density, Weights):
+            masses = self.density.masses()[0]
+            return WeightsLaw(np.arange(len(masses), dtype=float), masses)
         return self.over_segments.law
 
     def new_log_integral(self) -> Estimate:
         return Estimate(self.log_mass, 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class RowsEnvelope(ExactEnvelope):
+    """A grid whose leading axes are given."""
+
+    density: Grid
+
+    def fill(
+        self,
+        key: Words,
+        first_block: int,
+        out: NDArray[Any],
+        threads: int | None,
+        advance: Advance | None,
+        given: Values | None,
+    ) -> Filled:
+        assert given is not None
+        values, drawn = given.apart_from(out), len(self.axes.drawn)
+        draws, table = out.reshape(-1, drawn), self.table
+
+        def serve(start: int, advance: Advance | None) -> None:
+            first, part = first_block * BLOCK + start, draws[start : start + BLOCK]
+            rows = np.empty((len(part), len(self.axes)))
+            values.table(values.rows_of(first, first + len(part)), rows[:, drawn:])
+            fill_blocks(table, self.density, key, first // BLOCK, rows, 1, advance)
+            if np.isnan(rows[:, 0].min(initial=0)):
+                bad = int(np.isnan(rows[:, 0]).argmax())
+                self.at(rows[bad, drawn:], f"at index {values.index(first + bad)}, where ")
+                raise HatboxError("The rows of the table differ by more than floats can hold.")
+            for axis in range(drawn):
+                part[:, axis] = rows[:, axis]
+
+        share_out(serve, range(0, len(draws), BLOCK), threads, advance)
+        return Filled([])
+
+    def one_by_one(self) -> OneDraw | None:
+        table = self.table
+
+        def draw(key: Words, values: tuple[float, ...]) -> float:
+            table.propose(full_blocks(key, 0), row := np.array([(0.0, *values)]))
+            return row[0, 0]
+
+        return draw if len(self.axes.drawn) == 1 else None
+
+    @np.errstate(all="ignore")
+    def at(self, values: Floats, context: str) -> Envelope:
+        if (table := self.density.at(values)) is None:
+            raise HatboxError(
+                f"No draw can be made {context}{self.axes.given.place(values)}. The table is zero "
+                "everywhere there.",
+                "Leave out those values.",
+            )
+        return _over(table, Budget())

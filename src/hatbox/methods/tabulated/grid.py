@@ -1,0 +1,89 @@
+"""A density on a grid. Along each axis it is linear between nodes, or level in bins."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...graph import Node, apply, variable
+from ...graph.interval import EPSILON
+from ...graph.operations.lattice import Lattice
+from ...graph.operations.piecewise import Spline
+from ...target.axes import Axes, Floats
+from ...target.density import Bounds
+from ...target.planes import MARGIN
+from .densities import Table, Tabulated, Weights
+
+
+class Grid(Tabulated):
+    """`marks` and `logs` have the given axes first, where `axes` has them last.
+
+    Parameters
+    ----------
+    marks
+        For each axis: its nodes; or the edges of its bins, of which there is one more. An integer
+        has the bin that starts at it.
+    """
+
+    def __init__(self, axes: Axes, marks: Sequence[Floats], logs: Floats):
+        self.axes, self.marks, self.logs = axes, marks, logs
+        self.is_linear = [len(x) == length for x, length in zip(marks, logs.shape, strict=True)]
+        self.x = marks[0] if len(axes) == 1 else None
+
+    def _interpolated(self, points: Sequence[Floats]) -> Floats:
+        """The logarithms at points of the first few axes of the table."""
+        sides = []
+        for marks, is_linear, x in zip(self.marks, self.is_linear, points, strict=False):
+            at = marks[1:-1].searchsorted(x, side="right")
+            if is_linear:
+                low, high = marks[at], marks[at + 1]
+                before, after = np.log(np.array([high - x, x - low]) / (high - low))
+            sides.append([(at, before), (at + 1, after)] if is_linear else [(at, 0.0)])
+        corners = (zip(*corner, strict=True) for corner in itertools.product(*sides))
+        return functools.reduce(np.logaddexp, (self.logs[at] + sum(logs) for at, logs in corners))
+
+    @np.errstate(all="ignore")
+    def log(self, points: NDArray[Any]) -> Floats:
+        return self._interpolated([*points])
+
+    def bounds(self, low: Floats, high: Floats) -> Bounds:
+        level = self.log(low)
+        slack = np.where(np.isfinite(level), MARGIN + 16 * EPSILON * abs(level), 0)
+        return Bounds(level - slack, level + slack, np.zeros_like(low))
+
+    @np.errstate(all="ignore")
+    def at(self, values: Floats) -> Tabulated | None:
+        """The table at one value of each given axis, if it has any mass there."""
+        logs, axes = self._interpolated([*values]), self.axes.drawn
+        if logs.max() == -np.inf:
+            return None
+        if axes.discrete:
+            return Weights(np.exp(logs))
+        if len(axes) == 1 and self.is_linear[-1]:
+            return Table(self.marks[-1], np.exp(logs), "linear", axes[0].name)
+        return Grid(axes, self.marks[len(values) :], logs)
+
+    def log_masses(self) -> Floats:
+        """Of each bin, or of the tent around each node. A multilinear table is a sum of those."""
+        drawn = slice(len(self.axes.given), None)
+        log_widths = [
+            np.log(np.convolve(np.diff(x), [1, 1])) - np.log(2) if is_linear else np.log(np.diff(x))
+            for x, is_linear in zip(self.marks[drawn], self.is_linear[drawn], strict=True)
+        ]
+        return (self.logs + functools.reduce(np.add.outer, log_widths)).ravel()
+
+    def as_graph(self) -> Node:
+        point, top = [], self.logs.max()
+        for index, (x, is_linear) in enumerate(zip(self.marks, self.is_linear, strict=True)):
+            along = variable(index)
+            point.append(
+                along if is_linear else apply("spline", along, detail=Spline.counting(x[1:-1]))
+            )
+        nodes = [x if is_so else None for x, is_so in zip(self.marks, self.is_linear, strict=True)]
+        table = Lattice.through(nodes, np.exp(self.logs - top))
+        return apply("log", apply("lattice", *point, detail=table)) + top

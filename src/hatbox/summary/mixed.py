@@ -1,0 +1,75 @@
+"""The law of a mixture on one axis."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..graph.interval import HUGE
+from ..lazy import lazy
+from ..target.axes import Floats
+from .inversion import TabledLaw
+from .law import JUST_BELOW, Law, WeightsLaw
+from .pieces import TOLERANCE, Outline
+
+_SIGN = np.int64(-(2**63))
+
+
+class MixedLaw(TabledLaw):
+    """The shares add up to 1."""
+
+    def __init__(self, laws: Sequence[Law], shares: Floats, discrete: bool):
+        self._laws, self._shares, self._discrete = laws, shares, discrete
+
+    @lazy
+    def mean(self) -> float:
+        return float(self._shares @ [law.mean for law in self._laws])
+
+    @lazy
+    def variance(self) -> float:
+        if not math.isfinite(self.mean):
+            return abs(self.mean)
+        spreads = [law.variance + np.square(law.mean - self.mean) for law in self._laws]
+        return float(self._shares @ spreads)
+
+    @lazy
+    def outline(self) -> Outline:
+        edges, breaks, error = [], [], 0.0
+        for law, share in zip(self._laws, self._shares, strict=True):
+            if isinstance(law, WeightsLaw):
+                breaks.append(law.values)
+                continue
+            assert isinstance(law, TabledLaw)
+            edges += [law.pieces.low, law.pieces.high[-1:]]
+            breaks.append(law.outline.breaks)
+            error += 3 * share * max(law.outline.error, TOLERANCE)  # the parts' tables are read
+        every = np.unique(np.concatenate(breaks))
+        edges += [every, np.nextafter(every, -np.inf)]
+        return Outline(np.unique(np.concatenate(edges)), every, error, self._discrete)
+
+    def exact_tail(self, x: Floats, is_upper: bool) -> Floats:
+        pairs = zip(self._laws, self._shares, strict=True)
+        return np.minimum(sum(share * law.tail(x, is_upper) for law, share in pairs), 1.0)
+
+    def exact_quantile(self, levels: Floats, is_upper: bool) -> Floats:
+        """By bisection among all floats, in the order of their bits."""
+        is_flipped = levels > 0.9  # the other tail keeps the precision
+        if np.count_nonzero(is_flipped):
+            x = np.empty(len(levels))
+            x[is_flipped] = self.exact_quantile(1 - levels[is_flipped], not is_upper)
+            x[~is_flipped] = self.exact_quantile(levels[~is_flipped], is_upper)
+            return x
+        high = np.full(len(levels), HUGE).view(np.int64)
+        low, wanted = -high, -levels / JUST_BELOW if is_upper else levels * JUST_BELOW
+        while np.count_nonzero(low < high):
+            middle = (low >> 1) + (high >> 1) + (low & high & 1)
+            tails = self.exact_tail(_as_float(middle), is_upper)
+            is_enough = (-tails if is_upper else tails) >= wanted
+            low, high = np.where(is_enough, low, middle + 1), np.where(is_enough, middle, high)
+        return _as_float(high)
+
+
+def _as_float(ranks: np.ndarray) -> Floats:
+    return (abs(ranks) | (ranks & _SIGN)).view(float)
