@@ -11,7 +11,7 @@ demo: $(VENV)/installed
 	@echo "Wrote ten million draws to build/draws.npy, and a picture to build/draws.png"
 
 test: $(VENV)/installed-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=auto
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check

@@ -82,7 +82,7 @@ def main():
     table(
         "Hand-tuned generators",
         ["Law", "A draw", "With AVX2 alone", *found],
-        map(row, range(3), LAWS),
+        map(row, range(3), LAWS, strict=True),
     )
     filling = seconds(lambda: np.full(MILLION, 1.0)) / MILLION
     print(f"\nFilling the array alone: {duration(filling)} a draw.")

@@ -71,7 +71,7 @@ def scipy_sampler(method, domain, **options):
         try:
             rng = np.random.default_rng(0)
             return method(SimpleNamespace(**functions), domain=domain, random_state=rng, **options)
-        except (sampling.UNURANError, ArithmeticError, ValueError):
+        except sampling.UNURANError, ArithmeticError, ValueError:
             return None
 
 

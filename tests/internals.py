@@ -34,7 +34,9 @@ def lower_k(sampler, *depths):
 
     envelope = envelope_of(sampler)
     if hasattr(envelope, "parts"):
-        sampler._supply.envelope = replace(envelope, parts=[*map(lowered, envelope.parts, depths)])
+        sampler._supply.envelope = replace(
+            envelope, parts=[*map(lowered, envelope.parts, depths, strict=True)]
+        )
     else:
         sampler._supply.envelope = lowered(envelope, *depths)
 

@@ -119,7 +119,7 @@ def _outcome(sampler: str, name: str) -> str:
         warnings.simplefilter("always")
         try:
             draws = SAMPLERS[sampler](case).rvs(DRAWS, random_state=np.random.default_rng(0))
-        except (hb.HatboxError, stats.sampling.UNURANError):
+        except hb.HatboxError, stats.sampling.UNURANError:
             return "refused"
     seen, _ = np.histogram(case.law.cdf(draws), _LEVELS)
     expected = np.diff(_LEVELS) * DRAWS

@@ -150,7 +150,7 @@ def as_floats(values: Any, what: str) -> NDArray[np.float64]:
             floats = array.astype(float, copy=False)
             is_masked = isinstance(values, np.ndarray) and hasattr(values, "mask")
             return np.where(values.mask, np.nan, floats) if is_masked else floats
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise NotReal(f"`{what}` must be real numbers, not {values!r:.80}.") from None
     raise HatboxError(
         f"`{what}` holds dates or durations.", "Turn them into numbers of a unit, such as days."
@@ -171,7 +171,7 @@ def new_array(shape: Shape, dtype: DTypeLike) -> NDArray[Any]:
         if size > _SMALL and size > _memory():
             raise MemoryError
         return np.empty(shape, dtype)
-    except (MemoryError, ValueError):
+    except MemoryError, ValueError:
         raise HatboxError(
             f"Draws of size {shape} need {size / 1e9:,.1f} GB, which is more memory than there is.",
             "Ask for fewer at a time.",

@@ -1,18 +1,13 @@
-"""A cached property without a lock."""
+"""A cached property that threads agree on."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
-
-Value = TypeVar("Value")
+from typing import Any
 
 
-class lazy(Generic[Value]):
-    """Like `functools.cached_property`, whose lock in Python 3.11 can deadlock a forked child.
-
-    Threads that race each compute the value, and all get the first one stored.
-    """
+class lazy[Value]:
+    """Like `functools.cached_property`, but threads that race all get the first value stored."""
 
     def __init__(self, compute: Callable[[Any], Value]):
         self._compute = compute

@@ -66,7 +66,7 @@ def _items(container: Any, items: Any, what: str, parents: tuple[int, ...]) -> l
     if id(container) in parents or all(issubclass(kind, _PLAIN) for kind in set(map(type, items))):
         return None
     converted = [_converted(item, what, (*parents, id(container))) for item in items]
-    return None if all(map(operator.is_, converted, items)) else converted
+    return None if all(map(operator.is_, converted, items, strict=True)) else converted
 
 
 def _cancelled(value: Any, unit: Any, what: str) -> Any:

@@ -6,7 +6,6 @@ import functools
 import inspect
 import math
 import pickle
-import sys
 from typing import NamedTuple
 
 import astropy.units as u
@@ -508,7 +507,6 @@ def test_parameters_with_two_readings_are_refused(pmf, ranges):
         hb.Sampler(pmf=pmf, domain=(0, 1), params={"a": ranges, "b": ranges})
 
 
-@pytest.mark.skipif(sys.version_info < (3, 14), reason="needs Python 3.14")
 def test_lazy_annotations_and_placeholders():
     def pdf(x: Missing, y: Missing) -> Missing:  # noqa: F821
         return bell(x) * bell(y)

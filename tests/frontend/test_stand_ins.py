@@ -41,7 +41,7 @@ def real_of(entry):
     owner, _, name = entry.name.rpartition(".")
     try:
         return getattr(classes()[owner] if ":" in owner else importlib.import_module(owner), name)
-    except (ImportError, AttributeError):
+    except ImportError, AttributeError:
         assert entry.name.startswith(OF_SOME_VERSIONS)
         pytest.skip("not in this version of SciPy")
 

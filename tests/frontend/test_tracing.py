@@ -171,7 +171,7 @@ FUNCTIONS = {
 def value(function, x):
     try:
         return np.real(np.squeeze(function(np.float64(x))))
-    except (TypeError, IndexError):
+    except TypeError, IndexError:
         return function(np.array([x]))[0]
 
 

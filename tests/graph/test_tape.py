@@ -67,7 +67,9 @@ def check_against(op, value):
     (found,) = on_tape([primitive(op)], args)
     with np.errstate(all="ignore"):
         # One at a time, as a constant exponent is: an array of them takes no shortcuts.
-        expected = np.array(list(map(value, *args))) if op.name == "power" else value(*args)
+        expected = (
+            np.array(list(map(value, *args, strict=True))) if op.name == "power" else value(*args)
+        )
     assert_same(found, expected)
 
 

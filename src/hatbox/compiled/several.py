@@ -114,7 +114,7 @@ def _of_a_product(envelope: ProductEnvelope, is_term: bool) -> Compiled:
         first, second = joined(darts[::2]), joined(darts[1::2])
         return jit.closure(lambda rng, point: first(rng, point) and second(rng, point))
 
-    return joined([*map(of_part, envelope.parts, envelope.columns)])
+    return joined([*map(of_part, envelope.parts, envelope.columns, strict=True)])
 
 
 @_of_several.register

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import uint64
@@ -18,7 +18,7 @@ from ..errors import HatboxError
 from ..jit import inner
 
 Words = NDArray[np.uint64]
-Randomness: TypeAlias = "np.random.Generator | np.random.RandomState"
+type Randomness = np.random.Generator | np.random.RandomState
 
 BLOCK = 1 << 16
 NO_BLOCK = 1 << 62  # the streams of a single draw, whose key may go on to serve block 0

@@ -5,15 +5,13 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from numpy.typing import NDArray
 
 from ..target.density import Density
 from .bits import BLOCK, Words
 from .driver import Advance, DrawTable, Violations, fill, full_blocks
-
-Result = TypeVar("Result")
 
 _HEARTBEAT = 0.1  # seconds between looks at Ctrl-C while threads work
 
@@ -53,7 +51,7 @@ def fill_blocks(
     ]
 
 
-def share_out(
+def share_out[Result](
     task: Callable[[int, Advance | None], Result],
     starts: range,
     threads: int | None,

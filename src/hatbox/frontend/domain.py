@@ -135,7 +135,7 @@ def as_range(given: Any, what: str = "domain", may_be_a_point: bool = False) -> 
             float(-math.inf if low is None else low),
             float(math.inf if high is None else high),
         )
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise HatboxError(
             f"The {what} must be a pair of numbers, such as (0, np.inf), not {given!r:.80}."
         ) from None
@@ -173,7 +173,7 @@ def as_integer_range(given: Any, what: str = "domain") -> Range:
     try:
         low, high = _ends(given)
         low, high = _whole(low, -math.inf), _whole(high, math.inf)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise HatboxError(
             f"A discrete {what} must be a pair of whole numbers, both included, such as "
             f"(0, np.inf), not {given!r:.80}."

@@ -31,7 +31,7 @@ class _Factor(NamedTuple):
     start: int
     end: int
     variables: frozenset[str]
-    tail: "_Factor | None" = None  # a last exponent or argument that no bracket closes
+    tail: _Factor | None = None  # a last exponent or argument that no bracket closes
     tail_of: str = ""  # "function", "e" or "power"
 
 

@@ -3,18 +3,11 @@
 from __future__ import annotations
 
 import inspect
-import sys
+from annotationlib import Format
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
-
-# From Python 3.14 a signature evaluates annotations, which may name what exists only for mypy.
-_UNEVALUATED: dict[str, Any] = {}
-if sys.version_info >= (3, 14):
-    from annotationlib import Format
-
-    _UNEVALUATED["annotation_format"] = Format.STRING
 
 
 class Signature(NamedTuple):
@@ -37,8 +30,11 @@ def _arguments_of(
 ) -> list[inspect.Parameter]:
     """None at all, if it has no signature."""
     try:
-        found = inspect.signature(function, follow_wrapped=follow_wrapped, **_UNEVALUATED)
-    except (TypeError, ValueError):
+        # Annotations stay text, since they may name what exists only for a type checker.
+        found = inspect.signature(
+            function, follow_wrapped=follow_wrapped, annotation_format=Format.STRING
+        )
+    except TypeError, ValueError:
         return []
     return [*found.parameters.values()]
 
@@ -63,7 +59,7 @@ def takes_by_name(function: Callable[..., Any], names: Collection[str]) -> bool:
     """Whether it may be called with these keywords, and no more."""
     try:
         inspect.Signature(_arguments_of(function)).bind(**dict.fromkeys(names))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return True
 

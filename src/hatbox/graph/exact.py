@@ -227,12 +227,14 @@ def _nearest_float(value: Any) -> float:
 def _attempt(rule: Callable[..., Any], *values: Any) -> Any:
     try:
         return None if None in values else rule(*values)
-    except (_Inexact, ArithmeticError):
+    except _Inexact, ArithmeticError:
         return None
 
 
 def _each(rule: Callable[..., Any], *args: NDArray[Any]) -> NDArray[Any]:
-    return np.fromiter(map(functools.partial(_attempt, rule), *args), object, len(args[0]))
+    return np.fromiter(
+        map(functools.partial(_attempt, rule), *args, strict=True), object, len(args[0])
+    )
 
 
 def _is_long(value: Any) -> bool:

@@ -13,11 +13,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Rough microseconds of interpreting that are left: about half of what loading Numba takes.
 _allowance = 150_000.0
@@ -44,7 +42,9 @@ def is_compiling() -> bool:
     return _allowance <= 0
 
 
-def inner(function: Function, compiled_as: Callable[..., Any] | None = None) -> Function:
+def inner[Function: Callable[..., Any]](
+    function: Function, compiled_as: Callable[..., Any] | None = None
+) -> Function:
     """Mark a function that kernels call. One that Numba cannot compile needs a stand-in."""
     if function not in _inner:
         _unregistered.append(function)
@@ -52,7 +52,7 @@ def inner(function: Function, compiled_as: Callable[..., Any] | None = None) -> 
     return function
 
 
-def leaf(function: Function) -> Function:
+def leaf[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a function that makes and returns no array, and so need not count their references."""
     _leaves.add(function)
     return inner(function)

@@ -29,7 +29,7 @@ def as_limits(xlim: Any) -> Stretch | None:
         low, high = xlim
         if is_number(high - low) and low < high and math.isfinite(high - low):
             return low, high
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
     raise HatboxError(
         f"`xlim` must be two finite numbers in rising order, such as (-5, 5), not {xlim!r:.80}."

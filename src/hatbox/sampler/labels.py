@@ -69,7 +69,7 @@ class Labels:
                 return np.log(self._shares[k])
             look_up = np.vectorize(lambda value: self._shares.get(value, 0.0), otypes=[float])
             return np.log(look_up(np.asarray(k, object)))[()]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise HatboxError(
                 "These labels cannot be looked up.", "Use `sampler.indices.pmf`."
             ) from None

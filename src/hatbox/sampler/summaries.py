@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar, cast, overload
+from typing import Any, cast, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,10 +19,8 @@ from ..target.layout import Layout
 from ..units import unitless
 from .draws import Draws
 
-Method = TypeVar("Method", bound=Callable[..., Any])
 
-
-def _evaluating(method: Method) -> Method:
+def _evaluating[Method: Callable[..., Any]](method: Method) -> Method:
     """Mark a method that may call the density: it waits its turn, and NumPy does not warn."""
 
     @functools.wraps(method)

@@ -177,7 +177,9 @@ def _stretch(low: float, high: float) -> str:
 def _describe(sliver: Sliver) -> str:
     fate = "drawn from a power law" if sliver.sampled else "left out"
     corners = (np.atleast_1d(corner).tolist() for corner in (sliver.low, sliver.high))
-    runs = [(side, len([*run])) for side, run in itertools.groupby(map(_stretch, *corners))]
+    runs = [
+        (side, len([*run])) for side, run in itertools.groupby(map(_stretch, *corners, strict=True))
+    ]
     box = " × ".join(" × ".join([side] * n) if n < _LONG_RUN else f"{side}^{n}" for side, n in runs)
     return f"{box}, about {sliver.share:.1g} of the mass, {fate}"
 

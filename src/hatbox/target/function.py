@@ -226,7 +226,7 @@ class Function(ABC):
                 raise TypeError
         except OverflowError:
             return math.inf
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise HatboxError(
                 f"At {{point}} the density returned {value!r:.80}.",
                 "It must return one real number for each point.",

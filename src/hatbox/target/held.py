@@ -35,7 +35,7 @@ _LIBRARIES = sys.stdlib_module_names | {
 }
 _BARREN = (str, bytes, bool, type(None), np.ufunc, ModuleType, FrameType)
 _CONTAINERS = (tuple, list, set, frozenset, deque)
-_SMALL_INTEGER = dis.opmap.get("LOAD_SMALL_INT")  # from Python 3.14, these are not constants
+_SMALL_INTEGER = dis.opmap["LOAD_SMALL_INT"]  # these are not among the constants
 
 
 class Holdings:
@@ -158,9 +158,8 @@ def _parts_of_function(function: FunctionType, codes: list[CodeType]) -> Iterato
     for code in codes:
         names.update(dict.fromkeys(code.co_names))
         yield from (part for part in code.co_consts if type(part) is not CodeType)
-        if _SMALL_INTEGER is not None:
-            steps = zip(code.co_code[::2], code.co_code[1::2], strict=True)
-            yield from (value for step, value in steps if step == _SMALL_INTEGER)
+        steps = zip(code.co_code[::2], code.co_code[1::2], strict=True)
+        yield from (value for step, value in steps if step == _SMALL_INTEGER)
     if codes:
         yield from function.__defaults__ or ()
         yield from (function.__kwdefaults__ or {}).values()
@@ -176,9 +175,8 @@ def _parts_of_function(function: FunctionType, codes: list[CodeType]) -> Iterato
 
 def _has_open_loop(code: CodeType) -> bool:
     """Whether it jumps back to more places than it has `for` loops, or one of those only counts."""
-    steps = list(dis.get_instructions(code))
-    if sys.version_info >= (3, 12):  # handlers come last, and jump back without looping
-        steps = list(takewhile(lambda step: step.opname != "PUSH_EXC_INFO", steps))
+    # Handlers come last, and jump back without looping.
+    steps = list(takewhile(lambda step: step.opname != "PUSH_EXC_INFO", dis.get_instructions(code)))
     loops = {s.argval for s in steps if "JUMP_BACKWARD" in s.opname and "INTERRUPT" not in s.opname}
     fetches = sum(step.opname == "FOR_ITER" for step in steps)
     return len(loops) > fetches or (fetches > 0 and "count" in code.co_names)
@@ -195,7 +193,7 @@ def _parts_of_object(thing: Any) -> Iterable[object]:
     if module in ("fractions", "decimal"):
         try:
             return [float(thing)]
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             return ()
     if module.startswith("numba."):  # the rest of a compiled function is the compiler
         attributes = getattr(thing, "__dict__", {})

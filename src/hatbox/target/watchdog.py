@@ -25,10 +25,7 @@ class _Interrupt(BaseException):
 
 
 def _interrupt(thread: int) -> None:
-    """Have Python raise in a thread at its next instruction.
-
-    This is never taken back: on Python 3.11 that would hang any later profiler or debugger.
-    """
+    """Have Python raise in a thread at its next instruction."""
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(_Interrupt))
 
 

@@ -141,7 +141,7 @@ def _det(a: Any) -> Traced:
 @stands_in("numpy.linalg.slogdet")
 def _slogdet(a: Any) -> Any:
     determinant = _det(a).copied(Form.SCALAR)
-    result = type(np.linalg.slogdet(np.eye(1)))
+    result: Any = type(np.linalg.slogdet(np.eye(1)))
     return result(np.sign(determinant), np.log(abs(determinant)))
 
 

@@ -33,7 +33,7 @@ def on_lattice(lattice: Lattice, point: Sequence[Node]) -> Node:
         """Equal tables are one object, so that the paths of a function share their bounds."""
         values, digest = np.array(values, float, order="C"), hashlib.sha256()
         for array in *lattice.knots, values:
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.ascontiguousarray(array).data)
         key = lattice.degrees, values.shape, digest.digest()
         found = _known.setdefault(key, Lattice(lattice.knots, lattice.degrees, values))
         return apply("lattice", *point, detail=found)
@@ -84,7 +84,8 @@ def looked_up(table: Any, key: Any) -> Any:
         stop("it looks up a table that is complex or empty, or has too few axes")
     if entries.dtype.kind in "iu" and abs(entries.astype(float)).max() >= 2**53:
         stop("it looks up integers beyond 2**53")
-    point, tests = [], []
+    point: list[Node] = []
+    tests: list[Node] = []
     for index, length in zip(indices, entries.shape, strict=False):
         node, own = _wrapped(index.node, length)
         point, tests = [*point, node], tests + own
@@ -140,7 +141,7 @@ class IndexedTuple(tuple[Any, ...]):
         )
 
 
-_INDEXED = {list: IndexedList, tuple: IndexedTuple}
+_INDEXED: dict[type, type] = {list: IndexedList, tuple: IndexedTuple}
 
 
 def as_indexed(value: Any) -> Any:

@@ -39,10 +39,11 @@ def _of_a_sampler(name: str, sampler: Any, x: Any) -> Any:
 
 
 def _on_its_domain(root: Node, axes: Axes, point: list[Traced]) -> Node:
-    inside, tests = [], []
+    inside: list[Node] = []
+    tests: list[Node] = []
     for axis, x in zip(axes, point, strict=True):
         nearest, own = clipped(x.node, float(axis.low), float(axis.high))
-        is_whole = is_integer(x) if axis.discrete else True
+        is_whole: Any = is_integer(x) if axis.discrete else True
         if is_whole is not True:
             nearest, own = apply("floor", nearest), [*own, is_whole.node]
         inside, tests = [*inside, nearest], tests + own

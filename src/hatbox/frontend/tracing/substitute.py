@@ -32,7 +32,7 @@ from .ufuncs import vectorized
 _AS_THEY_ARE = {
     *(type(None), bool, int, float, complex, str, bytes, slice, range, type(...), frozenset),
     *(np.float64, types.GeneratorType, type(NotImplemented), Traced, Indices, Proxy),
-    type(getattr(functools, "Placeholder", None)),
+    type(functools.Placeholder),
 }
 _DATA = (int, float, complex, str, tuple, np.ndarray, np.generic, np.dtype, enum.Enum)
 _IN_ERRSTATE = np.errstate()(print).__code__

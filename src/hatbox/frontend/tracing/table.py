@@ -10,11 +10,9 @@ import functools
 import importlib
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from .symbol import Form
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class StandIn(NamedTuple):
@@ -53,7 +51,9 @@ _MODULES = {
 _HARMLESS_OVERRIDES = {"__init__", "__repr__", "__str__", "covariance_factor"}
 
 
-def stands_in(*names: str, **facts: Any) -> Callable[[Function], Function]:
+def stands_in[Function: Callable[..., Any]](
+    *names: str, **facts: Any
+) -> Callable[[Function], Function]:
     """Enter a function in the table; see `StandIn` for the facts.
 
     A name is "module.function", or "package:Class.method" wherever in the package that class is.
@@ -69,7 +69,9 @@ def stands_in(*names: str, **facts: Any) -> Callable[[Function], Function]:
     return enter
 
 
-def stands_in_each(pattern: str, *names: str, **facts: Any) -> Callable[[Function], Function]:
+def stands_in_each[Function: Callable[..., Any]](
+    pattern: str, *names: str, **facts: Any
+) -> Callable[[Function], Function]:
     """Enter a function once for each name that fills the pattern. It gets that name first."""
 
     def enter(function: Function) -> Function:

@@ -77,7 +77,7 @@ def _piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *args: Any, **kw:
     if x._type != FLOAT or any(test.shape != x.shape for test in tests):
         stop("it calls piecewise on integers, or with conditions of another shape")
     if len(funclist) == len(tests) + 1:
-        tests.append(np.logical_not(np.any(lift(tests), 0)))
+        tests.append(lift(np.logical_not(np.any(lift(tests), 0))))
     result = lift(np.zeros(x.shape))
     for test, piece in zip(tests, funclist, strict=True):
         mask = as_array(test).astype(BOOL)

@@ -138,7 +138,7 @@ class Lattice:
 
     def bounds(self, *box: Interval) -> Interval:
         ends = np.broadcast_arrays(*(end for side in box for end in (side.lo, side.hi)))
-        stretches = map(self._stretch, range(len(box)), ends[::2], ends[1::2])
+        stretches = map(self._stretch, range(len(box)), ends[::2], ends[1::2], strict=True)
         firsts, lasts, middle, moves = zip(*stretches, strict=True)
         ranges = [np.reshape(each, (len(box), -1)) for each in (firsts, lasts)]
         jit.expect(50 * ends[0].size)

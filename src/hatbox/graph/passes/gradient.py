@@ -105,7 +105,7 @@ def _scattered(values: Sequence[Node], places: np.ndarray, shape: Shape) -> Node
     sums = []
     for each in np.unique(classes):
         rows = np.flatnonzero(classes == each)[:, None]
-        columns = np.arange(max(counts[rows].max(), 1))
+        columns = np.arange(counts[rows].max(initial=1))
         table = order.take(starts[rows] + columns, mode="clip")
         table[columns >= counts[rows]] = len(places)
         sums.append(apply("sum", apply("take", padded, detail=table)))

@@ -29,7 +29,7 @@ def declining_recurrences(method: Method) -> Method:
         try:
             if isinstance(outcome := method(problem, planner), Envelope):
                 refuse_huge_logarithm(outcome.log_mass)
-        except (Invalid, ZeroEverywhere):
+        except Invalid, ZeroEverywhere:
             raise
         except HatboxError:
             return Declined("intervals give no usable bound along its recurrence")

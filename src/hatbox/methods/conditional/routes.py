@@ -132,7 +132,7 @@ class Request:
             )
             if len(lost := self._deliver(own, draws)):
                 # It may have no law at all, and that should be said before any more work.
-                self._at_one_value(lost.min(), 0)
+                self._at_one_value(int(lost.min()), 0)
             left.append(lost)
         self.waiting = np.sort(np.concatenate(left))
 

@@ -203,7 +203,7 @@ def _within(places: Indices, shape: Shape, smaller: Shape) -> Indices:
 def _broadcast(shapes: list[Shape], size: Shape | None) -> Shape:
     try:
         common = np.broadcast_shapes(*shapes, size or ())
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         common = None
     if common is None or size not in (None, common):
         raise HatboxError(

@@ -92,7 +92,7 @@ def as_labels(values: Any) -> NDArray[Any]:
         if isinstance(values, set | frozenset):  # has no order to pair by
             raise TypeError
         items = list(values)
-    except (TypeError, OverflowError):
+    except TypeError, OverflowError:
         raise HatboxError(f"`values` must be a list of labels, not {values!r:.80}.") from None
     # NumPy would turn [1, "a"] into text, and tuples into rows.
     kinds = {type(item) for item in items}

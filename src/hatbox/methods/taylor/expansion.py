@@ -173,7 +173,7 @@ class _Sums:
         if self._order == 4:
             self.powers[:, rows.shape[1] :] += (squares * fourth) @ squares.T
         self.headroom += (weights * table.highest - value).sum()
-        self.size += abs(value).sum() + abs(first) @ (abs(centres) + lengths)
+        self.size += float(abs(value).sum() + abs(first) @ (abs(centres) + lengths))
         reaches = self._radii[:, None] * lengths + _MARGIN_OF_SUMS * abs(centres)
         bounds = table.maxima(centres - reaches, centres + reaches)
         np.maximum(bounds, [-np.inf, 0, -np.inf, 0, 0], out=bounds)
