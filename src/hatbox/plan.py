@@ -13,6 +13,7 @@ from .methods.cells.multivariate import boxes
 from .methods.cells.probed import probed_cells
 from .methods.cells.refusals import refuse_huge_logarithm
 from .methods.cells.univariate import cells
+from .methods.combined.composed import composed
 from .methods.combined.method import mixture, product
 from .methods.conditional.method import conditional
 from .methods.envelope import Declined, Envelope, Method
@@ -31,7 +32,7 @@ from .target.guarantee import checked
 from .target.problem import Problem
 
 # If one of the first kind applies, no other is asked. The others are tried in turn.
-BY_FORM: list[Method] = [own_proposal, tabulated, conditional, enumerated, product]
+BY_FORM: list[Method] = [own_proposal, composed, tabulated, conditional, enumerated, product]
 PROVING: list[Method] = [
     cells,
     mixture,

@@ -67,7 +67,7 @@ def run(*arguments, **options):
 )
 def test_a_file_reads_as_the_clean_one(save, text, name):
     table = read_table(save(text))
-    assert (table.x.tolist(), table.y.tolist(), table.name) == (X, Y, name)
+    assert (table.x.tolist(), table.y.tolist(), *table.names) == (X, Y, name)
 
 
 @pytest.mark.parametrize("top", ["", "x,y\n", "Title\n", "x,y\ncm,kg\n"])
@@ -128,7 +128,7 @@ def test_columns_go_by_name_or_number(save):
     path = save('Run 3\n,y,x,note\na,3,-0.5,\nb,0.25,2,"so, so"\nc,1000,1250,\n')
     for columns in ("x", "y"), ("3", "2"), ("x", "2"):
         table = read_table(path, columns)
-        assert (table.x.tolist(), table.y.tolist(), table.name) == (X, Y, "x")
+        assert (table.x.tolist(), table.y.tolist(), *table.names) == (X, Y, "x")
     for columns in ("x", "z"), ("0", "1"), ("3", "9"):
         with pytest.raises(hb.HatboxError, match=r"(?i)no column.*--columns"):
             read_table(path, columns)
@@ -158,7 +158,7 @@ def test_columns_go_by_name_or_number(save):
 )
 def test_names_may_hold_spaces(save, text):
     table = read_table(save(text), ("energy bin", "flux (all)"))
-    assert (table.x.tolist(), table.y.tolist(), table.name) == (X, Y, "energy bin")
+    assert (table.x.tolist(), table.y.tolist(), *table.names) == (X, Y, "energy bin")
 
 
 @pytest.mark.parametrize(

@@ -71,19 +71,23 @@ class FormulaCommand(click.Command):
             if isinstance(option, click.Option)
             for name in option.opts
         }
+        value_counts["--columns"] = 2  # and perhaps a third; click gets them one at a time
         options: list[str] = []
         formulas: list[str] = []
-        remaining = iter(args)
+        remaining, may_be_a_column = iter(args), False
         for word in remaining:
-            if word == "--":
+            is_a_column, may_be_a_column = may_be_a_column, word == "--columns"
+            if is_a_column and not word.startswith("-"):
+                options += ["--columns", word]
+            elif word == "--":
                 formulas += remaining
             elif word in value_counts:
                 values = list(islice(remaining, value_counts[word]))
-                if len(values) < value_counts[word]:
-                    return super().parse_args(ctx, [word, *values])  # click names what is missing
-                if any(value in value_counts for value in values):
-                    ctx.fail(f"{word} lacks a value. It takes {len(values)}, each after a space.")
-                options += [word, *values]
+                if len(values) < (wanted := value_counts[word]) or value_counts.keys() & values:
+                    ctx.fail(f"{word} lacks a value. It takes {wanted}, each after a space.")
+                options += (
+                    [word, values[0], word, values[1]] if may_be_a_column else [word, *values]
+                )
             elif _OPTION.fullmatch(word):
                 if word.startswith("--") and (name := word.partition("=")[0]) not in value_counts:
                     raise click.NoSuchOption(name, possibilities=list(value_counts), ctx=ctx)

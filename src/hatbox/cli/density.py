@@ -25,7 +25,7 @@ _OPTIONS = [
         multiple=True,
         metavar="A B",
         help="The range of the variable, such as 0 inf or -pi pi. Repeat it for several variables, "
-        "in alphabetical order.  [default: unbounded]",
+        "in alphabetical order. A table is cut to it.  [default: unbounded]",
     ),
     click.option("--log", is_flag=True, help="FORMULA is the logarithm of the density."),
     click.option(
@@ -34,10 +34,15 @@ _OPTIONS = [
         help="FORMULA is a law on the integers, or the table holds values and weights.",
     ),
     click.option(
-        "--table", metavar="FILE", help="Read the density from a file, or - for standard input."
+        "--table",
+        metavar="FILE",
+        help="Read the density from a text or .npy file, or - for standard input.",
     ),
     click.option(
-        "--columns", nargs=2, metavar="X Y", help="The table's columns, by name or number from 1."
+        "--columns",
+        multiple=True,
+        metavar="X Y [Z]",
+        help="The table's columns, by name or number from 1. Three are a grid.",
     ),
     click.option(
         "--interpolation",
@@ -90,7 +95,7 @@ def build(formula: str | None, table: str | None, discrete: bool, **options: Any
         _refuse(given.keys() & _TABLE_ONLY, "a formula")
         return _from_formula(formula, discrete, **given)
     if table is not None and formula is None:
-        _refuse(given.keys() - _TABLE_ONLY, "--table")
+        _refuse(given.keys() - _TABLE_ONLY - {"domain"}, "--table")
         return _from_table(table, discrete, **given)
     raise click.UsageError('Give either a formula, such as "exp(-x^2)", or --table FILE.')
 
@@ -110,17 +115,24 @@ def _from_formula(
     if Path(formula).suffix.lower() in (".csv", ".tsv", ".txt", ".dat"):
         raise click.UsageError(f"{formula!r} looks like a file. Put --table before it.")
     options[("log" if log else "") + ("pmf" if discrete else "pdf")] = formula
-    as_end = _as_integer_end if discrete else float
-    ranges = [(as_end(low), as_end(high)) for low, high in domain]
-    sampler = hb.Sampler(domain=ranges[0] if len(ranges) == 1 else ranges or None, **options)
+    sampler = hb.Sampler(
+        domain=_as_domain(domain, _as_integer_end if discrete else float), **options
+    )
     return Built(sampler, f"exp({formula})" if log else formula, sampler.names)
 
 
 def _from_table(
-    path: str, discrete: bool, columns: Sequence[str] = (), decimal: str = "", **options: Any
+    path: str,
+    discrete: bool,
+    columns: Sequence[str] = (),
+    decimal: str = "",
+    domain: Sequence[tuple[float, float]] = (),
+    **options: Any,
 ) -> Built:
     if discrete:
         _refuse(options, "--discrete")
+    if len(columns) > (2 if discrete else 3) or len(columns) == 1:
+        raise click.UsageError("--columns takes two columns, or three for a grid of a density.")
     table = read_table(path, columns, discrete=discrete, decimal=_DECIMAL_MARKS.get(decimal))
     for note in table.notes:
         click.echo(f"Note: {note}", err=True)
@@ -129,8 +141,15 @@ def _from_table(
             sampler = hb.Sampler.from_weights(table.y, values=table.x)
         else:
             sampler = hb.Sampler.from_table(table.x, table.y, **options)
+        if domain:
+            sampler = hb.Sampler(sampler, _as_domain(domain, float))
     title = "standard input" if path == "-" else Path(path).name
-    return Built(sampler, title, [table.name] if table.name else sampler.names)
+    return Built(sampler, title, table.names if all(table.names) else sampler.names)
+
+
+def _as_domain(domain: Sequence[tuple[float, float]], as_end: Callable[[float], float]) -> Any:
+    ranges = [(as_end(low), as_end(high)) for low, high in domain]
+    return ranges[0] if len(ranges) == 1 else ranges or None
 
 
 def _as_integer_end(end: float) -> float:

@@ -16,7 +16,7 @@ from ..methods.tabulated.method import RowsEnvelope
 from ..target.axes import Argument
 from ..target.layout import Layout
 from .conditional import at_values, from_rows
-from .line import on_a_line
+from .line import on_a_line, until_accepted
 from .several import dart_of
 from .values import Compiled, Generator, on_tape, refusal
 
@@ -40,17 +40,8 @@ def compiled(envelope: Envelope, labels: Any) -> Compiled:
         return _with_parameters(from_rows(envelope), envelope.axes.parameters, finish)
     if len(layout.columns) > 1 or not layout.is_flat:
         return _of_points(dart_of(envelope, is_term=False), layout)
-    dart = on_a_line(envelope)
-
-    @jit.inlined
-    def draw(rng: Generator) -> Any:
-        bits = rng.bit_generator
-        while True:
-            x, is_accepted = dart(bits)
-            if is_accepted:
-                return finish(x)
-
-    return draw
+    draw = until_accepted(on_a_line(envelope))
+    return jit.inlined(lambda rng: finish(draw(rng.bit_generator)))
 
 
 def _of_points(dart: Compiled, layout: Layout) -> Compiled:

@@ -13,13 +13,17 @@ from ..engine.pieces import piece_dart
 from ..engine.runs import RunTable, cap_height, run_dart, up_to
 from ..engine.strips import StripTable, strip_dart
 from ..methods.cells.univariate import UnivariateEnvelope
+from ..methods.combined.composed import ComposedEnvelope
+from ..methods.combined.mixture import Mixture
 from ..methods.envelope import Envelope
 from ..methods.tabulated.grid import Grid
 from ..methods.tabulated.method import ExactEnvelope
-from .values import Bits, Compiled, log_of, refusal, state_of, word_of, words_of
+from .values import Bits, Compiled, among, log_of, refusal, state_of, word_of, words_of
 
 
 def on_a_line(envelope: Envelope) -> Compiled:
+    if isinstance(envelope, ComposedEnvelope):
+        return _of_a_composition(envelope.density)
     if isinstance(envelope, ExactEnvelope) and envelope.axes.integers:
         pick = picker(envelope.density.masses()[0])
         return jit.closure(lambda bits: (pick(bits), True))
@@ -34,6 +38,33 @@ def on_a_line(envelope: Envelope) -> Compiled:
         return _of_runs(table, is_under)
     assert isinstance(table, BoxTable)
     return _of_boxes(table, is_under)
+
+
+def until_accepted(dart: Compiled) -> Compiled:
+    @jit.inlined
+    def draw(bits: Bits) -> Any:
+        while True:
+            x, is_accepted = dart(bits)
+            if is_accepted:
+                return x
+
+    return draw
+
+
+def _of_a_composition(mixture: Mixture) -> Compiled:
+    def of_part(part: Envelope) -> Compiled:
+        draw = until_accepted(on_a_line(part))
+        return jit.closure(lambda bits, _: draw(bits))
+
+    pick, atoms, count = picker(mixture.shares), mixture.atoms[:, 0].copy(), len(mixture.parts)
+    from_part = among([*map(of_part, mixture.parts)] or [jit.closure(lambda bits, _: atoms[0])])
+
+    @jit.closure
+    def dart(bits: Bits) -> tuple[Any, bool]:
+        leaf = pick(bits)
+        return from_part(leaf, bits, 0) if leaf < count else atoms[leaf - count], True
+
+    return dart
 
 
 def picker(masses: Any) -> Compiled:

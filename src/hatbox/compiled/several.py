@@ -13,6 +13,7 @@ import numpy as np
 from .. import jit
 from ..engine.boxes import BoxTable, box_of, log_height_in, position_in
 from ..methods.cells.envelope import CellEnvelope
+from ..methods.combined.composed import ComposedEnvelope
 from ..methods.combined.method import MixtureEnvelope, ProductEnvelope
 from ..methods.combined.reduced import ReducedEnvelope
 from ..methods.envelope import Envelope
@@ -27,7 +28,7 @@ from ..methods.tilted.method import TiltedEnvelope
 from ..methods.tilted.tilting import deficit
 from ..target.axes import Floats
 from .line import on_a_line, picker
-from .values import Compiled, Generator, log_of, on_tape, refusal, state_of, word_of
+from .values import Compiled, Generator, among, log_of, on_tape, refusal, state_of, word_of
 
 
 def dart_of(envelope: Envelope, is_term: bool) -> Compiled:
@@ -119,20 +120,37 @@ def _of_a_product(envelope: ProductEnvelope, is_term: bool) -> Compiled:
 
 @_of_several.register
 def _of_a_mixture(envelope: MixtureEnvelope, is_term: bool) -> Compiled:
-    def among(start: int, stop: int) -> Compiled:
-        if stop - start == 1:
-            only = dart_of(envelope.parts[start], is_term=True)
-            return jit.closure(lambda rng, point, pick: only(rng, point))
-        middle = (start + stop) // 2
-        low, high = among(start, middle), among(middle, stop)
-        return jit.closure(
-            lambda rng, point, pick: (
-                low(rng, point, pick) if pick < middle else high(rng, point, pick)
-            )
-        )
+    pick, dart = picker(envelope.shares), among([dart_of(part, True) for part in envelope.parts])
+    return jit.closure(lambda rng, point: dart(pick(rng.bit_generator), rng, point))
 
-    pick, dart = picker(envelope.shares), among(0, len(envelope.parts))
-    return jit.closure(lambda rng, point: dart(rng, point, pick(rng.bit_generator)))
+
+@_of_several.register
+def _of_a_composition(envelope: ComposedEnvelope, is_term: bool) -> Compiled:
+    def finished(part: Envelope) -> Compiled:
+        own = dart_of(part, is_term=False)
+
+        @jit.closure
+        def draw(rng: Generator, point: Floats) -> None:
+            while not own(rng, point):
+                pass
+
+        return draw
+
+    mixture, (low, high) = envelope.density, np.array(envelope.axes.ranges, float).T.copy()
+    pick, atoms, count = picker(mixture.shares), mixture.atoms, len(mixture.parts)
+    from_part = among([*map(finished, mixture.parts)] or [jit.closure(lambda rng, point: None)])
+
+    @jit.closure
+    def dart(rng: Generator, point: Floats) -> bool:
+        leaf, is_inside = pick(rng.bit_generator), True
+        if leaf < count:
+            from_part(leaf, rng, point)
+        for axis in range(len(point)):
+            point[axis] = point[axis] if leaf < count else atoms[leaf - count, axis]
+            is_inside &= low[axis] <= point[axis] <= high[axis]
+        return is_inside
+
+    return dart
 
 
 @_of_several.register

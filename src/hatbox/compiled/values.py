@@ -50,6 +50,22 @@ def state_of(bits: Bits) -> State:
     return word_of(bits), word_of(bits), word_of(bits), np.uint64(1)
 
 
+def among(choices: Sequence[Compiled], first: int = 0) -> Compiled:
+    """A function of a pick and two arguments, which it passes to that one of some others."""
+    if len(choices) == 1:
+        (only,) = choices
+        return jit.closure(lambda pick, rng, point: only(rng, point))
+    half = len(choices) // 2
+    low, high, middle = (
+        among(choices[:half], first),
+        among(choices[half:], first + half),
+        first + half,
+    )
+    return jit.closure(
+        lambda pick, rng, point: low(pick, rng, point) if pick < middle else high(pick, rng, point)
+    )
+
+
 def on_tape(outputs: Sequence[Node], axes: int) -> Compiled:
     """A function from a point to all the elements of the outputs."""
     program = Program(outputs)

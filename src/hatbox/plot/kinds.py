@@ -24,7 +24,8 @@ def histogram(ax: Axes, subject: Subject, n: int, rng: Any, limits: Stretch | No
     draws = subject.sampler.sample(n, rng=rng)
     scene = Scene(subject, limits, bin_count(n), whole_hat=False)
     view, edges = scene.view, scene.edges
-    heights = bin_heights(view, edges, draws)
+    spread = draws[~np.isin(draws, [*subject.atoms])]
+    heights = bin_heights(view, edges, spread) * (len(spread) / n)
     shown = view.holds(edges[:-1] / 2 + edges[1:] / 2)
     scene.set_stage(ax)
     if view.shows_each_integer:
@@ -40,8 +41,27 @@ def histogram(ax: Axes, subject: Subject, n: int, rng: Any, limits: Stretch | No
     scene.draw_hat(ax)
     if not scene.is_log and 1.2 * heights.max() > scene.top and not scene.is_clipped:
         ax.set_ylim(0, 1.2 * heights.max())
+    if subject.atoms:
+        _draw_atoms(ax, view, subject.atoms, draws)
     add_legend(ax)
     return [*_about_draws(subject, view, draws), *scene.notes]
+
+
+def _draw_atoms(ax: Axes, view: View, atoms: dict[float, float], draws: NDArray[Any]) -> None:
+    """Stems on a scale of their own, at the right, each beside the share of the draws on it."""
+    values, masses, ordered = np.array([*atoms]), np.array([*atoms.values()]), np.sort(draws)
+    seen = (ordered.searchsorted(values, "right") - ordered.searchsorted(values)) / len(draws)
+    x = view.coordinates(values)
+    shown, top = view.holds(x), 1.45 * max(masses.max(), seen.max())
+    on_stems: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "clip_on": False}
+    x, masses, seen = x[shown], masses[shown] / top, seen[shown] / top
+    ax.vlines(x, 0, seen, SKY, linewidth=5, zorder=2.7, **on_stems)
+    ax.vlines(x, 0, masses, ink(), linewidth=1.2, zorder=2.8, **on_stems)
+    ax.plot(x, masses, "o", color=ink(), ms=5, zorder=2.8, label="atoms", **on_stems)
+    scale = ax.inset_axes((1, 0, 0, 1), ylim=(0, top), xticks=[])
+    scale.yaxis.tick_right()
+    scale.yaxis.set_label_position("right")
+    scale.set_ylabel("probability of an atom")
 
 
 def darts(ax: Axes, subject: Subject, n: int, rng: Any, limits: Stretch | None) -> list[str]:

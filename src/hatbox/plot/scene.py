@@ -89,8 +89,9 @@ class Scene:
         return self.view.coordinates(x) + spread * self.view.shows_each_integer
 
     def _density_at(self, x: NDArray[Any]) -> Floats:
-        logs = self.sampler.logpmf(x) if self.view.discrete else self.sampler.logpdf(x)
-        return np.exp(logs + math.log(self.view.unit))
+        rest = self._subject.rest
+        logs = rest.logpmf(x) if self.view.discrete else rest.logpdf(x)
+        return np.exp(logs + math.log(self.view.unit)) * self._subject.share
 
     def _curve_grid(self) -> Floats:
         """Even steps, quantiles that find any spike, and a NaN in each cut."""
@@ -171,8 +172,8 @@ class Scene:
         if self._subject.outruns_floats:
             return 0.0
         # The cdf at a bar's edge is that of the integer to its left.
-        below = self.sampler.cdf(self.view.values(self.edges - 0.5 * self.view.discrete))
-        return _highest(np.diff(below) / np.diff(self.edges))
+        below = self._subject.rest.cdf(self.view.values(self.edges - 0.5 * self.view.discrete))
+        return _highest(np.diff(below) / np.diff(self.edges)) * self._subject.share
 
     def _is_bounded_above(self, highest: float) -> bool:
         """Whether the hat is about as high over much of the view, unlike one around a pole."""

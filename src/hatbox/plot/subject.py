@@ -27,12 +27,18 @@ class Subject:
 
     Attributes
     ----------
+    rest, share
+        The law without its atoms, and the probability of that.
     outruns_floats
         Whether the law is on integers so large and so close that `ppf`, in floats, blurs them.
     """
 
     def __init__(self, given: Sampler):
-        self.labels, self.sampler = given.labels, given.indices
+        given = given if given.without_atoms else given.from_weights(given.atoms)
+        self.labels, self.sampler, self.atoms = given.labels, given.indices, given.atoms
+        self.rest, self.share = self.sampler.without_atoms or self.sampler, 1.0
+        if self.atoms:
+            self.share = math.exp(self.rest.log_integral - self.sampler.log_integral)
         self.outruns_floats = given.discrete and _is_blurred(self.sampler)
         self.quantiles: Quantiles = self.sampler.ppf
         if self.outruns_floats:

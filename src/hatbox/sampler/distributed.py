@@ -31,14 +31,21 @@ def _whole_steps(start: int, stop: int, size: int, step: int) -> tuple[int, int]
 
 
 def _chunk(
-    supply: Supply, key: Words, start: int, stop: int, size: int, given: Values | None, *arrays: Any
+    supply: Supply,
+    key: Words,
+    dtype: np.dtype[Any],
+    start: int,
+    stop: int,
+    size: int,
+    given: Values | None,
+    *arrays: Any,
 ) -> NDArray[Any]:
     """Draws `start` to `stop` of `size`, cut from the whole steps that hold them.
 
     `arrays` are the values for those steps, if they were lazy.
     """
     first, end = _whole_steps(start, stop, size, supply.envelope.step(given))
-    draws = supply.empty(end - first)
+    draws = supply.empty(end - first, dtype)
     if given and arrays:
         given = replace(given, arrays=arrays, first=first).computed()
     if supply.draw(key, draws, first // BLOCK, 1, None, given) > _HARMLESS_MISS * len(draws):
@@ -102,7 +109,12 @@ def _normalised(chunks: Any, shape: Shape, point_shape: Shape) -> tuple[Shape, .
 
 
 def as_dask(
-    supply: Supply, key: Words, shape: Shape, chunks: Any, given: Values | None = None
+    supply: Supply,
+    key: Words,
+    shape: Shape,
+    chunks: Any,
+    dtype: np.dtype[Any],
+    given: Values | None = None,
 ) -> Any:
     try:
         import dask.array
@@ -133,6 +145,7 @@ def as_dask(
             _chunk,
             held,
             key,
+            dtype,
             start * row,
             stop * row,
             size,
@@ -141,5 +154,5 @@ def as_dask(
         )
         graph[name, index, *[0] * len(tail)] = np.reshape, draws, (stop - start, *tail)
     layers = dask.highlevelgraph.HighLevelGraph.from_collections(name, graph, needed)
-    array = dask.array.Array(layers, name, made, dtype=supply.dtype)
+    array = dask.array.Array(layers, name, made, dtype=dtype)
     return array if in_rows else array.rechunk(wanted)

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, Unpack, overload
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ..arguments import as_count, as_shape, as_switch, check_out, new_array
 from ..engine.bits import spare_key
 from ..engine.turns import turn
 from ..errors import HatboxError
+from ..methods.combined.mixture import Mixture
 from ..methods.conditional.values import Values, one_row
 from ..methods.envelope import Envelope
 from ..progress import Progress
 from ..target.axes import Floats
 from .distributed import as_dask
+from .rounding import as_dtype
 from .supply import Supply
 from .types import Draw, DrawOptions, GivenValues, HowToDraw, Named, Rng, Size
 
@@ -96,6 +98,7 @@ class Draws:
         threads: int | None = None,
         out: NDArray[Any] | None = None,
         progress: bool | None = None,
+        dtype: DTypeLike | None = None,
         named: bool = False,
     ) -> Draw | Named:
         """Draw independent values.
@@ -117,9 +120,12 @@ class Draws:
         progress : bool, optional
             Forces a progress bar on or off. By default one appears after two seconds, in a
             terminal or a notebook.
+        dtype : optional
+            `np.float32` gives the same draws, rounded to the nearest that the domain holds. So
+            does an `out` of that type.
         named : bool
             Return the same draws as a dict, with an array for each name in `domain`. A block adds
-            a last dimension to `size`, and an integer axis is int64.
+            a last dimension to `size`, and an integer axis is int64. A mixture adds "component".
 
         Returns
         -------
@@ -136,8 +142,9 @@ class Draws:
         supply = self._supply
         if named is not False and as_switch(named, "named"):
             options = DrawOptions(rng=rng, given=given, threads=threads, out=out, progress=progress)
-            return supply.named(self.sample(size, **options))
-        if rng is None and given is None and out is None and threads is None and progress is None:
+            return self._named(size, options | {"dtype": dtype})
+        is_plain = out is None and threads is None and dtype is None
+        if is_plain and rng is None and given is None and progress is None:
             count = 1 if size is None else size
             if type(count) is int and 0 <= count <= supply.small_call:
                 try:
@@ -152,8 +159,7 @@ class Draws:
         key = None
         if supply.fixed:
             supply.refuse_values_for_fixed(given)
-        is_one = size is None and out is None and threads is None
-        is_one &= progress is None or progress is False
+        is_one = is_plain and size is None and (progress is None or progress is False)
         if is_one and (one := supply.one_given) and (row := one_row(supply.given, given)):
             key = spare_key() if rng is None and supply.generator is None else supply.key(rng)
             x = one(key, row[0])
@@ -166,8 +172,9 @@ class Draws:
             threads = as_count(threads, "threads", least=1)
         if progress is not None:
             progress = as_switch(progress, "progress")
+        dtype = supply.dtype if is_plain else as_dtype(dtype, out, supply.dtype)
         if out is not None:
-            check_out(out, None if size is None else shape, point_shape, supply.dtype)
+            check_out(out, None if size is None else shape, point_shape, dtype)
             shape = out.shape[: out.ndim - len(point_shape)]
         if supply.given or given is not None:
             values = given if isinstance(given, Values) else Values.of(supply.given, given)
@@ -176,7 +183,7 @@ class Draws:
         count = math.prod(shape)
         supply.check_cost(count)
         in_place = out is not None and out.flags.carray
-        draws = np.asarray(out) if in_place else new_array(shape + point_shape, supply.dtype)
+        draws = np.asarray(out) if in_place else new_array(shape + point_shape, dtype)
         work = count * envelope.density.cost * envelope.proposals_per_draw
         key = supply.key(rng) if key is None else key
         if work < _QUICK and not (progress or values):
@@ -189,6 +196,25 @@ class Draws:
         if not in_place:
             out[...] = draws
         return out
+
+    @classmethod
+    def _of(cls, supply: Supply) -> Self:
+        sampler = cls.__new__(cls)
+        sampler._supply = supply
+        return sampler
+
+    def _named(self, size: Size | None, options: DrawOptions) -> Named:
+        supply = self._supply
+        if not isinstance(mixture := supply.envelope.density, Mixture):
+            return supply.named(self.sample(size, **options))
+        if "component" in supply.layout.columns.names:
+            raise HatboxError("An axis of this mixture is called component.", "Rename it.")
+        record: dict[int, NDArray[np.int64]] = {}
+        draws = self._of(supply.recording(record)).sample(size, **options)
+        leaves = np.concatenate([np.empty(0, np.int64), *(record[at] for at in sorted(record))])
+        shape = np.shape(draws)[: np.ndim(draws) - len(supply.point_shape)]
+        components = mixture.components[mixture.owners].take(leaves).reshape(shape)
+        return supply.named(draws) | {"component": components[()]}
 
     @overload
     def rvs(self, size: Size, random_state: Rng = None) -> NDArray[Any]: ...
@@ -221,6 +247,7 @@ class Draws:
         rng: Rng = None,
         threads: int | None = None,
         progress: bool | None = None,
+        dtype: DTypeLike | None = None,
     ) -> Iterator[NDArray[Any]]:
         """The draws of `sample(size, rng=rng)` in batches, in constant memory.
 
@@ -228,7 +255,7 @@ class Draws:
         ----------
         size, batch_size : int
             How many draws in all, and in each batch but the last.
-        rng, threads, progress
+        rng, threads, progress, dtype
             As in `sample`.
 
         Returns
@@ -244,15 +271,18 @@ class Draws:
         threads = None if threads is None else as_count(threads, "threads", least=1)
         progress = as_switch(progress, "progress")
         new_array((min(size, batch_size), len(self._envelope.axes)), np.float64)
-        self._supply.check_cost(size)
-        return self._supply.batches(self._supply.key(rng), size, batch_size, threads, progress)
+        supply, dtype = self._supply, as_dtype(dtype, None, self._supply.dtype)
+        supply.check_cost(size)
+        return supply.batches(supply.key(rng), size, batch_size, threads, progress, dtype)
 
-    def to_dask(self, size: Size, chunks: Any = None, *, rng: Rng = None) -> dask.array.Array:
+    def to_dask(
+        self, size: Size, chunks: Any = None, *, rng: Rng = None, dtype: DTypeLike | None = None
+    ) -> dask.array.Array:
         """The draws of `sample(size, rng=rng)`, made lazily. The hat goes to each worker once.
 
         Parameters
         ----------
-        size, rng
+        size, rng, dtype
             As in `sample`.
         chunks : optional
             In any form that Dask takes; it may leave out the axis of a point. A multiple of 65,536
@@ -270,7 +300,8 @@ class Draws:
         shape = as_shape(size) or (as_count(size, "size"),)
         self._supply.check_cost(math.prod(shape))
         supply = Supply(self._envelope, None, math.inf, self._supply.labels)
-        return as_dask(supply, self._supply.key(rng), shape, chunks)
+        dtype = as_dtype(dtype, None, supply.dtype)
+        return as_dask(supply, self._supply.key(rng), shape, chunks, dtype)
 
     @np.errstate(all="ignore")
     def proposals(self, n: float, *, rng: Rng = None) -> Proposals:

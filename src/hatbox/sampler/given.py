@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ..arguments import Shape, as_count, as_floats, as_shape, as_switch
 from ..errors import HatboxError
 from ..lazy import lazy
 from ..methods.conditional.values import Values
 from .distributed import as_dask
+from .rounding import as_dtype
 from .supply import Supply
 from .types import HowToDraw, Rng, Size
 
@@ -93,28 +94,28 @@ class Given:
         rng: Rng = None,
         threads: int | None = None,
         progress: bool | None = None,
+        dtype: DTypeLike | None = None,
     ) -> Iterator[NDArray[Any]]:
         """The draws of `sample(size, rng=rng)`, flattened, in batches."""
         supply, values = self._sampler._supply, self._values.for_draws(self._shape_of(size))
         sizes = math.prod(values.shape), as_count(batch_size, "batch_size", least=1)
         threads = None if threads is None else as_count(threads, "threads", least=1)
-        return supply.batches(
-            supply.key(rng), *sizes, threads, as_switch(progress, "progress"), values
-        )
+        progress, dtype = as_switch(progress, "progress"), as_dtype(dtype, None, supply.dtype)
+        return supply.batches(supply.key(rng), *sizes, threads, progress, dtype, values)
 
-    def to_dask(self, size: Size | None = None, chunks: Any = None, *, rng: Rng = None) -> Any:
+    def to_dask(
+        self,
+        size: Size | None = None,
+        chunks: Any = None,
+        *,
+        rng: Rng = None,
+        dtype: DTypeLike | None = None,
+    ) -> Any:
         """The draws of `sample(size, rng=rng)`, made lazily. The values may be Dask arrays."""
-        supply, values = (
-            self._sampler._supply,
-            self._lazy_values.for_draws(self._shape_of(size) or (1,)),
-        )
-        return as_dask(
-            Supply(supply.envelope, None, math.inf, supply.labels),
-            supply.key(rng),
-            values.shape,
-            chunks,
-            values,
-        )
+        supply, shape = self._sampler._supply, self._shape_of(size) or (1,)
+        values, dtype = self._lazy_values.for_draws(shape), as_dtype(dtype, None, supply.dtype)
+        for_workers = Supply(supply.envelope, None, math.inf, supply.labels)
+        return as_dask(for_workers, supply.key(rng), shape, chunks, dtype, values)
 
     def _law(self, row: int) -> Sampler:
         (values,), supply = self._values.table(np.array([row])), self._sampler._supply

@@ -35,7 +35,7 @@ class Labels:
         return Labels(self.values, envelope.density.weights)
 
     @lazy
-    def _numbers(self) -> NDArray[Any]:
+    def numbers(self) -> NDArray[Any]:
         values = self.values
         if values.dtype.kind not in "biuf" or values.ndim > 1:
             raise HatboxError(
@@ -48,10 +48,10 @@ class Labels:
 
     @lazy
     def law(self) -> WeightsLaw:
-        return WeightsLaw(self._numbers.astype(float), self.weights / self.weights.max())
+        return WeightsLaw(self.numbers.astype(float), self.weights / self.weights.max())
 
     def support(self) -> tuple[float, float]:
-        possible = self._numbers[self.weights > 0]
+        possible = self.numbers[self.weights > 0]
         return possible.min().item(), possible.max().item()
 
     @lazy

@@ -5,10 +5,10 @@ from __future__ import annotations
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Never
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ..arguments import as_budget, as_log_k, as_switch, as_tightness, known_options
 from ..engine.bits import as_randomness
@@ -18,16 +18,15 @@ from ..frontend.pose import pose
 from ..frontend.signature import after_the_first
 from ..frontend.start import as_starts
 from ..lazy import lazy
+from ..methods.combined.mixture import Mixture
 from ..methods.conditional.values import Values
-from ..methods.tabulated.data import read_table, read_weights
-from ..methods.tabulated.grid_data import is_nested, read_grid, read_histogram, read_rows_of_weights
+from ..methods.envelope import Envelope
 from ..plan import Planner
 from ..summary.report import Report
-from ..target.density import Density
 from ..target.problem import Problem
+from .as_density import as_arguments, labels_within, mixture_within, ranges_in
+from .constructors import Constructors
 from .given import Given
-from .labels import Labels
-from .summaries import Summaries
 from .supply import Supply
 from .types import DensityLike, Domain, Params, ProposalLike, Rng, Start
 
@@ -36,7 +35,7 @@ if TYPE_CHECKING:
     from ..plot import plot as _plot
 
 
-class Sampler(Summaries):
+class Sampler(Constructors):
     """Exact, independent draws from a density, by rejection under a hat that is built once.
 
     A sampler is safe to share between threads, which take turns at an untraceable function or your
@@ -47,6 +46,7 @@ class Sampler(Summaries):
     pdf, logpdf, pmf, logpmf
         The density, or the mass function of a law on the integers, or the logarithm of either: a
         function, a formula or a SciPy distribution. Give exactly one. It need not be normalised.
+        Another `Sampler` is truncated to `domain`.
     domain
         The lower and upper end, either of which may be infinite. The default is the whole line.
         A discrete domain includes both ends. Several axes take a list of pairs, or a dict of them
@@ -115,9 +115,20 @@ class Sampler(Summaries):
         max_proposals: float | None = None,
         rng: Rng = None,
     ):
-        densities = {"pdf": pdf, "logpdf": logpdf, "pmf": pmf, "logpmf": logpmf}
+        densities: dict[str, Any] = {"pdf": pdf, "logpdf": logpdf, "pmf": pmf, "logpmf": logpmf}
         log_k, tightness = as_log_k(k, log_k, proposal), as_tightness(tightness)
         generator, budget = as_randomness(rng), as_budget(max_proposals)
+        if other := _sampler_among(densities, args, params):
+            if other._supply.labels or isinstance(other._supply.envelope.density, Mixture):
+                if not (tightness is proposal is start is None):
+                    raise HatboxError(
+                        "A mixture or a list of values is truncated with no other option.",
+                        "Give `tightness`, `proposal` or `start` to its parts.",
+                    )
+                found = other._within(domain)._supply
+                self._supply = Supply(found.envelope, generator, budget, found.labels)
+                return
+            densities, domain = as_arguments(other, ranges_in(domain, other._supply))
         problem = pose(densities, domain, args, params, bool(as_switch(vectorized, "vectorized")))
         problem = replace(
             problem,
@@ -130,130 +141,20 @@ class Sampler(Summaries):
         fixed = _fixed_arguments(problem, args) if problem.axes.given else []
         self._supply = Supply(Planner().plan(problem), generator, budget, None, fixed)
 
-    @classmethod
-    def _of(cls, supply: Supply) -> Sampler:
-        sampler = cls.__new__(cls)
-        sampler._supply = supply
-        return sampler
+    def _within(self, domain: Domain | None) -> Sampler:
+        """A mixture or a list of values, truncated."""
+        supply = self._supply
+        ranges = ranges_in(domain, supply)
+        if supply.labels:
+            return self._over(*labels_within(supply.labels, ranges[0]), None)
 
-    @classmethod
-    def _over(cls, table: Density, values: NDArray[Any] | None, rng: Rng) -> Sampler:
-        envelope = Planner().plan(Problem(table.axes, table))
-        labels = None if values is None else Labels(values, getattr(table, "weights", np.empty(0)))
-        return cls._of(Supply(envelope, as_randomness(rng), labels=labels))
+        def truncate(part: Envelope) -> Envelope:
+            return Sampler(Sampler._of(Supply(part, None)), ranges[0])._supply.envelope
 
-    @classmethod
-    def from_weights(
-        cls,
-        w: ArrayLike | Mapping[Any, float],
-        values: Any = None,
-        *,
-        params: Sequence[str] | None = None,
-        rng: Rng = None,
-    ) -> Sampler:
-        """Draw indices, or the values at them, in proportion to weights.
-
-        Parameters
-        ----------
-        w : array_like or mapping
-            The weights, or a dict from values to weights. A weight of zero is never drawn.
-        values : sequence, optional
-            One for each weight. A pandas Series whose index is not 0, 1, ... needs them.
-        params : list of str, optional
-            Names for all but the last axis of an array `w`. Each draw is `given` their indices.
-        rng : optional
-            As in `Sampler`.
-
-        Returns
-        -------
-        Sampler
-
-        Examples
-        --------
-        >>> print(hb.Sampler.from_weights([0, 5], values=["never", "always"]).sample())
-        always
-        """
-        found = (
-            read_weights(w, values) if params is None else read_rows_of_weights(w, values, params)
-        )
-        return cls._over(*found, rng)
-
-    @classmethod
-    def from_histogram(
-        cls,
-        edges: ArrayLike | Sequence[ArrayLike] | None = None,
-        *unnamed: Never,
-        counts: ArrayLike | tuple[Any, ...] | None = None,
-        heights: ArrayLike | tuple[Any, ...] | None = None,
-        rng: Rng = None,
-    ) -> Sampler:
-        """Draw from a histogram in any number of dimensions, uniformly within each bin.
-
-        Parameters
-        ----------
-        edges : array_like, optional
-            Of the bins; with several axes, a list of those of each.
-        *unnamed
-            Refused, since it would not say whether it is `counts` or `heights`.
-        counts, heights : array_like
-            The mass in each bin, or the density on it. Give exactly one. Without `edges`, it is
-            the whole result of `np.histogram`, `np.histogram2d` or `np.histogramdd`; or a
-            histogram of hist, boost-histogram or uproot, less its underflow and overflow.
-        rng : optional
-            As in `Sampler`.
-
-        Returns
-        -------
-        Sampler
-
-        Examples
-        --------
-        >>> print(hb.Sampler.from_histogram([0, 1, 3], counts=[1, 1]).cdf(2).round(3))
-        0.75
-        """
-        counts, heights = (None, None) if unnamed else (counts, heights)
-        return cls._over(*read_histogram(edges, counts, heights), rng)
-
-    @classmethod
-    def from_table(
-        cls,
-        x: ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike],
-        y: ArrayLike,
-        interpolation: str = "linear",
-        *,
-        params: Sequence[str] | None = None,
-        rng: Rng = None,
-    ) -> Sampler:
-        """Draw from the density that interpolates a table, exactly.
-
-        Parameters
-        ----------
-        x, y : array_like
-            The points, with x rising or falling. A repeated x is a jump. For a grid, x is a list or
-            a dict with the points of each axis, and `y[i, j]` is the value at points i and j.
-        interpolation : str
-            "linear"; "step" (each y holds up to the next higher x); "log-log" (power laws);
-            "log-linear" (log y is linear in x); or "linear-log" (y is linear in log x). A grid
-            takes the first two.
-        params : list of str, optional
-            The axes of a grid whose values each draw is `given`. In a list, they come first.
-        rng : optional
-            As in `Sampler`.
-
-        Returns
-        -------
-        Sampler
-
-        Examples
-        --------
-        >>> round(hb.Sampler.from_table([0, 1, 2], [0, 1, 0]).mean(), 3)
-        1.0
-        """
-        if is_nested(x):
-            return cls._over(read_grid(x, y, interpolation, params), None, rng)
-        if params is not None:
-            raise HatboxError("`params` needs a grid.", "Give `x` as a list or a dict of axes.")
-        return cls._over(read_table(x, y, interpolation), None, rng)
+        mixture = supply.envelope.density
+        assert isinstance(mixture, Mixture)
+        with turn(mixture.thread_safe), np.errstate(all="ignore"):
+            return self._over(mixture_within(mixture, ranges, truncate), None, None)
 
     def given(self, table: Any = None, /, **values: Any) -> Given:
         """The law at some values of `params`. Nothing is traced again.
@@ -464,6 +365,18 @@ class Sampler(Summaries):
             return report
         columns = layout.columns
         return replace(report, domain=dict(zip(columns.names, columns.ranges, strict=True)))
+
+
+def _sampler_among(densities: Mapping[str, Any], args: Any, params: Any) -> Sampler | None:
+    """The density, if it is a sampler."""
+    given = [(kind, each) for kind, each in densities.items() if each is not None]
+    if len(given) != 1 or not isinstance(other := given[0][1], Sampler):
+        return None
+    if params is not None or not (args is None or (isinstance(args, tuple) and not args)):
+        raise HatboxError("A sampler takes no `args` or `params`.", "Call its pdf in a function.")
+    if given[0][0].endswith("pmf") and not other.discrete:
+        raise HatboxError("This sampler is continuous.", "Pass it as `pdf`.")
+    return other
 
 
 def _fixed_arguments(problem: Problem, args: Any) -> list[str]:

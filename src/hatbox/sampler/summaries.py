@@ -13,10 +13,12 @@ from numpy.typing import ArrayLike, NDArray
 from ..arguments import as_floats
 from ..engine.turns import turn
 from ..errors import HatboxError
+from ..methods.combined.mixture import Mixture
 from ..summary.law import Law
 from ..target.axes import Floats
 from ..target.layout import Layout
 from ..units import unitless
+from .as_density import Term, as_terms, held_by
 from .draws import Draws
 
 
@@ -76,8 +78,35 @@ class Summaries(Draws):
             )
         return points.reshape(-1, count).T, points.shape[: points.ndim - (count > 1)]
 
+    def _log_atoms(self, mixture: Mixture, x: Any, discrete: bool) -> Any:
+        if not discrete:
+            raise HatboxError(
+                "This law has atoms, which a density would leave out.",
+                "Use `cdf`; or `pmf` for the atoms, and `without_atoms.pdf` for the rest.",
+            )
+        points, shape = self._points(x)
+        logs = np.where(np.isnan(points).any(axis=0), np.nan, mixture.log_atoms(points))
+        return (logs - self.log_integral).reshape(shape)[()]
+
+    @_evaluating
+    def _as_terms(self, discrete: bool) -> list[Term] | None:
+        """For the tracer. A call that is refused is refused here too."""
+        layout = self._supply.layout
+        self._normalised_log(np.empty((0, *self._supply.point_shape)), discrete)
+        is_plain = layout.is_flat and discrete == layout.discrete and not self._supply.labels
+        return as_terms(self._envelope) if is_plain else None
+
+    def _held(self) -> list[object]:
+        """For a black box that calls this sampler."""
+        if self._supply.given or self._supply.labels:
+            return []
+        with turn(self._envelope.thread_safe):
+            return held_by(self._envelope)
+
     def _normalised_log(self, x: Any, discrete: bool) -> Any:
         envelope, axes = self._envelope, self._supply.layout
+        if isinstance(mixture := envelope.density, Mixture) and mixture.has_atoms:
+            return self._log_atoms(mixture, x, discrete)
         if discrete != axes.discrete:
             kind, name = ("continuous", "pdf") if discrete else ("discrete", "pmf")
             raise HatboxError(f"This law is {kind}.", f"Use `{name}` and `log{name}`.")

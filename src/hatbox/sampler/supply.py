@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,19 @@ from numpy.typing import NDArray
 
 from .. import jit
 from ..engine.bits import BLOCK, Randomness, Words, new_key
-from ..engine.driver import Violations
+from ..engine.driver import Advance, Violations
+from ..engine.threads import share_out
 from ..errors import HatboxError
 from ..lazy import lazy
+from ..methods.combined.composed import ComposedEnvelope
 from ..methods.conditional.values import OneDraw, Values
 from ..methods.envelope import Envelope
 from ..methods.source import Source
 from ..progress import Progress
+from ..target.axes import Axes
 from ..target.layout import Layout
 from .labels import Labels
+from .rounding import Rounding
 
 # A call costs a few microseconds whatever its size, so small ones are served from a reserve.
 _SMALL_CALL, _LARGEST_RESERVE = 2048, 32768
@@ -129,6 +134,8 @@ class Supply(Source):
 
     def draw(self, key: Words, out: NDArray[Any], *options: Any) -> int:
         """`fill`, in the user's coordinates, and with labels in place of their indices."""
+        if out.dtype != self.dtype:
+            return self._draw_rounded(key, out.reshape(-1, *self.point_shape), *options)
         if not self._is_direct:
             rows = out.reshape(-1, len(self.layout.columns))
             missed = self.fill(key, box := np.empty((len(rows), len(self.layout))), *options)
@@ -141,12 +148,46 @@ class Supply(Source):
         self.labels.values.take(indices, axis=0, out=out, mode="clip")
         return missed
 
+    @lazy
+    def rounding(self) -> Rounding:
+        return Rounding(Axes() if self.labels else self.layout.columns)
+
+    def _draw_rounded(
+        self,
+        key: Words,
+        out: NDArray[Any],
+        first_block: int,
+        threads: int | None,
+        advance: Advance | None = None,
+        given: Values | None = None,
+    ) -> int:
+        """A little at a time, unless the whole call may be needed to make up for a low hat."""
+        is_plain = self.envelope.guarantee.is_proven and self.envelope.thread_safe
+        step = self.envelope.step(given) if is_plain else len(out) + 1
+        given = given and given.apart_from(out)
+
+        def serve(start: int, advance: Advance | None) -> int:
+            part, block = out[start : start + step], first_block + start // BLOCK
+            draws = self.empty(len(part))
+            missed = self.draw(key, draws, block, 1 if is_plain else threads, advance, given)
+            self.rounding(draws, part)
+            return missed
+
+        return sum(share_out(serve, range(0, len(out), step), threads, advance))
+
     @np.errstate(all="ignore")
     def place(self, box: NDArray[Any], out: NDArray[Any]) -> None:
         """Write rows of the envelope's axes as rows of the user's coordinates."""
         for start in range(0, len(box), _MAPPED_AT_ONCE):
             part = slice(start, start + _MAPPED_AT_ONCE)
             out[part] = np.transpose(self.layout.from_box(box[part].T.copy()))
+
+    def recording(self, record: dict[int, NDArray[np.int64]]) -> Supply:
+        """The same draws of a mixture, with the leaf of each written down."""
+        assert isinstance(self.envelope, ComposedEnvelope)
+        twin = Supply(replace(self.envelope, record=record), self.generator, self._budget)
+        twin.small_call = -1
+        return twin
 
     def named(self, draws: Any) -> dict[str, Any]:
         if self.labels is not None:
@@ -157,8 +198,8 @@ class Supply(Source):
         self.reserve.clear()
         super()._raise_hat(low, violations)
 
-    def empty(self, count: int) -> NDArray[Any]:
-        return np.empty((count, *self.point_shape), self.dtype)
+    def empty(self, count: int, dtype: np.dtype[Any] | None = None) -> NDArray[Any]:
+        return np.empty((count, *self.point_shape), self.dtype if dtype is None else dtype)
 
     def restocked(self, count: int) -> NDArray[Any]:
         """A new reserve. It grows with use, so that few draws are ever made in vain."""
@@ -175,16 +216,17 @@ class Supply(Source):
         batch_size: int,
         threads: int | None,
         progress: bool | None,
+        dtype: np.dtype[Any],
         given: Values | None = None,
     ) -> Iterator[NDArray[Any]]:
         """The draws of one key, cut into batches. Steps are always made whole."""
-        spare, made, step = self.empty(0), 0, self.envelope.step(given)
+        spare, made, step = self.empty(0, dtype), 0, self.envelope.step(given)
         with Progress(size, progress) as bar:
             for start in range(0, size, batch_size):
                 count = min(batch_size, size - start)
                 if len(spare) < count:
                     more = min(-(-(count - len(spare)) // step) * step, size - made)
-                    draws = self.empty(len(spare) + more)
+                    draws = self.empty(len(spare) + more, dtype)
                     draws[: len(spare)] = spare
                     self.draw(key, draws[len(spare) :], made // BLOCK, threads, bar.advance, given)
                     spare, made = draws, made + more

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any, Literal, Protocol, TypedDict
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ..methods.proposal.given import Proposal
 from ..target.blocks import Block, Vector
@@ -41,6 +41,7 @@ class HowToDraw(TypedDict, total=False):
     rng: Rng
     threads: int | None
     progress: bool | None
+    dtype: DTypeLike | None
 
 
 class DrawOptions(HowToDraw, total=False):

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import HatboxError, Point
+from ..graph import Node
 from ..graph.interval import EPSILON
 from ..progress import Progress
 from .axes import Axes, Floats
@@ -77,6 +78,10 @@ class Density(ABC):
         """The same density as a graph, if it is known as one."""
         return None
 
+    def as_graph(self) -> Node | None:
+        """The log-density on the domain, if it can be part of another graph."""
+        return None
+
     @property
     def seconds(self) -> float:
         """The nominal time for one value. A search spends by it, so that seeds repeat."""
@@ -135,6 +140,9 @@ class Wrapper(Density):
     @property
     def graph(self) -> Expression | None:
         return self.inner.graph
+
+    def as_graph(self) -> Node | None:
+        return self.inner.as_graph()
 
     @property
     def seconds(self) -> float:

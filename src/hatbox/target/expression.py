@@ -83,6 +83,11 @@ class Expression(Density):
     def graph(self) -> Expression:
         return self
 
+    def as_graph(self) -> Node | None:
+        if self.ties and not self.ties.floats_suffice:  # another graph would settle them otherwise
+            return None
+        return self.written if self.is_log else apply("log", self.written)
+
     @property
     def seconds(self) -> float:
         return max(self._values.additions, 1) * SECONDS_PER_OPERATION

@@ -195,6 +195,10 @@ def _parts_of_object(thing: Any) -> Iterable[object]:
             return [float(thing)]
         except TypeError, ValueError, OverflowError:
             return ()
+    if module.startswith("hatbox.sampler.") and hasattr(
+        kind, "_held"
+    ):  # it knows where its mass is
+        return thing._held()
     if module.startswith("numba."):  # the rest of a compiled function is the compiler
         attributes = getattr(thing, "__dict__", {})
         return _named_in(attributes, ("py_func", "__wrapped__", "_pyfunc"))

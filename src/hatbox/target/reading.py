@@ -69,7 +69,10 @@ class Supported(Within):
 
     def __init__(self, inner: Density, support: Support, values: Density | None = None):
         super().__init__(values or inner)
-        self.axes, self.support = inner.axes, support
+        self.axes, self.support, self._whole = inner.axes, support, inner
+
+    def as_graph(self) -> Node | None:
+        return self._whole.as_graph()
 
     def holds(self, points: NDArray[Any]) -> NDArray[np.bool_]:
         return self.support.holds(points.T)

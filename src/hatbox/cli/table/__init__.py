@@ -1,4 +1,4 @@
-"""Read two columns of a data file, as a spreadsheet or an instrument saves it."""
+"""Read a data file, as a spreadsheet or an instrument saves it."""
 
 from .reader import Table, read_table
 

@@ -1,4 +1,4 @@
-"""Find the line that names a table's columns, and the two columns that the user asked for."""
+"""Find the line that names a table's columns, and the columns that the user asked for."""
 
 import re
 from collections.abc import Sequence
@@ -18,8 +18,12 @@ _PHRASE = re.compile(r"\S++(?: \S++)*+")
 _WORD = re.compile(r'(?:(?:(?<![)\]]) )?(?:\([^()]*+\)|\[[^][]*+\])|"[^"]*+"|\S)++')
 
 
+class ManyColumns(HatboxError):
+    """The user must choose."""
+
+
 class Header(NamedTuple):
-    """`line` is -1 if the names are in a comment or nowhere. `chosen` holds two indices."""
+    """`line` is -1 if the names are in a comment or nowhere. `chosen` holds two indices, or three."""
 
     line: int
     is_guess: bool
@@ -42,7 +46,7 @@ def find_header(
     line, is_guess = _likeliest(named, sound, top[sound])
     names = named.get(line, comments[-1] if comments else []) or [""] * grid.width
     if not columns and len(names) > 2:
-        raise HatboxError(f"There are {len(names)} columns. {_choices(names)}")
+        raise ManyColumns(f"There are {len(names)} columns. {_choices(names)}")
     headers = []
     if wanted := set(columns) - {str(i + 1) for i in range(grid.width)}:
         found = [i for i in named if wanted <= set(named[i])]
@@ -92,7 +96,7 @@ def _index(column: str, headers: Sequence[list[str]], width: int) -> int:
     found |= {i for names in headers for i, name in enumerate(names) if name == column}
     if len(found) > 1:
         raise HatboxError(
-            f"Several columns go by {shown(column)}.", "Choose both by their numbers."
+            f"Several columns go by {shown(column)}.", "Choose them by their numbers."
         )
     return found.pop()
 
@@ -100,4 +104,4 @@ def _index(column: str, headers: Sequence[list[str]], width: int) -> int:
 def _choices(names: list[str]) -> str:
     listed = [f"{n} {shown(name)}" if name else str(n) for n, name in enumerate(names, 1)]
     more = ", ..." if len(listed) > _MOST_COLUMNS_LISTED else "."
-    return f"Choose two with --columns X Y, from: {', '.join(listed[:_MOST_COLUMNS_LISTED])}{more}"
+    return f"Choose two with --columns X Y, or X Y Z for a grid, from: {', '.join(listed[:_MOST_COLUMNS_LISTED])}{more}"

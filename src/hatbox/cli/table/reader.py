@@ -1,17 +1,19 @@
-"""From the name of a file to two arrays."""
+"""From the name of a file to arrays of numbers."""
 
 import math
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from hatbox import HatboxError
 
 from .cells import Column, as_exact_values, as_numbers, decimal_mark, is_number
-from .header import find_header
+from .grids import as_grid, could_be_columns, read_array
+from .header import ManyColumns, find_header
 from .lines import LineError, read_lines, shown
 from .rows import Grid, find_grid, read_columns, split, without_comments
 from .start import find_start
@@ -21,23 +23,23 @@ _MOST_LINES_NOTED = 3
 
 @dataclass(frozen=True)
 class Table:
-    """Two columns of a file.
+    """Two columns of a file; or a grid, whose `x` is a list of axes.
 
     Attributes
     ----------
-    name
-        The header of `x`, or an empty string.
+    names
+        The header of each axis, or empty strings.
     lines
-        The index of the line that each row is on.
+        The index of the line that each entry of `y` is on, if the file has lines.
     notes
         What the user should know about how the file was read.
     """
 
     path: str
-    x: np.ndarray
+    x: Any
     y: np.ndarray
-    name: str
-    lines: Sequence[int]
+    names: list[str]
+    lines: Any
     notes: list[str]
 
     @contextmanager
@@ -46,10 +48,12 @@ class Table:
         try:
             yield
         except HatboxError as error:
-            row = getattr(error, "index", None)
+            if self.lines is None or (row := getattr(error, "index", None)) is None:
+                raise _placed(error, self.path, None) from error
             # An index from 0 beside a line number would only mislead.
-            problem = re.sub(r"^(\w+?)s?\[\d+\]", r"\1", str(error))
-            raise _placed(problem, self.path, None if row is None else self.lines[row]) from error
+            problem = re.sub(r"^y\[\d+, \d+\]", "z", str(error))
+            problem = re.sub(r"^(\w+?)s?\[\d+\]", r"\1", problem)
+            raise _placed(problem, self.path, self.lines[row]) from error
 
 
 def read_table(
@@ -66,36 +70,74 @@ def read_table(
     path
         The file, or "-" for standard input.
     columns
-        Two header names, or numbers from 1.
+        Two header names, or numbers from 1; or three for a grid.
     discrete
         Whether the first column holds values, which may be exact integers or labels.
     decimal
         "." or ",". By default the numbers must show which it is.
     """
     try:
+        if path.lower().endswith(".npy"):
+            return _of_array(path, columns or ())
         written = read_lines(path)
-        lines = without_comments(written)
-        grid = find_grid(lines)
-        header = find_header(lines, written, grid, columns or ())
-        start, roles = find_start(lines, grid, header, allow_labels=discrete)
-        first, second = read_columns(lines, start, grid.delimiter, len(header.names), header.chosen)
-        notes = _role_notes(written, roles)
-        x = as_exact_values(first) if discrete else None
-        if x is not None and x.dtype.kind == "U":
-            _refuse_labels_like_comments(written, lines, grid, header.chosen[1])
-            notes += _stray_label_notes(first)
-        last_row = lines[first.lines[-1]]
-        del written, lines  # as large as the columns, which are about to be copied
-        mark = decimal or decimal_mark([first, second] if x is None else [second], grid.delimiter)
-        if x is None:
-            x = as_numbers(first, mark, is_stated=bool(decimal))
-        y = as_numbers(second, mark, is_stated=bool(decimal))
-        _refuse_total(last_row, first.lines[-1], y)
+        try:
+            return _of_lines(path, written, columns or (), discrete, decimal)
+        except ManyColumns:
+            with suppress(HatboxError):  # no other three columns pair each x with each y
+                if not discrete and find_grid(without_comments(written)).width == 3:
+                    return _of_lines(path, written, ("1", "2", "3"), discrete, decimal)
+            raise
     except LineError as error:
         raise _placed(error, path, error.index) from None
     except HatboxError as error:
         raise _placed(error, path, None) from None
-    return Table(path, x, y, header.names[header.chosen[0]], first.lines, notes)
+
+
+def _of_lines(
+    path: str, written: list[str], columns: Sequence[str], discrete: bool, decimal: str | None
+) -> Table:
+    lines = without_comments(written)
+    grid = find_grid(lines)
+    header = find_header(lines, written, grid, columns)
+    start, roles = find_start(lines, grid, header, allow_labels=discrete)
+    found = read_columns(lines, start, grid.delimiter, len(header.names), header.chosen)
+    notes, first, values = _role_notes(written, roles), found[0], []
+    if discrete and (exact := as_exact_values(first)) is not None:
+        values, found = [exact], found[1:]
+        if exact.dtype.kind == "U":
+            _refuse_labels_like_comments(written, lines, grid, header.chosen[1])
+            notes += _stray_label_notes(first)
+    mark = decimal or decimal_mark(found, grid.delimiter)
+    values += [as_numbers(column, mark, is_stated=bool(decimal)) for column in found]
+    _refuse_total(lines[first.lines[-1]], first.lines[-1], values[-1])
+    return _of_columns(path, values, [header.names[at] for at in header.chosen], first.lines, notes)
+
+
+def _of_columns(
+    path: str, values: list[np.ndarray], names: list[str], lines: Any, notes: list[str]
+) -> Table:
+    if len(values) == 2:
+        return Table(path, values[0], values[1], names[:1], lines, notes)
+    axes, matrix, places = as_grid(values[0], values[1], values[2], lines or range(len(values[0])))
+    return Table(path, axes, matrix, names[:2], places if lines else None, notes)
+
+
+def _of_array(path: str, columns: Sequence[str]) -> Table:
+    """The density at the points 0, 1, 2 and so on of each axis, unless columns are chosen."""
+    array = read_array(path)
+    if not columns:
+        if could_be_columns(array):
+            raise HatboxError(
+                f"An array of shape {array.shape} may be a grid, or columns of x and the density.",
+                "For columns, give --columns 1 2. For a grid, save rows of x, y and z.",
+            )
+        axes = [np.arange(length) for length in array.shape]
+        return Table(path, axes if array.ndim > 1 else axes[0], array, [""] * array.ndim, None, [])
+    rows = array.T if could_be_columns(array) and len(array) < array.shape[1] else array
+    if rows.ndim != 2 or not {*columns} <= {str(at + 1) for at in range(min(rows.shape[1], 999))}:
+        raise HatboxError(f"An array of shape {array.shape} has no columns {' '.join(columns)}.")
+    values = [rows[:, int(column) - 1] for column in columns]
+    return _of_columns(path, values, [""] * len(values), None, [])
 
 
 def _placed(problem: object, path: str, index: int | None) -> HatboxError:

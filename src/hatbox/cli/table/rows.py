@@ -5,6 +5,7 @@ import re
 from array import array
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from operator import itemgetter
 from statistics import mode
 from typing import Any, NamedTuple
 
@@ -108,10 +109,10 @@ def _is_aligned_by_tabs(rows: Sequence[str]) -> bool:
 
 def read_columns(
     lines: Sequence[str], start: int, delimiter: str, width: int, chosen: Sequence[int]
-) -> tuple[Column, Column]:
-    """Two columns of every row from `start` on. Only blank rows are passed over."""
-    first, second = chosen
-    firsts, seconds, indices = [], [], array("q")
+) -> list[Column]:
+    """Some columns of every row from `start` on. Only blank rows are passed over."""
+    first, pick, indices = chosen[0], itemgetter(*chosen), array("q")
+    picked: list[str] = []
     reader = _reader(islice(lines, start, None), delimiter, strict=True)
     index = start - 1
     try:
@@ -123,9 +124,9 @@ def read_columns(
                     continue
                 if len(cells) < width or "".join(cells[width:]).strip():
                     raise LineError(index, _WRONG_WIDTH.format(shown(lines[index]), width))
-            firsts.append(cells[first].strip())
-            seconds.append(cells[second].strip())
+            picked += pick(cells)
             indices.append(index)
     except csv.Error:
         raise LineError(index + 1, _BAD_QUOTES) from None
-    return Column(firsts, indices), Column(seconds, indices)
+    count = len(chosen)
+    return [Column([*map(str.strip, picked[at::count])], indices) for at in range(count)]

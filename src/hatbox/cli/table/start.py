@@ -23,11 +23,13 @@ def find_start(
     lines: Sequence[str], grid: Grid, header: Header, allow_labels: bool
 ) -> tuple[int, dict[int, str]]:
     """The index of the first row, and what each line that is open to doubt was taken as."""
-    x, y = header.chosen
+    x, *_, y = header.chosen
     rows = {
         index: cells
         for index, cells in grid.top.items()
-        if (header.is_guess or index > header.line) and grid.fits(cells) and max(x, y) < len(cells)
+        if (header.is_guess or index > header.line)
+        and grid.fits(cells)
+        and max(header.chosen) < len(cells)
         if is_number(cells[y]) and (allow_labels or is_number(cells[x]))
     }
     if not rows:

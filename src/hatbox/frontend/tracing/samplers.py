@@ -23,9 +23,8 @@ _MOST_COPIES = 2000  # of a graph that has arrays of its own, for an array of po
 
 @stands_in_each("hatbox:Summaries.{}", "pdf", "logpdf", "pmf", "logpmf")
 def _of_a_sampler(name: str, sampler: Any, x: Any) -> Any:
-    terms = sampler._as_graphs(discrete=name.endswith("pmf"))
-    if isinstance(terms, str):
-        stop(f"it calls the {name} of a sampler {terms}")
+    if not (terms := sampler._as_terms(discrete=name.endswith("pmf"))):
+        stop(f"it calls the {name} of a sampler whose own density is not a plain graph")
     x, count = as_floats(x), len(terms[0][1])
     if count > 1 and x.shape[-1:] != (count,):
         raise ValueError(f"a point has {count} coordinates")

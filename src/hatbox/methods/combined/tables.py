@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...engine.bits import Streams
+from ...engine.bits import Streams, Words
 from ...engine.driver import (
     ALL_ACCEPTED,
     DrawTable,
@@ -47,10 +47,13 @@ def of_part(index: int, found: list[Violations]) -> list[Violations]:
     return [violations._replace(part=(index, *violations.part)) for violations in found]
 
 
+def key_of_part(key: Words, index: int) -> Words:
+    """It is multiplied, so that nested parts differ as well."""
+    return key * (_STIR | np.uint64(1)) + _STIR * np.uint64(index + 1)
+
+
 def _for_part(streams: Streams, index: int, ends: Indices) -> Streams:
-    """Streams of a part's own. The key is multiplied, so that nested parts differ as well."""
-    key = streams.key * (_STIR | np.uint64(1)) + _STIR * np.uint64(index + 1)
-    return Streams(key, streams.first_block, streams.attempt, ends)
+    return Streams(key_of_part(streams.key, index), streams.first_block, streams.attempt, ends)
 
 
 class ProductTable(DrawTable):
@@ -98,7 +101,7 @@ class MixtureTable(DrawTable):
         for index, part in enumerate(self._parts):
             rows = np.flatnonzero(picks == index)
             if len(rows):
-                darts = np.empty((len(rows), out.shape[1]))
+                darts = np.empty((len(rows), out.shape[1]), part.dtype)
                 own = _for_part(streams, index, rows.searchsorted(streams.ends))
                 failed, found = part.propose(own, darts)
                 rejected.append(rows[failed])

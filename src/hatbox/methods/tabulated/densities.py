@@ -72,10 +72,6 @@ class Tabulated(Density):
         log_masses -= (top := log_masses.max())
         return np.exp(log_masses, out=log_masses), top
 
-    def as_graph(self) -> Node:
-        """The log-density, for points of the domain."""
-        raise NotImplementedError
-
 
 class Table(Tabulated):
     """An interpolant through points whose x never falls. A repeated x is a jump."""
