@@ -15,6 +15,7 @@ SUITES = [
     "proofs",
     "workloads",
     "simulations",
+    "parts",
     "generators",
     "tape",
     "everything",

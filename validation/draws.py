@@ -116,6 +116,31 @@ KINDS = {
             _along(0.8, -0.6): Mixture((4, NORMAL), (1, stats.norm(0, 0.5))),
         },
     ),
+    "parts": Kind(
+        lambda **options: hb.Sampler.from_mixture(
+            [hb.Sampler("exp(-x^2/2)", **options), hb.Sampler("9 exp(-2(x-5)^2)")], [4, 1]
+        ),
+        "proven mixture of 2 laws",
+        {_itself: Mixture((4, NORMAL), (1, stats.norm(5, 0.5)))},
+    ),
+    "grid": Kind(
+        partial(
+            hb.Sampler.from_table,
+            [_table[0][:40], _table[0][:60]],
+            np.outer(_ripple[:40], _ripple[3:63]),
+        ),
+        "proven alias table",
+        {
+            _along(1, 0): Polyline(_table[0][:40], _ripple[:40]),
+            _along(0, 1): Polyline(_table[0][:60], _ripple[3:63]),
+        },
+        has_tightness=False,
+    ),
+    "look-up": Kind(
+        _density(lambda x: _weights[int(x)], (0, 500)),
+        "proven adaptive cells",
+        {lambda x: x.astype(int): Weighted(_weights), lambda x: x % 1: stats.uniform()},
+    ),
     "fitted Student-t": Kind(
         _density(
             logpdf=opaque(lambda v: -_coupled_form(v) / 2),

@@ -180,7 +180,7 @@ def test_inspect_prints_the_report():
         ("0.5-x --domain 0 1", 1, "negative"),
         ("x --domain 1 0", 1, "domain"),
         ("x --domain 0 one", 2, "not a number"),
-        ("x --domain 0", 2, "requires 2 arguments"),
+        ("x --domain 0", 2, "It takes 2"),
         ("x -n 1.5", 2, "whole number"),
         ("x -n -1", 2, "whole number"),
         ("x -n nan", 2, "whole number"),
@@ -192,7 +192,7 @@ def test_inspect_prints_the_report():
         ("", 2, "either a formula"),
         ("x --table a.csv", 2, "either a formula"),
         ("x --columns 1 2", 2, "--columns does not apply"),
-        ("--table a.csv --domain 0 1", 2, "--domain does not apply"),
+        ("--table a.csv --discrete --columns 1 2 3", 2, "takes two columns"),
         ("--table a.csv", 1, "'a.csv': No such file"),
         ("x --discrete --domain 0 2^63", 2, "2^63-1"),
         ("x --discrete --domain 0 9007199254740993.5", 2, "integer"),
@@ -303,3 +303,55 @@ def test_a_named_pipe_is_written_in_place(tmp_path):
         run("sample", BELL, "-n", 3, "-o", pipe)
         assert len(reader.readlines()) == 4
     assert pipe.is_fifo()
+
+
+def drawn_from(path, *options):
+    result = run("sample", "--table", path, "-n", 2000, "--seed", 0, *options)
+    assert result.exit_code == 0, result.stderr
+    return np.loadtxt(io.StringIO(result.stdout))
+
+
+def test_a_grid_from_rows_in_any_order_or_from_an_array(tmp_path):
+    z = np.arange(1.0, 21).reshape(4, 5)
+    rows = np.random.default_rng(0).permutation([(*at, z[at]) for at in np.ndindex(z.shape)])
+    np.savetxt(tmp_path / "grid.csv", rows, delimiter=",", header="a,b,flux")
+    np.savetxt(tmp_path / "wide.txt", rows[:, [2, 0, 1, 1]])
+    np.save(tmp_path / "grid.npy", z)
+    np.save(tmp_path / "rows.npy", rows)
+    sampler = hb.Sampler.from_table([range(4), range(5)], z)
+    for name, *options in (
+        ["grid.csv"],
+        ["grid.csv", "--columns", "a", "b", "flux"],
+        ["wide.txt", "--columns", 2, 3, 1],
+        ["grid.npy"],
+        ["rows.npy", "--columns", 1, 2, 3],
+    ):
+        assert np.array_equal(drawn_from(tmp_path / name, *options), sampler.sample(2000, rng=0))
+    cut = drawn_from(tmp_path / "grid.csv", "--domain", 1, 2, "--domain", "-inf", 0.5)
+    assert np.array_equal(cut, hb.Sampler(sampler, [(1, 2), (0, 0.5)]).sample(2000, rng=0))
+
+
+def test_a_domain_cuts_a_table(tmp_path):
+    (path := tmp_path / "ramp.csv").write_text("0,0\n2,2\n4,4\n")
+    assert stats.kstest(drawn_from(path, "--domain", 0, 1), stats.beta(2, 1).cdf).pvalue > 1e-6
+    assert set(drawn_from(path, "--discrete", "--domain", 0, 3)) == {2}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x,y,z\n0,0,1\n0,1,1\n1,1,1\n", "no row for the point (1.0, 0.0)"),
+        ("x,y,z\n0,0,1\n0,1,1\n0,0,2\n", "line 4: This point is on line 2 too"),
+        ("x,y,z\n0,0,1\n0,1,1\n1,1,1\n1,0,-1\n", "line 5: z = -1.0 is negative"),
+        (np.ones((9, 2)), "may be a grid, or columns"),
+        (np.array([{}, {}]), "no whole array"),
+        (np.array(["a"]), "no array of real numbers"),
+    ],
+)
+def test_a_bad_grid_is_refused(tmp_path, content, message):
+    if isinstance(content, str):
+        (path := tmp_path / "grid.csv").write_text(content)
+    else:
+        np.save(path := tmp_path / "grid.npy", content)
+    result = run("sample", "--table", path, *["--columns", "x", "y", "z"] * (path.suffix == ".csv"))
+    assert result.exit_code == 1 and message in result.stderr

@@ -35,6 +35,11 @@ def use_every_table():
     hb.sample("exp(-x^2 - y^2 - z^2 - x y - y z)", 100, domain=[(-1, 9), (2, 9), (0, 1)], rng=1)
     hb.Sampler.from_weights([1, 0, 5]).sample(1500, rng=1)
     hb.Sampler.from_histogram([[0, 1, 3], [0, 2]], counts=[[1], [2]]).sample(1500, rng=1)
+    rows = hb.Sampler.from_table([[0, 1, 3], [0, 2]], [[1, 0], [2, 5], [0, 1]], params=["a"])
+    rows.sample(given={"a": np.linspace(0, 3, 200)}, rng=1)
+    hb.Sampler(hb.Sampler.from_weights([1, 0, 5]), (1, 2)).sample(10, rng=1)
+    mixture = hb.Sampler.from_mixture([hb.Sampler(bell), 0.5], [1, 1])
+    mixture.ppf(mixture.cdf(mixture.sample(200, rng=1)))
 
 
 def name_of(kernel):

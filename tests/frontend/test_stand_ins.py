@@ -77,7 +77,7 @@ def faults(name, stand_in, real):
             if Parameter.VAR_KEYWORD not in kinds:
                 yield f"{own.name} is no argument"
         elif own.default is not Parameter.empty and (name, own.name) not in SAME_DEFAULT:
-            is_same = other.default is np._NoValue or other.default == own.default
+            is_same = other.default is np._NoValue or other.default in (own.default,)
             if not is_same:
                 yield f"{own.name} defaults to {own.default}, not {other.default}"
 

@@ -245,10 +245,10 @@ def test_a_misleading_trace_is_not_trusted(function):
 def test_the_report_names_the_line_that_stopped_the_proof():
     def pdf(x):
         height = 1 + x
-        return height * data[int(x)]
+        return height * data[: int(x) + 1].sum()
 
     obstacle = hb.Sampler(pdf, DOMAIN).report.obstacle
-    assert f"line {pdf.__code__.co_firstlineno + 2}: return height * data[int(x)]" in obstacle
+    assert f"line {pdf.__code__.co_firstlineno + 2}: return height * data[: int(x)" in obstacle
 
 
 def test_too_many_branches_fall_back():

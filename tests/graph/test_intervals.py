@@ -57,6 +57,7 @@ TESTED_APART = {
     "concatenate",
     "linear",
     "spline",
+    "lattice",
     "centred",
     "unknown",
     "inexact",

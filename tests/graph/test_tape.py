@@ -26,7 +26,7 @@ SIZES = [0, 5e-324, 1e-310, 1e-301, 1e-17, 0.2, 0.5, 1, 1.5, 2, 2.5, 3, 4, 31, 7
 SIZES += [2.0**53, 1e31, 1e155, 1e301, sys.float_info.max, np.inf]
 EDGES = [np.nan, *SIZES, *(-float(size) for size in SIZES)]
 NOT_ON_THE_TAPE = {
-    *("centred", "inexact", "spline", "series", "zeta", "hurwitz_zeta", "log_voigt"),
+    *("centred", "inexact", "spline", "lattice", "series", "zeta", "hurwitz_zeta", "log_voigt"),
     *("log_ive_reduced", "log_kve", "right_jv", "right_yv", "log_gammainc", "log_gammaincc"),
     *("log_betainc", "scaled_exp1", "right_expi", "ellipk", "ellipe"),
 }

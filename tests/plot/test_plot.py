@@ -279,9 +279,10 @@ def test_a_gif_is_streamed(tmp_path, monkeypatch):
             tracemalloc.start()
         held.append(tracemalloc.get_traced_memory()[0])
 
+    (sampler := law("box")).mean()  # whose quadrature has a bar too
     monkeypatch.setattr(animation.Progress, "advance", note)
     try:
-        law("box").animate(tmp_path / "a.gif", n=40)
+        sampler.animate(tmp_path / "a.gif", n=40)
     finally:
         tracemalloc.stop()
     assert len(held) == 40 and held[-1] - held[5] < np.prod(animation.SIZE)

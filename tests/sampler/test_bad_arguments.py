@@ -26,6 +26,7 @@ KINDS = {
     "numbers as labels": lambda: hb.Sampler.from_weights([1, 2], [0.5, 7]),
     "rows as labels": lambda: hb.Sampler.from_weights([1, 2], np.eye(2)),
     "table": lambda: hb.Sampler.from_table([0, 1, 2], [1, 2, 0]),
+    "atoms": lambda: hb.Sampler.from_mixture([hb.Sampler(bell), 2.5], [1, 1]),
     "image": lambda: hb.Sampler.from_histogram([[0, 1, 2], [0, 1]], counts=[[1], [2]]),
     "params": lambda: hb.Sampler("exp(-(x-m)^2)", params={"m": (-3, 3)}),
     "own proposal": lambda: hb.Sampler(bell, proposal=stats.laplace()),
@@ -72,7 +73,7 @@ ODD = [
 ]
 
 # Good arguments, beside which one is odd.
-GOOD = {"size": 2, "n": 2, "x": [0.5, 1], "k": 1, "p": 0.5}
+GOOD = {"size": 2, "n": 2, "x": [0.5, 1], "k": 1, "p": 0.5, "q": 0.5}
 
 
 def failures(call, good, names):
@@ -171,6 +172,14 @@ CALLS = [
     (hb.Sampler.from_table, {"x": [0, 1], "y": [1, 2]}, "x y interpolation rng"),
     (hb.Sampler.from_histogram, {"edges": [0, 1, 2], "counts": [1, 2]}, "edges counts heights"),
     (hb.Sampler.from_histogram, {"heights": np.ones((2, 2))}, "edges heights"),
+    (hb.Sampler.from_weights, {"w": np.ones((2, 2)), "params": ["m"]}, "values w params"),
+    (hb.Sampler.from_table, {"x": [[0, 1]] * 2, "y": np.ones((2, 2))}, "y x params interpolation"),
+    (lambda x: hb.Sampler.from_table({"a": [0, 1], "b": x}, np.ones((2, 2))), {}, "x"),
+    (hb.Sampler.from_mixture, {"parts": [1, 2], "weights": [1, 2]}, "parts weights rng"),
+    (hb.Sampler.from_mixture, {"parts": {"m": 1}}, "weights"),
+    (lambda part: hb.Sampler.from_mixture([sampler_of("one axis"), part], [1, 1]), {}, "part"),
+    (lambda ends: hb.Sampler(sampler_of("one axis"), ends), {}, "ends"),
+    (lambda cut: hb.Sampler(hb.Sampler.from_mixture([0.5, 2], [1, 1]), cut), {}, "cut"),
     (hb.Proposal, {"draw": len, "pdf": bell}, "draw pdf logpdf"),
     (dice, {}, "source sides start"),
     (roll, {"sides": 3}, "face sides size weights"),

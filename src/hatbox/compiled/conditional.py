@@ -15,9 +15,9 @@ from ..methods.conditional.method import ConditionalEnvelope
 from ..methods.conditional.sliced import SlicedEnvelope
 from ..methods.conditional.table import sliced_dart
 from ..methods.envelope import Envelope
-from ..methods.tabulated.darts import along, entry_in, point_in, row_for
+from ..methods.tabulated.darts import along, cell_of, entry_in, row_for
 from ..methods.tabulated.method import RowsEnvelope
-from .values import Bits, Compiled, log_of, on_tape, refusal, state_of, word_of, words_of
+from .values import Bits, Compiled, log_of, on_tape, point_in, refusal, word_of, words_of
 
 
 def at_values(envelope: ConditionalEnvelope) -> Compiled:
@@ -46,11 +46,13 @@ def at_values(envelope: ConditionalEnvelope) -> Compiled:
 def from_rows(envelope: RowsEnvelope) -> Compiled:
     table: Any = envelope.table
     tables, given, drawn = table.arguments, len(envelope.axes.given), len(envelope.axes.drawn)
-    choose = _checked(
-        jit.inlined(lambda bits, values: _or_nan(row_for(tables, values, word_of(bits)))),
-        envelope,
-        "The table is zero everywhere at these values.",
-    )
+
+    @jit.inlined
+    def row_or_nan(bits: Bits, values: Any) -> float:
+        row = row_for(tables, values, cell_of(tables, values), word_of(bits))
+        return row if row >= 0 else np.nan
+
+    choose = _checked(row_or_nan, envelope, "The table is zero everywhere at these values.")
 
     @jit.inlined
     def on_a_line(bits: Bits, values: Any) -> float:
@@ -60,15 +62,10 @@ def from_rows(envelope: RowsEnvelope) -> Compiled:
     @jit.closure
     def of_points(bits: Bits, values: Any) -> Any:
         point = np.empty(drawn)
-        point_in(tables, int(choose(bits, values)), state_of(bits), point)
+        point_in(tables, int(choose(bits, values)), bits, point)
         return to_fixed_tuple(point, drawn)
 
     return on_a_line if drawn == 1 else of_points
-
-
-@jit.inner
-def _or_nan(row: int) -> float:
-    return row if row >= 0 else np.nan
 
 
 def _checked(draw: Compiled, envelope: Envelope, failure: str) -> Compiled:

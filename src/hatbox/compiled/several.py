@@ -20,7 +20,6 @@ from ..methods.envelope import Envelope
 from ..methods.gaussian import givens
 from ..methods.gaussian.block import Block
 from ..methods.radial.method import Spheres, place_on_spheres
-from ..methods.tabulated.darts import point_in
 from ..methods.tabulated.method import ExactEnvelope
 from ..methods.taylor.method import TaylorEnvelope
 from ..methods.tilted import kernel
@@ -28,7 +27,7 @@ from ..methods.tilted.method import TiltedEnvelope
 from ..methods.tilted.tilting import deficit
 from ..target.axes import Floats
 from .line import on_a_line, picker
-from .values import Compiled, Generator, among, log_of, on_tape, refusal, state_of, word_of
+from .values import Compiled, Generator, among, log_of, on_tape, point_in, refusal, word_of
 
 
 def dart_of(envelope: Envelope, is_term: bool) -> Compiled:
@@ -86,7 +85,7 @@ def _of_a_grid(envelope: ExactEnvelope, is_term: bool) -> Compiled:
 
     @jit.closure
     def dart(rng: Generator, point: Floats) -> bool:
-        point_in(tables, 0, state_of(rng.bit_generator), point)
+        point_in(tables, 0, rng.bit_generator, point)
         return True
 
     return dart

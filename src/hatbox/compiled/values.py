@@ -14,6 +14,7 @@ from ..errors import HatboxError
 from ..graph import Node, Program
 from ..graph.tape import Tape, can_record
 from ..graph.tape.interpreter import evaluate_one
+from ..methods.tabulated.darts import along, entry_in
 from ..methods.tabulated.densities import Table, log_between
 from ..target.axes import Floats
 from ..target.density import Density
@@ -48,6 +49,14 @@ def words_of(bits: Bits) -> tuple[np.uint64, np.uint64, np.uint64]:
 def state_of(bits: Bits) -> State:
     """For the routines that the array kernels share. Random words need no warm-up."""
     return word_of(bits), word_of(bits), word_of(bits), np.uint64(1)
+
+
+@jit.inner
+def point_in(tables: tuple[Any, ...], row: int, bits: Bits, point: Floats) -> None:
+    """Draw from one row of a grid."""
+    entry, given = entry_in(tables, row, word_of(bits)), len(tables[1]) - len(point)
+    for axis in range(len(point)):
+        point[axis] = along(tables, given + axis, entry, word_of(bits))
 
 
 def among(choices: Sequence[Compiled], first: int = 0) -> Compiled:

@@ -21,6 +21,7 @@ import numpy as np
 _allowance = 150_000.0
 _inner: dict[Callable[..., Any], Callable[..., Any]] = {}  # what is compiled for each
 _leaves: set[Callable[..., Any]] = set()
+_small: set[Callable[..., Any]] = set()
 _unregistered: list[Callable[..., Any]] = []
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 _loading = threading.RLock()
@@ -56,6 +57,12 @@ def leaf[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a function that makes and returns no array, and so need not count their references."""
     _leaves.add(function)
     return inner(function)
+
+
+def small[Function: Callable[..., Any]](function: Function) -> Function:
+    """A leaf that is copied into its callers, since passing its arrays would cost more than it."""
+    _small.add(function)
+    return leaf(function)
 
 
 def is_inner(function: object) -> bool:
@@ -144,6 +151,7 @@ def _register(function: Callable[..., Any]) -> None:
 
     options = {"error_model": "numpy", "no_cfunc_wrapper": True}  # which only C would call
     options["_nrt"] = function not in _leaves  # unless stated, it is inherited from the caller
+    options["forceinline"] = function in _small
     overload(function, options, strict=False)(lambda *_, **__: _inner[function])
 
 

@@ -20,6 +20,7 @@ from ..search.cells import log_sum
 from ..series import has_labels
 from ..target.axes import Axes, Axis, Floats, Integers
 from ..target.layout import Layout
+from ..units import unitless
 from .draws import Draws
 
 _MOST_LEAVES = 10_000  # that are not atoms
@@ -102,7 +103,7 @@ def _as_atoms(given: Any, label: str, is_many: bool = False) -> NDArray[Any]:
         "Make a Sampler of a function, a formula or a SciPy distribution first.",
     )
     try:
-        kind, atoms = np.asarray(given).dtype.kind, as_floats(given, label)
+        atoms, kind = as_floats(given, label), np.asarray(unitless(given, label)).dtype.kind
     except (TypeError, ValueError) as error:
         raise refusal from error
     if (

@@ -11,8 +11,8 @@ from .. import jit
 from ..lazy import lazy
 from ..search.guide import Guide, find
 from ..target.axes import Floats
-from .law import JUST_BELOW
-from .pieces import DEGREE, Outline, Pieces, fit_pieces
+from .law import JUST_BELOW, Outline
+from .pieces import DEGREE, TOLERANCE, Pieces, fit_pieces
 
 # The columns of a piece. The powers come last.
 _ORIGIN, _SCALE, _LEAST, _MOST, _POWERS = range(5)
@@ -37,6 +37,12 @@ class TabledLaw(ABC):
     @lazy
     def pieces(self) -> Pieces:
         return fit_pieces(self.exact_tail, self.outline)
+
+    @property
+    def features(self) -> Outline:
+        """Those of its tables, which is what a mixture reads."""
+        edges = np.append(self.pieces.low, self.pieces.high[-1])
+        return self.outline._replace(edges=edges, error=3 * max(self.outline.error, TOLERANCE))
 
     @lazy
     def _forward(self) -> tuple[Any, ...]:
@@ -88,7 +94,7 @@ def _rows(start: Floats, stop: Floats, least: Floats, most: Floats, powers: Floa
     return np.column_stack([start, scale, least, most, *(powers * (most - least))])
 
 
-@jit.leaf
+@jit.small
 def _value(guide: tuple[Any, ...], rows: Floats, x: float) -> float:
     row = find(guide, x)
     share, rise = (x - rows[row, _ORIGIN]) * rows[row, _SCALE], 0.0

@@ -25,6 +25,25 @@ class Estimate(NamedTuple):
         return cls(log_mass + math.log(shares.mean()), float(error))
 
 
+class Outline(NamedTuple):
+    """What is known of a law before polynomials are fitted to it.
+
+    Attributes
+    ----------
+    edges
+        In order. Between two, the density has no feature of its own.
+    breaks
+        The atoms, and the ends of stretches that have no mass.
+    error
+        Of the distribution function, which no piece need beat.
+    """
+
+    edges: Floats
+    breaks: Floats
+    error: float
+    discrete: bool
+
+
 class Law(Protocol):
     """The caller switches floating-point warnings off."""
 
@@ -32,6 +51,10 @@ class Law(Protocol):
     def mean(self) -> float: ...
     @property
     def variance(self) -> float: ...
+    @property
+    def features(self) -> Outline:
+        """What a mixture must follow."""
+
     def tail(self, x: Floats, is_upper: bool) -> Floats:
         """The `cdf`, or the `sf`."""
 
@@ -54,6 +77,10 @@ class WeightsLaw:
     @property
     def variance(self) -> float:
         return float((self.masses * (self.values - self.mean) ** 2).sum())
+
+    @property
+    def features(self) -> Outline:
+        return Outline(self.values, self.values, 0.0, discrete=True)
 
     @lazy
     def _tails(self) -> Floats:

@@ -11,8 +11,7 @@ from ..graph.interval import HUGE
 from ..lazy import lazy
 from ..target.axes import Floats
 from .inversion import TabledLaw
-from .law import JUST_BELOW, Law, WeightsLaw
-from .pieces import TOLERANCE, Outline
+from .law import JUST_BELOW, Law, Outline
 
 _SIGN = np.int64(-(2**63))
 
@@ -36,18 +35,10 @@ class MixedLaw(TabledLaw):
 
     @lazy
     def outline(self) -> Outline:
-        edges, breaks, error = [], [], 0.0
-        for law, share in zip(self._laws, self._shares, strict=True):
-            if isinstance(law, WeightsLaw):
-                breaks.append(law.values)
-                continue
-            assert isinstance(law, TabledLaw)
-            edges += [law.pieces.low, law.pieces.high[-1:]]
-            breaks.append(law.outline.breaks)
-            error += 3 * share * max(law.outline.error, TOLERANCE)  # the parts' tables are read
-        every = np.unique(np.concatenate(breaks))
-        edges += [every, np.nextafter(every, -np.inf)]
-        return Outline(np.unique(np.concatenate(edges)), every, error, self._discrete)
+        edges, breaks, errors, _ = zip(*(law.features for law in self._laws), strict=True)
+        jumps = np.unique(np.concatenate(breaks))
+        every = np.unique(np.concatenate([*edges, jumps, np.nextafter(jumps, -np.inf)]))
+        return Outline(every, jumps, float(self._shares @ errors), self._discrete)
 
     def exact_tail(self, x: Floats, is_upper: bool) -> Floats:
         pairs = zip(self._laws, self._shares, strict=True)

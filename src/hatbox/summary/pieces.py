@@ -14,13 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..target.axes import Floats
+from .law import Outline
 
 DEGREE = 5
 TAIL = 1e-7  # the mass at either end that gets no pieces
 TOLERANCE = 2e-12  # in probability
 _RELATIVE = 500.0  # times that, as a share of the nearer tail
 _EDGES_PER_PIECE = 64  # at first
-_MOST_TRIES = 20_000  # of pieces, besides two for each edge
+_MOST_TRIES = 60_000  # of pieces, which is about a second
 _MOST_INTEGERS = 1 << 14  # on either side of the median, that get a step each
 
 # Chebyshev points. Every other one is a node, and the rest test the fit.
@@ -38,25 +39,6 @@ _TO_SLOPES = np.array(
 )
 
 Tail = Callable[[Floats, bool], Floats]  # the mass up to each x, or beyond it if that is True
-
-
-class Outline(NamedTuple):
-    """What is known of a law before any piece is fitted.
-
-    Attributes
-    ----------
-    edges
-        In order. Between two, the density has no feature of its own.
-    breaks
-        The atoms, and the ends of stretches that have no mass.
-    error
-        Of the distribution function, which no piece need beat.
-    """
-
-    edges: Floats
-    breaks: Floats
-    error: float
-    discrete: bool
 
 
 class Pieces(NamedTuple):
@@ -88,7 +70,7 @@ def fit_pieces(tail: Tail, outline: Outline) -> Pieces:
         return found
 
     edges, tolerance = outline.edges, max(TOLERANCE, outline.error)
-    edge_levels, tries = levels(edges, edges > median), _MOST_TRIES + 2 * len(edges)
+    edge_levels, tries = levels(edges, edges > median), _MOST_TRIES
     ends = np.array([knots[:-1], knots[1:]])
     pieces, done = np.vstack([ends, levels(ends, ends[0] >= median)]), []
     while pieces.shape[1]:

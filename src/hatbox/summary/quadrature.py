@@ -124,9 +124,8 @@ def _halve(
 ) -> tuple[list[Floats], float]:
     """Halve panels until the halves agree with the whole. Return them and the error left."""
     whole = gauss(density, low, high, weight, log_unit)
-    tolerance = np.full(len(low), _TOLERANCE)
-    if not weight.power:
-        tolerance = np.minimum(tolerance, _TAIL_TOLERANCE * _nearer_tail(whole))
+    # The mass further out. A point of a steep panel has little more than that in its tail.
+    beyond = _nearer_tail(whole) - whole if not weight.power else np.full(len(low), np.inf)
     parts, error = [], 0.0
     affordable = _WORK / (8 * max(density.cost, 50))
     for halving in range(_MOST_HALVINGS):
@@ -135,6 +134,7 @@ def _halve(
         halves = gauss(density, low, high, weight, log_unit)
         change = abs(halves.reshape(2, -1).sum(axis=0) - whole)
         affordable -= len(whole) * (halving > 0)
+        tolerance = np.minimum(_TOLERANCE, _TAIL_TOLERANCE * (beyond + abs(whole) + _SMALLEST_TAIL))
         again = (change > tolerance) & (halving < _MOST_HALVINGS - 1)
         if 2 * np.count_nonzero(again) > affordable / 4:
             again &= change > _TOLERANCE
@@ -142,9 +142,9 @@ def _halve(
             again[:] = False
         # Errors of either sign add up as a random walk; halving leaves far less than `change`.
         error += float(np.square(change[~again]).sum())
-        again, tolerance = np.tile(again, 2), np.tile(tolerance, 2)
+        again, beyond = np.tile(again, 2), np.tile(beyond, 2)
         parts.append(np.array([low, high, halves, np.zeros(len(low))])[:, ~again])
-        low, high, whole, tolerance = low[again], high[again], halves[again], tolerance[again]
+        low, high, whole, beyond = low[again], high[again], halves[again], beyond[again]
         if not len(low):
             break
     return parts, math.sqrt(error)

@@ -14,8 +14,7 @@ from ..search.power_law import log_beyond, log_shells
 from ..target.axes import Floats
 from ..target.density import Density
 from .inversion import TabledLaw
-from .law import JUST_BELOW
-from .pieces import Outline
+from .law import JUST_BELOW, Outline
 from .quadrature import Panels, Weight, gauss, integrate
 
 ACCURACY = 1e-9

@@ -35,6 +35,7 @@ _LIBRARIES = sys.stdlib_module_names | {
 }
 _BARREN = (str, bytes, bool, type(None), np.ufunc, ModuleType, FrameType)
 _CONTAINERS = (tuple, list, set, frozenset, deque)
+_CONSTANT = dis.opmap["LOAD_CONST"]
 _SMALL_INTEGER = dis.opmap["LOAD_SMALL_INT"]  # these are not among the constants
 
 
@@ -157,9 +158,14 @@ def _parts_of_function(function: FunctionType, codes: list[CodeType]) -> Iterato
     names: dict[str, None] = {}
     for code in codes:
         names.update(dict.fromkeys(code.co_names))
-        yield from (part for part in code.co_consts if type(part) is not CodeType)
+        # First as they were written, since numbers that belong together lie close.
         steps = zip(code.co_code[::2], code.co_code[1::2], strict=True)
-        yield from (value for step, value in steps if step == _SMALL_INTEGER)
+        loaded = (
+            value if step == _SMALL_INTEGER else code.co_consts[value]
+            for step, value in steps
+            if step in (_SMALL_INTEGER, _CONSTANT)
+        )
+        yield from (part for part in chain(loaded, code.co_consts) if type(part) is not CodeType)
     if codes:
         yield from function.__defaults__ or ()
         yield from (function.__kwdefaults__ or {}).values()

@@ -17,7 +17,7 @@ def as_grid(
 ) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
     """The two axes, the matrix of z, and the line of each entry."""
     if not (is_finite := np.isfinite(x) & np.isfinite(y)).all():
-        raise LineError(lines[is_finite.argmin()], "A coordinate is not finite. Mend it.")
+        raise LineError(lines[int(is_finite.argmin())], "A coordinate is not finite. Mend it.")
     (xs, rows), (ys, columns) = (np.unique(each, return_inverse=True) for each in (x, y))
     order = (places := rows * len(ys) + columns).argsort(kind="stable")
     places = places[order]

@@ -23,7 +23,7 @@ class ManyColumns(HatboxError):
 
 
 class Header(NamedTuple):
-    """`line` is -1 if the names are in a comment or nowhere. `chosen` holds two indices, or three."""
+    """`line` is -1 if the names are in a comment or nowhere. `chosen` holds indices."""
 
     line: int
     is_guess: bool
@@ -104,4 +104,5 @@ def _index(column: str, headers: Sequence[list[str]], width: int) -> int:
 def _choices(names: list[str]) -> str:
     listed = [f"{n} {shown(name)}" if name else str(n) for n, name in enumerate(names, 1)]
     more = ", ..." if len(listed) > _MOST_COLUMNS_LISTED else "."
-    return f"Choose two with --columns X Y, or X Y Z for a grid, from: {', '.join(listed[:_MOST_COLUMNS_LISTED])}{more}"
+    shown_names = ", ".join(listed[:_MOST_COLUMNS_LISTED])
+    return f"Choose two with --columns X Y, or X Y Z for a grid, from: {shown_names}{more}"

@@ -102,7 +102,7 @@ def _interpn(
     xi: Any,
     method: str = "linear",
     bounds_error: bool = True,
-    fill_value: Any = math.nan,
+    fill_value: Any = np.nan,
 ) -> Traced:
     from scipy.interpolate import RegularGridInterpolator
 

@@ -24,11 +24,16 @@ def instruction(frame: FrameType, offset: int) -> str:
 
 @functools.lru_cache(maxsize=256)
 def tests_identity(code: CodeType) -> bool:
-    """Whether the code, or any nested in it, has an `is` other than `is None`."""
+    """Whether the code, or any nested in it, has an `is` other than `is None`.
+
+    The compiler adds one of its own to a call of `all`, `any` or `tuple`, which does not count.
+    """
     pairs = itertools.pairwise(dis.get_instructions(code))
     nested = [each for each in code.co_consts if type(each) is CodeType]
     return any(map(tests_identity, nested)) or any(
-        this.opname == "IS_OP" and (last.opname, last.argval) != ("LOAD_CONST", None)
+        this.opname == "IS_OP"
+        and (last.opname, last.argval) != ("LOAD_CONST", None)
+        and not (last.opname == "LOAD_COMMON_CONSTANT" and last.argrepr.startswith("<"))
         for last, this in pairs
     )
 

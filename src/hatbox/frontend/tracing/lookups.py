@@ -124,7 +124,9 @@ class IndexedArray(np.ndarray):
         return np.searchsorted(np.asarray(self), *args, **options)
 
     def take(self, *args: Any, **options: Any) -> Any:
-        return np.take(np.asarray(self), *args, **options)
+        if len(args) == 1 and not options and varies_as_index(args[0]):
+            return looked_up(self.ravel(), args[0])
+        return super().take(*args, **options)
 
 
 class IndexedList(list[Any]):

@@ -21,7 +21,12 @@ from .traced import Traced
 _MOST_COPIES = 2000  # of a graph that has arrays of its own, for an array of points
 
 
-@stands_in_each("hatbox:Summaries.{}", "pdf", "logpdf", "pmf", "logpmf")
+@stands_in_each("hatbox:Summaries.{}", "pmf", "logpmf")
+def _of_a_discrete_sampler(name: str, sampler: Any, k: Any) -> Any:
+    return _of_a_sampler(name, sampler, k)
+
+
+@stands_in_each("hatbox:Summaries.{}", "pdf", "logpdf")
 def _of_a_sampler(name: str, sampler: Any, x: Any) -> Any:
     if not (terms := sampler._as_terms(discrete=name.endswith("pmf"))):
         stop(f"it calls the {name} of a sampler whose own density is not a plain graph")

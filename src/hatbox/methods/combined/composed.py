@@ -51,7 +51,7 @@ def composed(problem: Problem, planner: Planner) -> Outcome:
         f"mixture of {' and '.join(names)}",
         log_mass=log_sum(mixture.log_weights) + math.log(proposals),
         tightness=float(1 - darts @ [1 - part.tightness for part in parts] / proposals),
-        acceptance=float(1 / proposals),
+        acceptance=min(float(1 / proposals), 1.0),
         picker=AliasSampler(mixture.shares),
     )
     return envelope.with_its_cut() if mixture.is_cut else envelope

@@ -157,24 +157,51 @@ class Table(Tabulated):
         )
         return np.log(y[:-1]) + log_mean + log_width
 
-    @np.errstate(all="ignore")
-    def place(self, segment: Indices, uniforms: Floats) -> Floats:
-        """Points in these segments, by inversion."""
-        (share,), start, stop = uniforms, self.x.take(segment), self.x[1:].take(segment)
-        if self._log_y:
-            rise = self._rises(segment)
-            fall = np.minimum(-abs(rise), -1e-200)
-            from_top = np.log1p(share * np.expm1(fall)) / fall
-            share = np.where(rise > 0, 1 - from_top, from_top)
-        else:
-            y0, y1 = self.y.take(segment), self.y[1:].take(segment)
-            larger = np.maximum(y0, y1)
-            y0, y1, share = y0 / larger, y1 / larger, 1 - share
-            share = share * (y0 + y1) / (y0 + np.sqrt(y0 * y0 * (1 - share) + y1 * y1 * share))
+    def _ends(self, segment: Indices, is_upper: bool) -> list[Floats]:
+        """Of x and then of y: that at which a tail enters each segment, and the other."""
+        near, far = (segment + 1, segment) if is_upper else (segment, segment + 1)
+        y0, y1 = self.y.take(near), self.y.take(far)
+        larger = np.maximum(y0, y1)
+        return [self.x.take(near), self.x.take(far), y0 / larger, y1 / larger]
+
+    def _rises_from(self, segment: Indices, is_upper: bool) -> Floats:
+        rise = self._rises(segment) * (-1 if is_upper else 1)
+        return np.where(abs(rise) < 1e-200, 1e-200, rise)
+
+    def share_up_to(self, segment: Indices, x: Floats, is_upper: bool) -> Floats:
+        """Of each segment's mass, from its lower end or from its upper."""
+        start, stop, y0, y1 = self._ends(segment, is_upper)
         if self._log_x:
-            half = np.exp(share * self._log_widths(segment) / 2)
-            return np.clip(start * half * half, start, stop)[None]
-        return np.minimum(start + (stop - start) * share, stop)[None]
+            along = _log_ratio(x, start) / _log_ratio(stop, start)
+        else:
+            along = (x - start) / (stop - start)
+        if not self._log_y:
+            return along * (y0 * (2 - along) + y1 * along) / (y0 + y1)
+        rise = self._rises_from(segment, is_upper)
+        from_top = np.expm1(-abs(rise) * along) / np.expm1(-abs(rise))
+        return from_top * np.exp(np.maximum(rise, 0) * (along - 1))
+
+    @np.errstate(all="ignore")
+    def point_at(self, segment: Indices, share: Floats, is_upper: bool) -> Floats:
+        """The inverse of `share_up_to`."""
+        start, stop, y0, y1 = self._ends(segment, is_upper)
+        if self._log_y:
+            rise = self._rises_from(segment, is_upper)
+            along = np.log1p(share * np.expm1(rise)) / rise
+            if np.count_nonzero(steep := rise > 700):
+                along[steep] = (np.logaddexp(0, np.log(share) + rise) / rise)[steep]
+        else:
+            along = share * (y0 + y1) / (y0 + np.sqrt(y0 * y0 * (1 - share) + y1 * y1 * share))
+        along = np.fmin(np.fmax(along, 0), 1)
+        if self._log_x:
+            half = np.exp(along * _log_ratio(stop, start) / 2)
+            x = start * half * half
+        else:
+            x = start + (stop - start) * along
+        return x.clip(stop, start) if is_upper else x.clip(start, stop)
+
+    def place(self, segment: Indices, uniforms: Floats) -> Floats:
+        return self.point_at(segment, uniforms[0], is_upper=False)[None]
 
 
 class Weights(Tabulated):

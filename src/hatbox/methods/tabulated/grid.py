@@ -77,6 +77,17 @@ class Grid(Tabulated):
         ]
         return (self.logs + functools.reduce(np.add.outer, log_widths)).ravel()
 
+    def share_up_to(self, segment: np.ndarray, x: Floats, is_upper: bool) -> Floats:
+        """As for a `Table`, in the bins of one axis."""
+        start, stop = (self.marks[0].take(segment + at) for at in (is_upper, not is_upper))
+        return (x - start) / (stop - start)
+
+    def point_at(self, segment: np.ndarray, share: Floats, is_upper: bool) -> Floats:
+        low, high = self.marks[0].take(segment), self.marks[0].take(segment + 1)
+        return (high - (high - low) * share if is_upper else low + (high - low) * share).clip(
+            low, high
+        )
+
     def as_graph(self) -> Node:
         point, top = [], self.logs.max()
         for index, (x, is_linear) in enumerate(zip(self.marks, self.is_linear, strict=True)):

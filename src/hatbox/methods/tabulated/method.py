@@ -26,6 +26,7 @@ from ..envelope import Envelope, Filled, Outcome, Planner
 from .darts import GridTable
 from .densities import Table, Tabulated, Weights
 from .grid import Grid
+from .law import SegmentsLaw
 
 # Strips are several times faster than a pick and an inversion, while they can follow the table.
 _MOST_ROWS_FOR_STRIPS = 2000
@@ -84,6 +85,10 @@ class ExactEnvelope(Envelope):
         if isinstance(self.density, Weights):
             masses = self.density.masses()[0]
             return WeightsLaw(np.arange(len(masses), dtype=float), masses)
+        assert isinstance(self.density, Table | Grid)
+        return SegmentsLaw(self.density, self._law_by_quadrature)
+
+    def _law_by_quadrature(self) -> Law:
         return self.over_segments.law
 
     def new_log_integral(self) -> Estimate:
