@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,15 +82,23 @@ def read_table(
         written = read_lines(path)
         try:
             return _of_lines(path, written, columns or (), discrete, decimal)
-        except ManyColumns:
-            with suppress(HatboxError):  # no other three columns pair each x with each y
-                if not discrete and find_grid(without_comments(written)).width == 3:
-                    return _of_lines(path, written, ("1", "2", "3"), discrete, decimal)
-            raise
+        except ManyColumns as choice:
+            if discrete or find_grid(without_comments(written)).width != 3:
+                raise
+            return _as_a_grid(path, written, decimal, choice)
     except LineError as error:
         raise _placed(error, path, error.index) from None
     except HatboxError as error:
         raise _placed(error, path, None) from None
+
+
+def _as_a_grid(path: str, written: list[str], decimal: str | None, choice: ManyColumns) -> Table:
+    """Three columns that pair each x with each y can be nothing else."""
+    try:
+        return _of_lines(path, written, ("1", "2", "3"), False, decimal)
+    except HatboxError as error:
+        line = f", line {error.index + 1}" if isinstance(error, LineError) else ""
+        raise HatboxError(f"{choice} Read as a grid{line}: {error}") from None
 
 
 def _of_lines(
