@@ -76,9 +76,11 @@ class Planner:
         except Untraceable as mismatch:
             return self.plan(problem.untraced(mismatch))
         except HatboxError as refusal:  # a pmf may still have a sound value at every point
-            if (table := enumerated(problem.untraced(refusal), self)) is None:
-                raise
-            return table.or_raise()
+            if (table := enumerated(problem.untraced(refusal), self)) is not None:
+                return table.or_raise()
+            if function.notes.looks_up and graph.ties and graph.ties.has_staircase:
+                return self.plan(problem.untraced("a rounding may decide a step after a look-up"))
+            raise
 
     def _compared(self, problem: Problem, function: Function, graph: Expression) -> Envelope:
         """Raises `Untraceable`, also in place of a refusal that is about a faulty trace."""

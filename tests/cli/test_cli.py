@@ -327,6 +327,7 @@ def test_a_grid_from_rows_in_any_order_or_from_an_array(tmp_path):
         ["rows.npy", "--columns", 1, 2, 3],
     ):
         assert np.array_equal(drawn_from(tmp_path / name, *options), sampler.sample(2000, rng=0))
+    assert drawn_from(tmp_path / "grid.npy", "--interpolation", "step").max() > 4.9
     cut = drawn_from(tmp_path / "grid.csv", "--domain", 1, 2, "--domain", "-inf", 0.5)
     assert np.array_equal(cut, hb.Sampler(sampler, [(1, 2), (0, 0.5)]).sample(2000, rng=0))
 

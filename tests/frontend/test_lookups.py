@@ -16,6 +16,8 @@ EDGES, LISTED, LOGS = (
     [0.1, 3, 0.5, 2.0, 1],
     np.array([0, -np.inf, 1, 2, 0]),
 )
+NARROW, BYTES = np.where(Z < 2.3, 0.1, Z).astype(np.float32), (30 * Z).astype(np.uint8)
+NARROW[6, 5] = np.nan
 
 
 def regular(**options):
@@ -29,7 +31,7 @@ FALLING = interpolate.RegularGridInterpolator((X[::-1], Y), Z.astype(np.float32)
 ON_A_LINE = {
     "digitize": lambda x: W[np.digitize(x, EDGES)],
     "falling bins": lambda x: W[np.digitize(x, EDGES[::-1], right=True)] * x,
-    "wraps round": lambda x: W[np.searchsorted(EDGES, x) - 1],
+    "negative index": lambda x: W[np.searchsorted(EDGES, x) - 1],
     "method": lambda x: W.take(EDGES.searchsorted(x, side="right")),
     "int": lambda x: (W / W.sum())[int(x)],
     "list": lambda x: LISTED[int(x)],
@@ -41,6 +43,11 @@ ON_A_LINE = {
 }
 ON_A_PLANE = {
     "pixels": lambda x, y: Z[int(x), int(y)],
+    "float32": lambda x, y: np.nan_to_num(2 * NARROW[int(x), int(y)] - 0.1) * x,
+    "int32": lambda x, y: Z[np.int32(x), np.floor(y).astype(np.int32)],
+    "compared in float32": lambda x, y: 1.0 + (NARROW[int(x), int(y)] > 0.1),
+    "item": lambda x, y: 0.5 + int(3 * NARROW[int(x), int(y)].item()),
+    "wraps round": lambda x, y: 1.0 * (BYTES[int(x), int(y)] + 200),
     "row by row": lambda x, y: Z[int(x)][int(y)],
     "linear": lambda x, y: LINEAR((x, y)),
     "list": lambda x, y: LINEAR([x, y])[0],
@@ -61,8 +68,8 @@ def test_the_graph_is_the_function_and_the_hat_covers_it(pdf, domain):
     sampler = hb.Sampler(pdf, domain, tightness=0.9)
     assert sampler.obstacle is None
     points = np.random.default_rng(1).uniform(*np.transpose(domain), (400, len(domain)))
-    values = np.array([np.ravel(pdf(*point))[0] for point in points])
     with np.errstate(all="ignore"):
+        values = np.array([np.ravel(pdf(*point))[0] for point in points])
         assert np.allclose(np.exp(envelope_of(sampler).density.log(points.T)), values, rtol=1e-12)
     squeeze, hat = np.exp(sampler.log_bounds(points.squeeze()))
     assert np.all((squeeze <= values * (1 + 1e-12)) & (values * (1 - 1e-12) <= hat))
@@ -85,7 +92,23 @@ def test_a_stretch_beyond_the_table_is_refused(pdf, domain):
         hb.Sampler(pdf, domain)
 
 
-def test_a_comparison_in_float32_is_not_traced():
-    narrow = W.astype(np.float32)
-    sampler = hb.Sampler(lambda x: 1.0 + (narrow[int(x)] > 0.1), (0, 2))
-    assert "float32" in sampler.obstacle
+def test_two_entries_that_meet_in_float32_are_not_traced():
+    sampler = hb.Sampler(lambda x: NARROW[int(x), 0] * NARROW[int(2 * x), 1], (0, 2))
+    assert "astype(float)" in sampler.obstacle
+
+
+def test_a_table_that_is_zero_on_a_stretch_does_not_cancel():
+    table = interpolate.RegularGridInterpolator(
+        (range(5), [0, 1]), np.outer([0, 0, 0, 1, 1], [1, 1])
+    )
+    sampler = hb.Sampler(lambda x: np.nan_to_num(table((x, 0.5)) / table((x, 0.5))), (0, 4))
+    with np.errstate(all="ignore"):
+        assert sampler.sample(1000, rng=0).min() >= 2
+
+
+def test_a_step_on_an_entry_is_left_to_the_function():
+    powers = np.array([10.0, 100, 1000, 1e4])
+    draws = hb.sample(
+        lambda x: np.floor(np.log10(powers[int(x)])), 20_000, domain=(0, 3.999), rng=0
+    )
+    assert_share(draws < 1, 0.1)

@@ -73,7 +73,7 @@ def test_mixtures_nest_and_listed_values_are_atoms():
 
 
 def test_a_zero_inflated_count():
-    sampler = mix([0, hb.Sampler(stats.poisson(3))], [0.3, 0.7])
+    sampler = mix([0, stats.poisson(3)], [0.3, 0.7])
     draws, k = sampler.sample(SIZE, rng=0), np.arange(20)
     assert draws.dtype == np.int64
     assert p_value(draws, lambda k: 0.3 + 0.7 * stats.poisson.cdf(k, 3), k) > ALARM
@@ -121,8 +121,10 @@ def test_a_table_is_truncated_with_a_proof(interpolation):
     table = hb.Sampler.from_table([1, 2, 2, 5, 9], [1, 4, 0.5, 2, 1e-3], interpolation)
     cut, (low, high) = hb.Sampler(table, (1.5, 7)), table.cdf([1.5, 7])
     x = np.linspace(1.5, 7, 50)
-    assert cut.report.guarantee == "proven"
-    assert np.allclose(cut.cdf(x), (table.cdf(x) - low) / (high - low), rtol=0, atol=1e-9)
+    for each in cut, hb.Sampler(table.pdf, (1.5, 7)):
+        assert each.obstacle is None
+        assert np.allclose(each.cdf(x), (table.cdf(x) - low) / (high - low), rtol=0, atol=1e-9)
+        assert np.isclose(each.integral, high - low)
 
 
 def test_a_pdf_is_traced_inside_a_likelihood():
@@ -168,7 +170,7 @@ def test_pictures(sampler, kind):
         ([NORMAL], {0: 1}, "two dicts"),
         ([], [], "list or a dict"),
         ([NORMAL, np.inf], [1, 1], r"parts\[1\] must be"),
-        ([stats.norm()], [1], "Make a Sampler"),
+        ([bell], [1], "Make a Sampler"),
         ([NORMAL, (1, 2)], [1, 1], "has 2 axes"),
         ([NORMAL, hb.Sampler(stats.poisson(1))], [1, 1], "integers where"),
         ([0.5, hb.Sampler(stats.poisson(1))], [1, 1], "not one"),
@@ -193,3 +195,34 @@ def test_what_does_not_fit_is_refused(parts, weights, message):
 def test_a_domain_without_mass_is_refused(sampler):
     with pytest.raises(hb.HatboxError, match="Widen"):
         hb.Sampler(sampler, (7, 8))
+
+
+def test_a_truncated_mixture_inside_another_repeats_no_draw():
+    boxes = [hb.Sampler.from_histogram([[0, 1 + i], [0, 1]], counts=[[1]]) for i in range(8)]
+    cut = hb.Sampler(mix(boxes, [100, *[1] * 7]), [(0, 0.4), (0, 1)])
+    x = mix([cut, boxes[0]], [9, 1]).sample(SIZE, rng=0)[:, 0]
+    assert len(np.unique(x)) == SIZE
+
+
+def test_a_second_truncation_stays_within_the_first():
+    part = hb.Sampler(lambda k, x: 1 + 0 * k * x, {"k": range(10), "x": (0, 1)})
+    cut = hb.Sampler(mix([part, part], [1, 1]), {"k": range(4)})
+    assert hb.Sampler(cut, {"k": range(2, 9)}).integral == pytest.approx(0.5, abs=0.01)
+    with pytest.raises(hb.HatboxError, match="no mass"):
+        hb.Sampler(cut, {"k": range(6, 9)})
+
+
+def test_a_part_that_is_zero_between_two_edges_is_dropped():
+    holed = hb.Sampler.from_histogram([0, 2, 3, 4], counts=[1, 0, 2])
+    cut = hb.Sampler(mix([holed, FLAT], [1, 1]), (2, 3))
+    assert_follows(cut.sample(SIZE, rng=0), stats.uniform(2, 1))
+
+
+def test_a_range_does_not_cut_values_that_are_not_whole():
+    with pytest.raises(hb.HatboxError, match="no integer"):
+        hb.Sampler(hb.Sampler.from_weights({1: 1, 1.5: 1}), range(1, 3))
+
+
+def test_a_corner_plot_of_a_mixture():
+    square = hb.Sampler.from_table([[0, 1], [0, 1]], np.ones((2, 2)))
+    assert mix([square, (0.5, 0.5)], [1, 1]).plot(ax=Figure().subplots(2, 2), n=500).shape == (2, 2)

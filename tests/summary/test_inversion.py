@@ -85,3 +85,8 @@ def test_weights_and_the_ends():
     ramp = hb.Sampler("x", (0, 2))
     np.testing.assert_equal(ramp.isf([0, 1, -1, np.nan]), [2, 0, np.nan, np.nan])
     np.testing.assert_equal(ramp.sf([-np.inf, 0, 2, np.inf, np.nan]), [1, 1, 0, 0, np.nan])
+
+
+def test_the_two_halves_meet_in_a_gap():
+    sampler = hb.Sampler(lambda x: stats.norm.pdf(x) + stats.norm.pdf(x, 1e4, 0.01))
+    assert np.diff(sampler.cdf(np.geomspace(1, 2e4, 5000))).min() >= 0

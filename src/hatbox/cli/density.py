@@ -139,6 +139,9 @@ def _from_table(
     with table.naming_lines():
         if discrete:
             sampler = hb.Sampler.from_weights(table.y, values=table.x)
+        elif table.lines is None and not columns and options.get("interpolation") == "step":
+            pixels = [range(length + 1) for length in table.y.shape]
+            sampler = hb.Sampler.from_histogram(pixels, heights=table.y)
         else:
             sampler = hb.Sampler.from_table(table.x, table.y, **options)
         if domain:

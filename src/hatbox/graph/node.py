@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 Shape = tuple[int, ...]
 
 EXACT_INTEGERS = 2.0**53  # up to here, every integer is a float
+# Operations that can keep one value, such as zero, on a whole stretch of arguments that vary.
+LEVELLING = frozenset(["where", "maximum", "minimum", "spline", "lattice"])
 CONVEX, CONCAVE = 1, 2  # as bits, since an affine function is both
 
 

@@ -25,6 +25,7 @@ def corner(
     """Draw each axis's histogram on the diagonal, and each pair's below it."""
     blocks = sampler.sample(n, rng=rng, named=True).values()
     names, columns = sampler.names, [x for block in blocks for x in block.reshape(n, -1).T]
+    del columns[len(names) :]  # the component of a mixture
     supports = [sampler.report.domain.get(name, (-math.inf, math.inf)) for name in names]
     views = [
         frame(quantiles_of(column), support, column.dtype.kind == "i", ends)

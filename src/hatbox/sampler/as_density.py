@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,10 +16,12 @@ from ..graph import Node, apply, variable
 from ..graph.node import EXACT_INTEGERS
 from ..graph.operations.piecewise import Spline
 from ..methods.cells.refusals import ZeroEverywhere
+from ..methods.combined.composed import ComposedEnvelope
 from ..methods.combined.mixture import Mixture
 from ..methods.envelope import Envelope
 from ..methods.source import Source
-from ..methods.tabulated.densities import Weights
+from ..methods.tabulated.densities import Table, Weights
+from ..methods.tabulated.grid import Grid
 from ..search.cells import log_sum
 from ..target.axes import Axes, Range
 from ..target.black_box.box import BlackBox
@@ -30,6 +32,7 @@ from .supply import Supply
 
 _MARKS = (np.arange(200) + 0.5) / 200  # quantiles at which a probe should look
 
+Truncate = Callable[[Envelope, Range], Envelope]
 Term = tuple[Node, Axes]  # a log-density, and where it holds
 
 
@@ -51,10 +54,11 @@ def ranges_in(domain: Any, supply: Supply) -> list[Range]:
     found = []
     for axis in supply.layout.columns:
         (low, high), is_whole = given.get(axis.name, ((-math.inf, math.inf), False))
-        if is_whole and not axis.discrete:
-            raise HatboxError(f"{axis.name} is continuous.", "Give it a pair of ends, not a range.")
+        if is_whole and (labels.numbers.dtype.kind == "f" if labels else not axis.discrete):
+            raise HatboxError(f"{axis.name} is no integer.", "Give it a pair of ends, not a range.")
         if axis.discrete and not (is_whole or labels):
-            low, high = np.ceil(low).item(), np.floor(high).item()
+            low = math.ceil(low) if math.isfinite(low) else low
+            high = math.floor(high) if math.isfinite(high) else high
         found.append((low, high))
     return found
 
@@ -72,7 +76,15 @@ def as_arguments(sampler: Any, ranges: list[Range]) -> tuple[dict[str, Any], Map
 
 
 def _no_mass() -> HatboxError:
-    return HatboxError("The sampler has no mass in `domain`.", "Widen it.")
+    return ZeroEverywhere("The sampler has no mass in `domain`.", "Widen it.")
+
+
+def table_within(table: Table | Grid, log_integral: float, ranges: list[Range]) -> Table | Grid:
+    pairs = zip(ranges, table.axes, strict=True)
+    ends = [overlap(own, (axis.low, axis.high), axis.discrete) for own, axis in pairs]
+    if (part := table.within(ends, log_integral)) is None:
+        raise _no_mass()
+    return part
 
 
 def labels_within(labels: Labels, ends: Range) -> tuple[Weights, NDArray[Any]]:
@@ -83,39 +95,54 @@ def labels_within(labels: Labels, ends: Range) -> tuple[Weights, NDArray[Any]]:
     return Weights(weights[kept] / weights.sum()), labels.values[kept]
 
 
-def mixture_within(
-    mixture: Mixture, ranges: list[Range], truncate: Callable[[Envelope], Envelope]
-) -> Mixture:
+def _overlap(axes: Axes, ranges: Sequence[Range]) -> list[Range]:
+    pairs = zip(axes.ranges, ranges, strict=True)
+    return [(max(own[0], other[0]), min(own[1], other[1])) for own, other in pairs]
+
+
+def mixture_within(whole: ComposedEnvelope, ranges: list[Range], truncate: Truncate) -> Mixture:
     """On one axis each part is truncated and weighed.
 
     On several its mass would only be estimated, so the parts stay whole, and draws are rejected.
     """
-    log_weights, sources = np.log(mixture.shares), [*mixture.sources]
+    mixture, ranges = whole.density, _overlap(whole.axes, ranges)
+    log_weights, sources = np.log(mixture.shares / whole.inside), [*mixture.sources]
     low, high = np.array(ranges, float).T
     is_outside = ((mixture.atoms < low) | (mixture.atoms > high)).any(axis=1)
     log_weights[len(sources) :][is_outside] = -np.inf
     for index, part in enumerate(mixture.parts):
-        start, stop = np.array(part.axes.ranges, float).T
-        is_real = [not axis.discrete for axis in part.axes]
-        if np.any((start > high) | (stop < low) | is_real & ((start == high) | (stop == low))):
+        ends = _overlap(part.axes, ranges)
+        if any(
+            a > b or (a == b and not x.discrete) for x, (a, b) in zip(part.axes, ends, strict=True)
+        ):
             log_weights[index] = -np.inf
-        elif len(ranges) == 1 and (start < low or stop > high):
-            try:
-                sources[index] = Source(own := truncate(part))
-                log_weights[index] += own.log_integral.value
-            except ZeroEverywhere:
-                log_weights[index] = -np.inf
+        elif len(ends) == 1 and ends[0] != part.axes.ranges[0]:
+            own = _truncated_if_it_has_mass(part, ends[0], truncate)
+            sources[index] = Source(own or part)
+            log_weights[index] += own.log_integral.value if own else -np.inf
     if log_sum(log_weights) == -math.inf:
         raise _no_mass()
-    whole = assembled(sources, mixture.atoms, log_weights, mixture.owners, mixture.components)
-    if mixture.is_cut:
-        low, high = np.clip([low, high], *np.array(mixture.axes.ranges, float).T)
-    ends = np.clip(np.array(whole.axes.ranges, float).T, low, high).T.tolist()
-    if len(ranges) == 1 or ends == [[*each] for each in whole.axes.ranges]:
-        return whole
-    axes = Axes(replace(a, low=e[0], high=e[1]) for a, e in zip(whole.axes, ends, strict=True))
-    leaves = whole.sources, whole.atoms, whole.log_weights, whole.owners, whole.components
+    kept = assembled(sources, mixture.atoms, log_weights, mixture.owners, mixture.components)
+    if (ends := _overlap(kept.axes, ranges)) == [*kept.axes.ranges]:
+        return kept
+    axes = Axes(replace(x, low=a, high=b) for x, (a, b) in zip(kept.axes, ends, strict=True))
+    leaves = kept.sources, kept.atoms, kept.log_weights, kept.owners, kept.components
     return Mixture(axes, *leaves, is_cut=True)
+
+
+def _truncated_if_it_has_mass(part: Envelope, ends: Range, truncate: Truncate) -> Envelope | None:
+    """A density that is positive at an end alone, as at the edge of a bin, is refused otherwise."""
+    try:
+        return truncate(part, ends)
+    except ZeroEverywhere:
+        return None
+    except HatboxError:
+        if not part.axes.discrete:
+            try:
+                truncate(part, (math.nextafter(ends[0], ends[1]), math.nextafter(*ends[::-1])))
+            except ZeroEverywhere:
+                return None
+        raise
 
 
 def as_terms(envelope: Envelope) -> list[Term] | None:

@@ -157,8 +157,8 @@ class Constructors(Summaries):
         Parameters
         ----------
         parts : list or dict
-            Samplers on like axes, and numbers or points, which are atoms. The `values` of
-            `from_weights` are atoms too.
+            Samplers or SciPy's distributions on like axes, and numbers or points, which are atoms.
+            The `values` of `from_weights` are atoms too.
         weights : list or dict
             One for each part, whatever its own integral is. They need not add up to 1.
         rng : optional
@@ -176,7 +176,7 @@ class Constructors(Summaries):
         >>> print(mixture.cdf(2).round(3), mixture.ppf(0.9))
         0.75 2.5
         """
-        return cls._over(read_mixture(parts, weights), None, rng)
+        return cls._over(read_mixture(parts, weights, cls), None, rng)
 
     @property
     def atoms(self) -> dict[Any, float]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ..arguments import as_floats
 from ..errors import HatboxError
+from ..frontend.distributions import as_distribution
 from ..graph.node import EXACT_INTEGERS
 from ..methods.combined.mixture import Mixture
 from ..methods.source import Source
@@ -35,8 +36,12 @@ class Leaves(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def read_mixture(parts: Any, weights: Any) -> Mixture:
+def read_mixture(parts: Any, weights: Any, build: Callable[..., Draws]) -> Mixture:
+    """`build` makes a sampler of one of SciPy's distributions."""
     names, each, masses = _paired(parts, weights)
+    each = [
+        part if np.isscalar(part) or not as_distribution(part) else build(part) for part in each
+    ]
     labels = [f"parts[{name!r}]" for name in names.tolist()]
     found = [_leaves(part, label) for part, label in zip(each, labels, strict=True)]
     _refuse_misfits(dict(zip(labels, found, strict=True)))
@@ -100,7 +105,7 @@ def _as_atoms(given: Any, label: str, is_many: bool = False) -> NDArray[Any]:
     """The coordinates of a point, or of several. Integers stay integers."""
     refusal = HatboxError(
         f"{label} must be a Sampler, or a finite number or point for an atom, not {given!r:.80}.",
-        "Make a Sampler of a function, a formula or a SciPy distribution first.",
+        "Make a Sampler of a function or a formula first.",
     )
     try:
         atoms, kind = as_floats(given, label), np.asarray(unitless(given, label)).dtype.kind

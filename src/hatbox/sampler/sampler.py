@@ -18,13 +18,16 @@ from ..frontend.pose import pose
 from ..frontend.signature import after_the_first
 from ..frontend.start import as_starts
 from ..lazy import lazy
-from ..methods.combined.mixture import Mixture
+from ..methods.combined.composed import ComposedEnvelope
 from ..methods.conditional.values import Values
 from ..methods.envelope import Envelope
+from ..methods.tabulated.densities import Table
+from ..methods.tabulated.grid import Grid
 from ..plan import Planner
 from ..summary.report import Report
+from ..target.axes import Range
 from ..target.problem import Problem
-from .as_density import as_arguments, labels_within, mixture_within, ranges_in
+from .as_density import as_arguments, labels_within, mixture_within, ranges_in, table_within
 from .constructors import Constructors
 from .given import Given
 from .supply import Supply
@@ -119,14 +122,10 @@ class Sampler(Constructors):
         log_k, tightness = as_log_k(k, log_k, proposal), as_tightness(tightness)
         generator, budget = as_randomness(rng), as_budget(max_proposals)
         if other := _sampler_among(densities, args, params):
-            if other._supply.labels or isinstance(other._supply.envelope.density, Mixture):
-                if not (tightness is proposal is start is None):
-                    raise HatboxError(
-                        "A mixture or a list of values is truncated with no other option.",
-                        "Give `tightness`, `proposal` or `start` to its parts.",
-                    )
-                found = other._within(domain)._supply
-                self._supply = Supply(found.envelope, generator, budget, found.labels)
+            if found := other._within(domain, is_plain=tightness is proposal is start is None):
+                self._supply = Supply(
+                    found._supply.envelope, generator, budget, found._supply.labels
+                )
                 return
             densities, domain = as_arguments(other, ranges_in(domain, other._supply))
         problem = pose(densities, domain, args, params, bool(as_switch(vectorized, "vectorized")))
@@ -141,20 +140,27 @@ class Sampler(Constructors):
         fixed = _fixed_arguments(problem, args) if problem.axes.given else []
         self._supply = Supply(Planner().plan(problem), generator, budget, None, fixed)
 
-    def _within(self, domain: Domain | None) -> Sampler:
-        """A mixture or a list of values, truncated."""
-        supply = self._supply
-        ranges = ranges_in(domain, supply)
+    def _within(self, domain: Domain | None, is_plain: bool) -> Sampler | None:
+        """The sampler truncated, if it is of a kind that has a better way than through its pdf."""
+        supply, envelope = self._supply, self._supply.envelope
+        ranges, is_mixture = ranges_in(domain, supply), isinstance(envelope, ComposedEnvelope)
+        if (supply.labels or is_mixture) and not is_plain:
+            raise HatboxError(
+                "A mixture or a list of values is truncated with no other option.",
+                "Give `tightness`, `proposal` or `start` to its parts.",
+            )
         if supply.labels:
             return self._over(*labels_within(supply.labels, ranges[0]), None)
+        if isinstance(table := envelope.density, Table | Grid) and is_plain:
+            return self._over(table_within(table, self.log_integral, ranges), None, None)
+        if not isinstance(envelope, ComposedEnvelope):
+            return None
 
-        def truncate(part: Envelope) -> Envelope:
-            return Sampler(Sampler._of(Supply(part, None)), ranges[0])._supply.envelope
+        def truncate(part: Envelope, ends: Range) -> Envelope:
+            return Sampler(Sampler._of(Supply(part, None)), ends)._supply.envelope
 
-        mixture = supply.envelope.density
-        assert isinstance(mixture, Mixture)
-        with turn(mixture.thread_safe), np.errstate(all="ignore"):
-            return self._over(mixture_within(mixture, ranges, truncate), None, None)
+        with turn(envelope.thread_safe), np.errstate(all="ignore"):
+            return self._over(mixture_within(envelope, ranges, truncate), None, None)
 
     def given(self, table: Any = None, /, **values: Any) -> Given:
         """The law at some values of `params`. Nothing is traced again.

@@ -13,6 +13,7 @@ from ..target.axes import Floats
 from .inversion import TabledLaw
 from .law import JUST_BELOW, Law, Outline
 
+_MOST_EDGES = 10_000  # at each of which every part is evaluated
 _SIGN = np.int64(-(2**63))
 
 
@@ -37,7 +38,9 @@ class MixedLaw(TabledLaw):
     def outline(self) -> Outline:
         edges, breaks, errors, _ = zip(*(law.features for law in self._laws), strict=True)
         jumps = np.unique(np.concatenate(breaks))
-        every = np.unique(np.concatenate([*edges, jumps, np.nextafter(jumps, -np.inf)]))
+        some = (own[:: max(len(own) * len(edges) // _MOST_EDGES, 1)] for own in edges)
+        ends = [own[-1] for own in edges]
+        every = np.unique(np.concatenate([*some, ends, jumps, np.nextafter(jumps, -np.inf)]))
         return Outline(every, jumps, float(self._shares @ errors), self._discrete)
 
     def exact_tail(self, x: Floats, is_upper: bool) -> Floats:

@@ -63,10 +63,14 @@ class Pieces(NamedTuple):
 def fit_pieces(tail: Tail, outline: Outline) -> Pieces:
     """Halve pieces until they fit, at their own points and at the edges that they span."""
     knots, median = _first_knots(tail, outline)
+    # The two halves must meet, though their sums were rounded in other orders.
+    below, above = (tail(np.array([median]), side)[0] for side in (False, True))
+    upper_scale = -np.fmin(np.fmax((1 - below) / above, 1 - 1e-12), 1 + 1e-12)
 
     def levels(x: Floats, is_upper: NDArray[np.bool_]) -> Floats:
         found, is_upper = np.empty(x.shape), np.broadcast_to(is_upper, x.shape)
-        found[~is_upper], found[is_upper] = tail(x[~is_upper], False), -tail(x[is_upper], True)
+        found[~is_upper] = tail(x[~is_upper], False)
+        found[is_upper] = upper_scale * tail(x[is_upper], True)
         return found
 
     edges, tolerance = outline.edges, max(TOLERANCE, outline.error)

@@ -59,6 +59,7 @@ def _array(object: Any, dtype: Any = None, *, copy: Any = True, ndmin: int = 0) 
 
 stands_in("numpy.copy", gives=None)(lambda a: _array(a))
 stands_in("numpy.float64")(lambda value, /: _asarray(value, FLOAT))
+stands_in("numpy.int32")(lambda value, /: _asarray(value, np.int32))
 stands_in("numpy.int64")(lambda value, /: _asarray(value, INTEGER))
 stands_in("numpy.complex128")(lambda real, /: _asarray(real, COMPLEX))
 stands_in("numpy.isscalar")(lambda element: type(element) is Traced and element.form != Form.ARRAY)

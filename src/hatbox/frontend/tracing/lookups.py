@@ -9,7 +9,7 @@ from __future__ import annotations
 import hashlib
 import math
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from ...graph.operations.lattice import Lattice
 from ...graph.operations.piecewise import Spline
 from . import operations
 from .run import current_run, stop
-from .symbol import INTEGER, Form, Symbol
+from .symbol import INTEGER, MODELLED, Form, Symbol
 from .table import stands_in
 
 _known: weakref.WeakValueDictionary[Any, Lattice] = weakref.WeakValueDictionary()
@@ -70,7 +70,7 @@ def _indices(key: Any) -> list[Any]:
         parts.pop()
     if any(part is None or isinstance(part, slice | type(...)) for part in parts):
         stop("it slices a table at an index that varies")
-    indices = [operations.lift(part) for part in parts]
+    indices = [operations.lift(part).copied() for part in parts]
     if any(index._type.kind not in "iu" or index.labels is not None for index in indices):
         stop("it looks up a table by what is no integer")
     current_run.get().refuse_hidden_nan(*(index.node for index in indices))
@@ -97,10 +97,35 @@ def looked_up(table: Any, key: Any) -> Any:
     for test in tests:
         node = apply("where", test, node, math.nan)
     result = operations.over([] if rest else indices, node, dtype=entries.dtype)
+    current_run.get().looked_up[result.node] = entries, indices
     if rest:  # NumPy's would be a view, whose writes are not followed
-        current_run.get().rows[result.node] = entries, indices
         result.perhaps_a_view_of(operations.lift(0.0))
     return result
+
+
+def on_whole_tables(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
+    """An elementwise function of entries of a narrow type, as a look-up in the table of its values.
+
+    That repeats its rounding, which a graph would not. None unless one index is all that varies.
+    """
+    known, tables, indices = current_run.get().looked_up, [], []
+    entries = [each for each in operands if isinstance(each, Symbol) and each.varies]
+    if all(each._type in MODELLED for each in entries):
+        return None
+    for each in operands:
+        if not any(each is entry for entry in entries):
+            tables.append(operations.lent(each, "computes with a pandas column"))
+            if np.ndim(tables[-1]):
+                return None
+        elif each.node in known and not each.node.shape and each.selection is None:
+            table, own = known[each.node]
+            tables.append(table.astype(each._type))
+            indices.append((table.shape, [index.node for index in own]))
+        else:
+            return None
+    if indices.count(indices[0]) < len(indices) or any(e.form is Form.PYTHON for e in entries):
+        return None
+    return looked_up(function(*tables), tuple(known[entries[0].node][1]))
 
 
 def _looked_up_in_sequence(table: Sequence[Any], key: Any) -> Any:

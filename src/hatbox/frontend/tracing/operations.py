@@ -34,6 +34,7 @@ _LOGICAL = {
     "bitwise_xor": "logical_xor",
     "invert": "logical_not",
 }
+_ELEMENTWISE_CALLS = {("numpy.nan_to_num", 1), ("numpy.clip", 3), ("numpy.where", 3)}
 _KEEP_BOOLS = {np.bitwise_and, np.bitwise_or, np.bitwise_xor}
 
 # Operands
@@ -231,6 +232,8 @@ def _result_type(ufunc: np.ufunc, types: tuple[Any, ...]) -> np.dtype:
 
 
 def by_ufunc(ufunc: np.ufunc, *operands: Any, is_pythons: bool = False) -> Traced:
+    if ufunc.nout == 1 and (found := lookups.on_whole_tables(ufunc, operands)) is not None:
+        return found
     values = [lift(operand) for operand in operands]
     name, dtype = ufunc.__name__, modelled(_result_type(ufunc, tuple(map(_weak, values))))
     if dtype == FLOAT:  # a long integer is rounded before it meets a float
@@ -354,6 +357,11 @@ def dispatch(
         name = getattr(owner[0] if owner else real, "__name__", getattr(real, "__qualname__", real))
         args, options = lent_arguments(args, options, f"calls {name}, which has no interval rule")
         return kept_writable(real(*args, **options))
+    has_plain_options = all(type(each) in (int, float) for each in options.values())
+    if (stand_in.name, len(args)) in _ELEMENTWISE_CALLS and has_plain_options:
+        found = lookups.on_whole_tables(functools.partial(real, **options), args)
+        if found is not None:
+            return found
     if stand_in.gives is not None and not stand_in.always:
         current_run.get().step()
     try:

@@ -64,8 +64,8 @@ class Run:
         The user's code that was copied.
     simplices
         The arrays that are known to be positive, with a sum of 1.
-    rows
-        For each row that was looked up in a table: the table, and the indices so far.
+    looked_up
+        For each entry or row that came from a table: the table, and the indices so far.
     made_python_bool, made_signed_zero, made_unsure_array
         Whether a test gave what `is True` tells apart; whether an imaginary part may be -0; and
         whether an array that is taken for floats may hold integers.
@@ -82,7 +82,7 @@ class Run:
         self.axes, self.stretches = axes, Stretches(axes.whole | axes.given, self.range)
         self.codes: set[CodeType] = set()
         self.simplices: set[Node] = set()
-        self.rows: dict[Node, tuple[np.ndarray, list[Any]]] = {}
+        self.looked_up: dict[Node, tuple[np.ndarray, list[Any]]] = {}
         self.made_python_bool = self.made_signed_zero = self.made_unsure_array = False
         self._script, self._box, self._ranges = script, axes.domain, ranges
         self._answers: dict[Node, bool] = {}

@@ -12,9 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...graph import Interval, Node
-from ...graph.node import in_order
+from ...graph.node import LEVELLING, in_order
 
-_LEVELLING = {"where", "maximum", "minimum", "spline"}
 _KEEP_ZEROS = {"multiply", "divide", "concatenate"}
 _POLES_AT_ZERO = {"log": 0, "log_abs": 0, "divide": 1, "power": 0, "gamma": 0, "gammaln": 0}
 
@@ -52,7 +51,7 @@ class Stretches:
             return Facts(bool(node.axes & self._atoms))
         if node.op.mask:
             return Facts(True)
-        level = all(each.level for each in below) or node.op.step or name in _LEVELLING
+        level = all(each.level for each in below) or node.op.step or name in LEVELLING
         if name in _KEEP_ZEROS and not level:
             level = any(map(self.may_stay_zero, args))
         infinite = [each.infinite for each in below]

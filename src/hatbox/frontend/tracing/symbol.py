@@ -16,6 +16,7 @@ from .complex_numbers import Pair
 from .run import current_run, stop
 
 BOOL, INTEGER, FLOAT, COMPLEX = map(np.dtype, (bool, np.int64, float, complex))
+MODELLED = FLOAT, BOOL, INTEGER, COMPLEX
 
 
 class Form(enum.Enum):
@@ -30,8 +31,8 @@ class Form(enum.Enum):
 def modelled(dtype: Any) -> np.dtype:
     """The type of a result. A narrower one rounds or wraps round, which a graph does not."""
     dtype = np.dtype(dtype)
-    if dtype not in (FLOAT, BOOL, INTEGER, COMPLEX):
-        stop(f"it computes in {dtype}")
+    if dtype not in MODELLED:
+        stop(f"it computes in {dtype}, which `astype(float)` or `astype(int)` would avoid")
     return dtype
 
 

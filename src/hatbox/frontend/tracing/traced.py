@@ -165,6 +165,9 @@ class Traced(Symbol):
         return getattr(self.known(f"uses .{name}, which has no interval rule"), name)
 
     def astype(self, dtype: Any) -> Traced:
+        if np.dtype(dtype) == np.int32 and self.varies:  # the usual type of an index
+            extent = current_run.get().range(self.node)
+            dtype = INTEGER if np.all(np.maximum(-extent.lo, extent.hi) < 2**31 - 1) else dtype
         dtype = modelled(dtype)
         result = self.copied(Form.ARRAY if self.form is Form.ARRAY else Form.SCALAR)
         if dtype == COMPLEX:
@@ -200,6 +203,7 @@ class Traced(Symbol):
         if self.node.shape or index or self.selection is not None:
             return self.rearranged(lambda places: places.item(*index)).item()
         number = self.copied(Form.PYTHON)
+        number._type = {"f": FLOAT, "i": INTEGER, "u": INTEGER}.get(self._type.kind, self._type)
         current_run.get().made_python_bool |= self._type == BOOL
         return number if number.varies else number.known("")
 
@@ -225,7 +229,7 @@ class Traced(Symbol):
 
     def __getitem__(self, key: Any) -> Any:
         if lookups.varies_as_index(key):
-            table, known = current_run.get().rows.get(self.node, (self, []))
+            table, known = current_run.get().looked_up.get(self.node, (self, []))
             return lookups.looked_up(table, (*known, *(key if type(key) is tuple else (key,))))
         if (mask := self._mask_in(key)) is not None:
             picked = self.copied(Form.ARRAY)

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..interval import MAY_BE_NAN, Interval
-from ..node import MINUS_ONE, ONE, Node, Signed, apply, in_order
+from ..node import LEVELLING, MINUS_ONE, ONE, Node, Signed, apply, in_order
 from ..program import bounds_of
 
 # Rewriting recurses, so a deeper graph is worked through from its leaves first.
@@ -25,7 +25,7 @@ _LOOP_DEPTH = 300
 _HIGHEST_PLAIN_POWER = 8
 
 # These can be zero on a whole stretch, where their logarithm is infinite.
-_CAN_STAY_LEVEL = {"where", "maximum", "minimum", "spline", "floor", "ceil", "rint"}
+_CAN_STAY_LEVEL = {*LEVELLING, "floor", "ceil", "rint"}
 
 
 class Rewriter:

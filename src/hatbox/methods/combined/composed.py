@@ -140,8 +140,9 @@ class ComposedEnvelope(Envelope):
         self, key: Words, block: int, out: NDArray[Any], advance: Advance | None
     ) -> tuple[Indices, int]:
         leaves, done, missed, in_vain = np.empty(len(out), np.int64), 0, 0, 0
+        most = -(-len(out) // BLOCK) * BLOCK  # since the streams of later blocks are another call's
         while done < len(out):
-            count = min(int(1.05 * (len(out) - done) / self.inside) + 10, self.step(None))
+            count = min(int(1.05 * (len(out) - done) / self.inside) + 10, most)
             picks, above = self._draw(key, block, rows := np.empty((count, out.shape[1])))
             kept = np.flatnonzero(self.axes.holds(rows.T))[: len(out) - done]
             out[done : done + len(kept)], leaves[done : done + len(kept)] = rows[kept], picks[kept]

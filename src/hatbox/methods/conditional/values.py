@@ -59,9 +59,7 @@ def _check_range(values: Floats, name: str, ends: Range) -> None:
         refuse_where(
             ~np.isfinite(values), values, label, "is NaN or infinite. Correct it or drop it"
         )
-        problem = (
-            f"is outside its range ({number(ends[0])}, {number(ends[1])}). Widen that in `params`"
-        )
+        problem = f"is outside its range ({number(ends[0])}, {number(ends[1])}). Widen that range"
         refuse_where((values < ends[0]) | (values > ends[1]), values, label, problem)
 
 

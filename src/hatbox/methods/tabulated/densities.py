@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...errors import HatboxError
 from ...graph import Node, apply, variable
 from ...graph.interval import EPSILON
 from ...graph.operations.lattice import Lattice
 from ...graph.operations.library import select
 from ...graph.operations.piecewise import Spline
 from ...jit import inner
-from ...target.axes import Axes, Axis, Floats, Integers
+from ...target.axes import Axes, Axis, Floats, Integers, Range
 from ...target.density import Bounds, Density
 from ...target.planes import MARGIN, STEEPEST
 
@@ -81,6 +83,7 @@ class Table(Tabulated):
     def __init__(self, x: Floats, y: Floats, interpolation: str, name: str):
         self.x, self.y, self.axes = x, y, Axes([Axis(name, float(x[0]), float(x[-1]))])
         self._log_y, self._log_x = self.in_logs = INTERPOLATIONS[interpolation]
+        self._interpolation = interpolation
         self.inverts = self._log_y or not self._log_x
 
     def _segment(self, x: Floats) -> Indices:
@@ -114,6 +117,19 @@ class Table(Tabulated):
         hi = np.where(tilted, chord + np.maximum(bulge, 0), np.maximum(first, last))
         slack = np.where(np.isfinite(slack), slack, 0)
         return Bounds(lo - slack, hi + slack, np.where(tilted, tilt, 0)[None])
+
+    @np.errstate(all="ignore")
+    def within(self, ranges: Sequence[Range], log_unit: float) -> Table | None:
+        """Its part on a stretch of the domain, over a unit, if that has any mass."""
+        ends = np.array(ranges[0], float)
+        first, stop = self.x.searchsorted(ends[0], side="right"), self.x.searchsorted(ends[1])
+        outer = self._log_within(np.array([first - 1, stop - 1]), ends)
+        x = np.r_[ends[0], self.x[first:stop], ends[1]]
+        y = np.exp(np.r_[outer[0], np.log(self.y[first:stop]), outer[1]] - log_unit)
+        if not (y.max() < np.inf and (y.min() > 0 or not self._log_y)):
+            raise HatboxError("Floats cannot hold this table once it is normalised.", "Rescale it.")
+        is_alive = (y[:-1] + y[1:] > 0) & (np.diff(x) > 0)
+        return Table(x, y, self._interpolation, self.axes[0].name) if is_alive.any() else None
 
     def as_graph(self) -> Node:
         """Each piece starts at its lower end, so that no value is a small difference."""

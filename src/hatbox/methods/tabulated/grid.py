@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ...graph import Node, apply, variable
 from ...graph.interval import EPSILON
 from ...graph.operations.lattice import Lattice
 from ...graph.operations.piecewise import Spline
-from ...target.axes import Axes, Floats
+from ...target.axes import Axes, Floats, Range
 from ...target.density import Bounds
 from ...target.planes import MARGIN
 from .densities import Table, Tabulated, Weights
@@ -35,21 +36,9 @@ class Grid(Tabulated):
         self.is_linear = [len(x) == length for x, length in zip(marks, logs.shape, strict=True)]
         self.x = marks[0] if len(axes) == 1 else None
 
-    def _interpolated(self, points: Sequence[Floats]) -> Floats:
-        """The logarithms at points of the first few axes of the table."""
-        sides = []
-        for marks, is_linear, x in zip(self.marks, self.is_linear, points, strict=False):
-            at = marks[1:-1].searchsorted(x, side="right")
-            if is_linear:
-                low, high = marks[at], marks[at + 1]
-                before, after = np.log(np.array([high - x, x - low]) / (high - low))
-            sides.append([(at, before), (at + 1, after)] if is_linear else [(at, 0.0)])
-        corners = (zip(*corner, strict=True) for corner in itertools.product(*sides))
-        return functools.reduce(np.logaddexp, (self.logs[at] + sum(logs) for at, logs in corners))
-
     @np.errstate(all="ignore")
     def log(self, points: NDArray[Any]) -> Floats:
-        return self._interpolated([*points])
+        return _interpolated(self.logs, self.marks, [*points])
 
     def bounds(self, low: Floats, high: Floats) -> Bounds:
         level = self.log(low)
@@ -59,7 +48,7 @@ class Grid(Tabulated):
     @np.errstate(all="ignore")
     def at(self, values: Floats) -> Tabulated | None:
         """The table at one value of each given axis, if it has any mass there."""
-        logs, axes = self._interpolated([*values]), self.axes.drawn
+        logs, axes = _interpolated(self.logs, self.marks, [*values]), self.axes.drawn
         if logs.max() == -np.inf:
             return None
         if axes.discrete:
@@ -67,6 +56,31 @@ class Grid(Tabulated):
         if len(axes) == 1 and self.is_linear[-1]:
             return Table(self.marks[-1], np.exp(logs), "linear", axes[0].name)
         return Grid(axes, self.marks[len(values) :], logs)
+
+    @np.errstate(all="ignore")
+    def within(self, ranges: Sequence[Range], log_unit: float) -> Grid | None:
+        """Its part in a box of the domain, over a unit, if that has any mass."""
+        logs, marks = self.logs, []
+        for axis, x, is_linear, (low, high) in zip(
+            self.axes, self.marks, self.is_linear, ranges, strict=True
+        ):
+            ends = np.array([low, high + axis.discrete], float)
+            first, stop = x.searchsorted(ends[0], side="right"), x.searchsorted(ends[1])
+            marks.append(np.r_[ends[0], x[first:stop], ends[1]])
+            if is_linear:
+                before, after = (_interpolated(logs, [x], [end])[None] for end in ends)
+                logs = np.concatenate([before, logs[first:stop], after])
+            else:
+                logs = logs[first - 1 : stop]
+            logs = np.moveaxis(logs, 0, -1)
+        axes = Axes(
+            replace(a, low=low, high=high) for a, (low, high) in zip(self.axes, ranges, strict=True)
+        )
+        return (
+            Grid(axes, marks, np.subtract(logs, log_unit, order="C"))
+            if logs.max() > -np.inf
+            else None
+        )
 
     def log_masses(self) -> Floats:
         """Of each bin, or of the tent around each node. A multilinear table is a sum of those."""
@@ -98,3 +112,18 @@ class Grid(Tabulated):
         nodes = [x if is_so else None for x, is_so in zip(self.marks, self.is_linear, strict=True)]
         table = Lattice.through(nodes, np.exp(self.logs - top))
         return apply("log", apply("lattice", *point, detail=table)) + top
+
+
+def _interpolated(logs: Floats, marks: Sequence[Floats], points: Sequence[Floats]) -> Floats:
+    """The logarithms at points of the first few axes of a table."""
+    sides = []
+    for x, own, length in zip(points, marks, logs.shape, strict=False):
+        at = own[1:-1].searchsorted(x, side="right")
+        if len(own) > length:
+            sides.append([(at, 0.0)])
+            continue
+        low, high = own[at], own[at + 1]
+        before, after = np.log(np.array([high - x, x - low]) / (high - low))
+        sides.append([(at, before), (at + 1, after)])
+    corners = (zip(*corner, strict=True) for corner in itertools.product(*sides))
+    return functools.reduce(np.logaddexp, (logs[at] + sum(shares) for at, shares in corners))
