@@ -91,7 +91,7 @@ class ComposedEnvelope(Envelope):
     def step(self, given: Values | None) -> int:
         """A call on a part has a fixed cost, and only within one can a low hat be made up for."""
         blocks = len(self.density.sources) if self.guarantee.is_proven else _LONGEST_STEP
-        return BLOCK * min(max(blocks // 2, 1), _LONGEST_STEP)
+        return BLOCK * min(max(2 * blocks, 1), _LONGEST_STEP)
 
     def fill(
         self,
