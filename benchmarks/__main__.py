@@ -5,6 +5,7 @@ from .harness import describe_machine
 
 SUITES = [
     "line",
+    "short",
     "written",
     "proposal",
     "animation",

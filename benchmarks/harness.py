@@ -1,5 +1,7 @@
 """Timing, peers and tables that the benchmarks share."""
 
+import compileall
+import functools
 import os
 import platform
 import subprocess
@@ -12,6 +14,8 @@ from types import SimpleNamespace
 import numpy as np
 from scipy import stats
 from scipy.stats import sampling
+
+import hatbox
 
 MILLION = 10**6
 
@@ -38,8 +42,15 @@ def seconds(work, budget=0.25):
     return min(times)
 
 
+@functools.cache
+def _with_bytecode():
+    """An installed package has it, as the peers do. A checkout may not."""
+    compileall.compile_dir(os.path.dirname(hatbox.__file__), quiet=1)
+
+
 def python(*arguments, **environment):
     """Run a new interpreter, and return what it printed."""
+    _with_bytecode()
     command = [sys.executable, *arguments]
     return subprocess.run(
         command, check=True, capture_output=True, env=os.environ | environment

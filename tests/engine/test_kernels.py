@@ -22,8 +22,9 @@ ON_THEIR_OWN = {  # these are always compiled; see test_tape, test_gaussian and 
 
 
 def use_every_table():
-    hb.sample(bell, 3000, rng=1)
-    hb.sample(bell, 3000, tightness=0.3, rng=1)
+    hb.Sampler(bell).sample(70_000, rng=1)
+    hb.Sampler(bell, tightness=0.3).sample(3000, rng=1)
+    hb.Sampler.from_table([0, 1, 3], [0, 2, 1]).sample(100, rng=1)
     hb.sample("exp(-x^2 - x y - y^2)", 500, tightness=0.5, rng=1)
     hb.sample(pmf="k^-1.5", size=1500, domain=(1, 2**62), tightness=0.5, rng=1)
     hb.sample(bell, 500, proposal=stats.laplace(), rng=1)

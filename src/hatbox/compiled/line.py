@@ -25,7 +25,7 @@ def on_a_line(envelope: Envelope) -> Compiled:
     if isinstance(envelope, ComposedEnvelope):
         return _of_a_composition(envelope.density)
     if isinstance(envelope, ExactEnvelope) and envelope.axes.integers:
-        pick = picker(envelope.density.masses()[0])
+        pick = picker(envelope.masses)
         return jit.closure(lambda bits: (pick(bits), True))
     if isinstance(envelope, ExactEnvelope):
         envelope = envelope.over_segments

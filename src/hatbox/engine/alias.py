@@ -59,13 +59,25 @@ def share_bits(table: NDArray[np.integer]) -> int:
 
 def rounded(masses: Floats) -> Counts:
     """The nearest counts, along the last axis. A mass of zero gets none."""
-    counts = (masses * (TOTAL / masses.sum(axis=-1, keepdims=True))).astype(np.int64)
-    # What rounding left over goes evenly to the counts that are large enough not to feel it.
-    is_large = counts > TOTAL // (2 * counts.shape[-1])
-    left = TOTAL - counts.sum(axis=-1, keepdims=True)
-    each, extra = np.divmod(left, is_large.sum(axis=-1, keepdims=True))
-    np.add(counts, each, out=counts, where=is_large)
-    counts += is_large & (is_large.cumsum(axis=-1, dtype=np.uint32) <= extra)
+    rows = np.ascontiguousarray(masses).reshape(-1, masses.shape[-1])
+    jit.expect(2 * rows.size)
+    return _round_rows(rows, TOTAL / rows.sum(axis=1)).reshape(masses.shape)
+
+
+@jit.kernel
+def _round_rows(masses: Floats, scales: Floats) -> Counts:
+    counts, least = np.empty(masses.shape, np.int64), TOTAL // (2 * masses.shape[1])
+    for row in range(len(masses)):
+        own, left, large = counts[row], TOTAL, 0
+        for index in range(len(own)):
+            own[index] = int(masses[row, index] * scales[row])
+            left, large = left - int(own[index]), large + int(own[index] > least)
+        # What rounding left over goes evenly to the counts that are large enough not to feel it.
+        each, extra = divmod(left, large)
+        for index in range(len(own)):
+            is_large = int(own[index] > least)
+            own[index] += is_large * (each + (extra > 0))
+            extra -= is_large
     return counts
 
 

@@ -117,7 +117,7 @@ def _step(a: uint64, b: uint64, c: uint64, counter: uint64) -> tuple[uint64, ...
 
 
 @inner
-def _seed(key: Words, block: int, attempt: int, stream: int) -> tuple[uint64, ...]:
+def _seed(key: Words, block: int, attempt: int, stream: Any) -> tuple[uint64, ...]:
     # Two words go into each half, because some generators give only 32 bits a word.
     a = _mix(_mix(key[0]) + key[1] + _GOLDEN * uint64(block))
     tag = uint64(attempt * _STREAMS_PER_ATTEMPT + stream)
@@ -173,6 +173,21 @@ def fill_words(lanes: Words, words: Words, count: int) -> None:
             lanes[lane], lanes[LANES + lane], lanes[2 * LANES + lane] = a, b, c
         counter += uint64(STEPS)
     lanes[3 * LANES] = counter
+
+
+def first_words(streams: Streams, rows: int) -> Words:
+    """A word for each row, as `fill_words` makes them, but by NumPy's own SFC64."""
+    words, start, lane = np.empty(rows, uint64), 0, np.random.SFC64(0)
+    state = lane.state
+    for block, end in enumerate(np.minimum(streams.ends, rows).tolist(), streams.first_block):
+        if start < end:
+            seeds = _seed(streams.key, block, streams.attempt, np.arange(min(LANES, end - start)))
+            for at, seed in enumerate(np.column_stack(seeds), start):
+                state["state"]["state"][:] = *seed, _WARM_UP + 1
+                lane.state = state
+                words[at:end:LANES] = lane.random_raw(len(range(at, end, LANES)))
+        start = end
+    return words
 
 
 State = tuple[uint64, uint64, uint64, uint64]

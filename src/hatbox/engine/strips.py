@@ -8,6 +8,7 @@ position. The other slots stand for all the rest of the hat, and are passed on t
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy import uint64
@@ -15,7 +16,7 @@ from numpy import uint64
 from .. import jit
 from ..search.cells import Cells
 from ..target.density import Bounds
-from .bits import BUFFER, Streams, Words, fill_words, new_lanes, next_stretch
+from .bits import BUFFER, Streams, Words, fill_words, first_words, new_lanes, next_stretch
 from .driver import ALL_ACCEPTED, DrawTable, Floats, Indices, Undecided, with_room
 from .pieces import Pieces
 
@@ -45,7 +46,7 @@ class StripTable(DrawTable):
         self.arguments = self._strips, self._count, *self._rest.arguments
 
     def propose(self, streams: Streams, out: Floats) -> Undecided:
-        jit.expect(4 * len(out) + 2000)
+        jit.expect(len(out) / 40 + 500)
         rows = _propose(*streams, self._strips, self._count, out)
         return self._rest.propose(streams, rows, out) if len(rows) else ALL_ACCEPTED
 
@@ -186,3 +187,18 @@ def _propose(
                 count += 1
         done = stop
     return slow[:count]
+
+
+@_propose.in_numpy
+def _propose_at_once(
+    key: Words,
+    first_block: int,
+    attempt: int,
+    ends: Indices,
+    strips: Floats,
+    strip_count: int,
+    out: Floats,
+) -> Indices:
+    words: Any = first_words(Streams(key, first_block, attempt, ends), len(out))
+    slots, out[:, 0] = strip_dart(strips, words)
+    return np.flatnonzero(slots >= strip_count)

@@ -17,8 +17,8 @@ from typing import Any
 
 import numpy as np
 
-# Rough microseconds of interpreting that are left: about half of what loading Numba takes.
-_allowance = 150_000.0
+# Rough microseconds of interpreting that are left: about what loading Numba takes.
+_allowance = 300_000.0
 _inner: dict[Callable[..., Any], Callable[..., Any]] = {}  # what is compiled for each
 _leaves: set[Callable[..., Any]] = set()
 _small: set[Callable[..., Any]] = set()
@@ -37,6 +37,12 @@ def expect(microseconds: float) -> None:
     """Announce work that would take about this long to interpret."""
     global _allowance
     _allowance -= microseconds
+
+
+def foresee(microseconds: float) -> None:
+    """Start compiling now if so much work is to come, in parts that will announce themselves."""
+    if microseconds > _allowance:
+        expect(microseconds)
 
 
 def is_compiling() -> bool:
@@ -79,7 +85,7 @@ class kernel:
     """A function of arrays and numbers that is compiled, cached and run without the GIL."""
 
     def __init__(self, function: Callable[..., Any]):
-        self._function = function
+        self._function = self._plain = function
         self._compiled: Callable[..., Any] | None = None
         self._dispatcher: Callable[..., Any] | None = None
 
@@ -92,7 +98,12 @@ class kernel:
 
     def interpreted(self, *args: Any) -> Any:
         with np.errstate(all="ignore"):  # unsigned arithmetic wraps on purpose
-            return self._function(*args)
+            return self._plain(*args)
+
+    def in_numpy[Function: Callable[..., Any]](self, function: Function) -> Function:
+        """Mark a form that takes whole arrays, and gives the same bits, to be run until then."""
+        self._plain = function
+        return function
 
     def compiled(self, *args: Any) -> Any:
         if self._compiled is None:

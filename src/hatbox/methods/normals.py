@@ -36,6 +36,6 @@ def fill_with_normals(rng: np.random.Generator, out: Floats) -> None:
     if out.size < _WORTH_A_TABLE:
         rng.standard_normal(out=out)
         return
-    jit.expect(4 * out.size)
+    jit.foresee(out.size / 8)
     if violations := _envelope().fill(new_key(rng), 0, out, 1, None, None).violations:
         _envelope().raised(violations)

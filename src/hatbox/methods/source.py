@@ -47,7 +47,7 @@ class Source:
     def _fill(self, key: Words, out: NDArray[Any], first_block: int, *options: Any) -> int:
         envelope = self.envelope
         envelope.density.confirm()
-        jit.expect(4 * out.size)
+        jit.foresee(out.size / 8)
         violations, missed = envelope.fill(key, first_block, out, *options)
         if violations:
             self._raise_hat(envelope, violations)

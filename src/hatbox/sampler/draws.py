@@ -144,9 +144,9 @@ class Draws:
             options = DrawOptions(rng=rng, given=given, threads=threads, out=out, progress=progress)
             return self._named(size, options | {"dtype": dtype})
         is_plain = out is None and threads is None and dtype is None
-        if is_plain and rng is None and given is None and progress is None:
-            count = 1 if size is None else size
-            if type(count) is int and 0 <= count <= supply.small_call:
+        key, count = None, 1 if size is None else size
+        if is_plain and given is None and progress is None and type(count) is int:
+            if rng is None and 0 <= count <= supply.small_call:
                 try:
                     draws = supply.reserve.pop()
                 except IndexError:
@@ -155,8 +155,10 @@ class Draws:
                     draws = supply.restocked(count)
                 supply.reserve.append(draws[count:])
                 return draws[0] if size is None else draws[:count].copy()
+            is_short = 0 < count <= supply.short_call
+            if is_short and (few := supply.few(key := supply.key(rng), count)) is not None:
+                return few[0] if size is None else few
 
-        key = None
         if supply.fixed:
             supply.refuse_values_for_fixed(given)
         is_one = is_plain and size is None and (progress is None or progress is False)

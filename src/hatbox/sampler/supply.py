@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from .. import jit
 from ..engine.bits import BLOCK, Randomness, Words, new_key
-from ..engine.driver import Advance, Violations
+from ..engine.driver import Advance, Violations, fill, full_blocks
 from ..engine.threads import share_out
 from ..errors import HatboxError
 from ..lazy import lazy
@@ -58,6 +58,8 @@ class Supply(Source):
         Of one draw, as the user gets it.
     fixed
         The function's arguments that are neither drawn nor given.
+    small_call, short_call
+        The most draws that are taken from the reserve, and that need none of a large call's care.
     reserve
         Arrays of unused draws. A thread pops one while it takes from it, so no lock is needed.
     """
@@ -87,6 +89,17 @@ class Supply(Source):
         can_wait &= generator is None or isinstance(generator, np.random.Generator)
         is_cheap = envelope.proposals_per_draw < _WORTH_A_RESERVE
         self.small_call = _SMALL_CALL if can_wait and is_cheap else -1
+        is_plain = type(envelope).fill is Envelope.fill and self._is_direct and labels is None
+        is_plain &= envelope.guarantee.is_proven and envelope.thread_safe and budget is None
+        self.short_call = _SMALL_CALL if is_plain and is_cheap else -1
+
+    def few(self, key: Words, count: int) -> NDArray[Any] | None:
+        """The draws of a `short_call`, straight from the driver, unless the hat proves too low."""
+        envelope = self.envelope
+        rows = np.empty((count, len(envelope.density.axes)), self.dtype)
+        if fill(envelope.table, envelope.density, full_blocks(key, 0), rows):
+            return None
+        return rows if self.point_shape else rows.ravel()
 
     def __reduce__(self) -> tuple[Any, ...]:
         # What is cached here, such as machine code, stays behind.
@@ -221,6 +234,7 @@ class Supply(Source):
     ) -> Iterator[NDArray[Any]]:
         """The draws of one key, cut into batches. Steps are always made whole."""
         spare, made, step = self.empty(0, dtype), 0, self.envelope.step(given)
+        jit.foresee(size / 8)
         with Progress(size, progress) as bar:
             for start in range(0, size, batch_size):
                 count = min(batch_size, size - start)

@@ -31,6 +31,8 @@ from .taylor_model import COSTLY, taylor_model
 _TIGHTNESS = 0.999
 _CHECKED_TIGHTNESS = 0.95  # of the probes' least values; every proposal is evaluated anyway
 
+_WORTH_A_TIGHT_HAT, _BRIEF_TIGHTNESS = 20_000, 0.8  # draws; and what will do for fewer
+
 _HOPELESS = 1e-4  # an acceptance, reached with the whole budget, at which a call could seem to hang
 _WORTH_STRIPS = 0.05  # a tightness
 
@@ -39,11 +41,17 @@ _WORTH_STRIPS = 0.05  # a tightness
 def cells(problem: Problem, planner: Planner) -> Outcome:
     if problem.graph is None or len(problem.axes) > 1:
         return None
-    return over_line(problem.graph, problem.tightness, planner.budget)
+    is_brief = problem.draws < _WORTH_A_TIGHT_HAT and not problem.needs_proof
+    tightness = problem.tightness or (_BRIEF_TIGHTNESS if is_brief else None)
+    return over_line(problem.graph, tightness, planner.budget, is_brief=is_brief)
 
 
 def over_line(
-    density: Density, tightness: float | None, budget: Budget, edges: Floats | None = None
+    density: Density,
+    tightness: float | None,
+    budget: Budget,
+    edges: Floats | None = None,
+    is_brief: bool = False,
 ) -> Envelope | Declined:
     """`edges` are those of the first cells, for a density whose bounds need them."""
     (axis,), share = density.axes, tightness or _TIGHTNESS
@@ -54,7 +62,7 @@ def over_line(
     goal = Tightness(share, order=1 if axis.discrete else 2)
     if isinstance(cover := close_gaps(density, refine(density, goal, budget, first)), Declined):
         return cover
-    envelope = UnivariateEnvelope.over(density, *cover, wanted=tightness)
+    envelope = UnivariateEnvelope.over(density, *cover, wanted=tightness, is_brief=is_brief)
     if envelope.acceptance < min(_HOPELESS, share / 2):
         return Declined(
             "The bounds on the density stay too loose to sample with, most of all near {point}.",
@@ -66,15 +74,19 @@ def over_line(
 
 @dataclass(frozen=True, eq=False)
 class UnivariateEnvelope(CellEnvelope):
-    """Cells in order along one axis. `wanted` is the tightness that the user asked for."""
+    """Cells in order along one axis. `wanted` is the tightness that was asked for.
+
+    `is_brief` if too few draws are expected to repay strips.
+    """
 
     wanted: float | None
+    is_brief: bool
 
     def _table_of(self, cells: Cells, with_squeeze: bool) -> DrawTable:
         table: DrawTable
         if isinstance(axis := self.axes[0], Integers):
             table = RunTable(*axis.runs(cells.low[0], cells.high[0]), cells.lo, cells.hi)
-        elif with_squeeze and self.tightness > _WORTH_STRIPS:
+        elif with_squeeze and self.tightness > _WORTH_STRIPS and not self.is_brief:
             table = StripTable(cells)
         else:
             table = BoxTable(cells)

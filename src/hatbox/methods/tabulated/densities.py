@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ... import jit
 from ...errors import HatboxError
 from ...graph import Node, apply, variable
 from ...graph.interval import EPSILON
 from ...graph.operations.lattice import Lattice
 from ...graph.operations.library import select
 from ...graph.operations.piecewise import Spline
-from ...jit import inner
 from ...target.axes import Axes, Axis, Floats, Integers, Range
 from ...target.density import Bounds, Density
 from ...target.planes import MARGIN, STEEPEST
@@ -33,13 +33,13 @@ INTERPOLATIONS = {
 }
 
 
-@inner
+@jit.inner
 def _log_ratio(a: Floats, b: Floats) -> Floats:
     """log(a / b), accurate both when they are close and when the ratio overflows."""
     return select(abs(a - b) < b / 2, np.log1p((a - b) / b), np.log(a) - np.log(b))
 
 
-@inner
+@jit.inner
 def log_between(x0: Any, x1: Any, y0: Any, y1: Any, x: Any, log_y: bool, log_x: bool) -> Any:
     """The logarithm of the interpolant between two rows."""
     after, before = (_log_ratio(x, x0), _log_ratio(x1, x)) if log_x else (x - x0, x1 - x)
@@ -73,6 +73,13 @@ class Tabulated(Density):
         log_masses = self.log_masses()
         log_masses -= (top := log_masses.max())
         return np.exp(log_masses, out=log_masses), top
+
+    def point_at(self, segment: Indices, share: Floats, is_upper: bool) -> Floats:
+        """On one axis: where that share of each piece's mass is passed, from below or above."""
+        raise NotImplementedError
+
+    def place(self, segment: Indices, uniforms: Floats) -> Floats:
+        return self.point_at(segment, uniforms[0], is_upper=False)[None]
 
 
 class Table(Tabulated):
@@ -197,17 +204,18 @@ class Table(Tabulated):
         from_top = np.expm1(-abs(rise) * along) / np.expm1(-abs(rise))
         return from_top * np.exp(np.maximum(rise, 0) * (along - 1))
 
-    @np.errstate(all="ignore")
     def point_at(self, segment: Indices, share: Floats, is_upper: bool) -> Floats:
-        """The inverse of `share_up_to`."""
-        start, stop, y0, y1 = self._ends(segment, is_upper)
         if self._log_y:
-            rise = self._rises_from(segment, is_upper)
-            along = np.log1p(share * np.expm1(rise)) / rise
-            if np.count_nonzero(steep := rise > 700):
-                along[steep] = (np.logaddexp(0, np.log(share) + rise) / rise)[steep]
-        else:
-            along = share * (y0 + y1) / (y0 + np.sqrt(y0 * y0 * (1 - share) + y1 * y1 * share))
+            return self._on_exponentials(segment, share, is_upper)
+        jit.expect(8 * len(share))
+        return _on_slopes(self.x, self.y, segment, share, is_upper)
+
+    @np.errstate(all="ignore")
+    def _on_exponentials(self, segment: Indices, share: Floats, is_upper: bool) -> Floats:
+        (start, stop, *_), rise = self._ends(segment, is_upper), self._rises_from(segment, is_upper)
+        along = np.log1p(share * np.expm1(rise)) / rise
+        if np.count_nonzero(steep := rise > 700):
+            along[steep] = (np.logaddexp(0, np.log(share) + rise) / rise)[steep]
         along = np.fmin(np.fmax(along, 0), 1)
         if self._log_x:
             half = np.exp(along * _log_ratio(stop, start) / 2)
@@ -216,8 +224,18 @@ class Table(Tabulated):
             x = start + (stop - start) * along
         return x.clip(stop, start) if is_upper else x.clip(start, stop)
 
-    def place(self, segment: Indices, uniforms: Floats) -> Floats:
-        return self.point_at(segment, uniforms[0], is_upper=False)[None]
+
+@jit.kernel
+def _on_slopes(x: Floats, y: Floats, segments: Indices, shares: Floats, is_upper: bool) -> Floats:
+    points = np.empty(len(shares))
+    for index in range(len(shares)):
+        segment, share = segments[index], shares[index]
+        near, far = segment + is_upper, segment + 1 - is_upper
+        y0, y1 = y[near] / max(y[near], y[far]), y[far] / max(y[near], y[far])
+        mean = y0 + math.sqrt(y0 * y0 * (1 - share) + y1 * y1 * share)
+        point = x[near] + (x[far] - x[near]) * (share * (y0 + y1) / mean if mean else 0.0)
+        points[index] = min(max(point, x[segment]), x[segment + 1])
+    return points
 
 
 class Weights(Tabulated):

@@ -21,6 +21,7 @@ from ...target.axes import Floats
 from ...target.guarantee import PROVEN
 from ...target.problem import Problem
 from ..cells.univariate import over_line
+from ..combined.tables import key_of_part
 from ..conditional.values import OneDraw, Values
 from ..envelope import Envelope, Filled, Outcome, Planner
 from .darts import GridTable
@@ -30,6 +31,7 @@ from .law import SegmentsLaw
 
 # Strips are several times faster than a pick and an inversion, while they can follow the table.
 _MOST_ROWS_FOR_STRIPS = 2000
+_BEFORE_STRIPS = 1024  # draws
 
 
 def tabulated(problem: Problem, planner: Planner) -> Outcome:
@@ -41,12 +43,16 @@ def tabulated(problem: Problem, planner: Planner) -> Outcome:
 def _over(table: Tabulated, budget: Budget) -> Envelope:
     if table.axes.given:
         assert isinstance(table, Grid)
-        return RowsEnvelope(table, PROVEN, "alias tables", 0.0, 1.0, 1.0, pieces=table.logs.size)
-    if table.x is not None and (len(table.x) <= _MOST_ROWS_FOR_STRIPS or not table.inverts):
+        return RowsEnvelope(
+            table, PROVEN, "alias tables", 0.0, 1.0, 1.0, np.empty(0), pieces=table.logs.size
+        )
+    if not table.inverts:
         return _over_segments(table, budget)
     masses, log_unit = table.masses()
     log_mass = float(log_unit + math.log(masses.sum()))
-    return ExactEnvelope(table, PROVEN, "alias table", log_mass, 1.0, 1.0, pieces=len(masses))
+    is_short = table.x is not None and len(table.x) <= _MOST_ROWS_FOR_STRIPS
+    kind = ShortTableEnvelope if is_short else ExactEnvelope
+    return kind(table, PROVEN, "alias table", log_mass, 1.0, 1.0, masses, pieces=len(masses))
 
 
 def _over_segments(table: Tabulated, budget: Budget) -> Envelope:
@@ -60,14 +66,15 @@ class ExactEnvelope(Envelope):
     """Picks a weight, a bin, a node or a segment, and then a point there by inversion."""
 
     density: Tabulated
+    masses: Floats
     gives_heights = False
 
     def new_table(self, with_squeeze: bool) -> DrawTable:
-        if isinstance(table := self.density, Grid):
+        if isinstance(table := self.density, Weights):
+            return AliasSampler(self.masses)
+        if isinstance(table, Grid) and len(self.axes) > 1:
             return GridTable(table)
-        if isinstance(table, Table):
-            return AliasSampler(table.masses()[0], table.place, uniforms=1)
-        return AliasSampler(table.masses()[0])
+        return AliasSampler(self.masses, table.place, uniforms=1)
 
     def log_bounds(self, points: NDArray[Any]) -> Floats:
         logs, inside = np.full((2, points.shape[1]), -np.inf), self.axes.holds(points)
@@ -83,8 +90,7 @@ class ExactEnvelope(Envelope):
     @lazy
     def law(self) -> Law:
         if isinstance(self.density, Weights):
-            masses = self.density.masses()[0]
-            return WeightsLaw(np.arange(len(masses), dtype=float), masses)
+            return WeightsLaw(np.arange(len(self.masses), dtype=float), self.masses)
         assert isinstance(self.density, Table | Grid)
         return SegmentsLaw(self.density, self._law_by_quadrature)
 
@@ -93,6 +99,31 @@ class ExactEnvelope(Envelope):
 
     def new_log_integral(self) -> Estimate:
         return Estimate(self.log_mass, 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class ShortTableEnvelope(ExactEnvelope):
+    """The first draws of a call come by inversion, so that a short one need not wait for strips."""
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.over_segments.prepare()
+
+    def fill(
+        self,
+        key: Words,
+        first_block: int,
+        out: NDArray[Any],
+        threads: int | None,
+        advance: Advance | None,
+        given: Values | None,
+    ) -> Filled:
+        head, filled = out.reshape(-1)[: 0 if first_block else _BEFORE_STRIPS], Filled([])
+        if head.size < out.size:
+            filled = self.over_segments.fill(key, first_block, out, threads, advance, given)
+        if head.size:
+            self.table.propose(full_blocks(key_of_part(key, 0), 0), head[:, None])
+        return filled
 
 
 @dataclass(frozen=True, eq=False)
