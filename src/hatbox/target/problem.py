@@ -13,6 +13,8 @@ from .expression import Expression
 from .function import Function
 from .guarantee import PROVEN, Guarantee, checked
 
+_FEW_DRAWS = 20_000
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -53,6 +55,11 @@ class Problem:
     @property
     def graph(self) -> Expression | None:
         return self.density.graph if self.density else None
+
+    @property
+    def is_brief(self) -> bool:
+        """Whether so few draws are wanted that a quick set-up is worth more than quick draws."""
+        return self.draws < _FEW_DRAWS
 
     @property
     def slack(self) -> float:

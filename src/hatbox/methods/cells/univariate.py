@@ -29,9 +29,8 @@ from .taylor_model import COSTLY, taylor_model
 
 # Here the evaluations that are left cost a few percent of a draw's time.
 _TIGHTNESS = 0.999
+_BRIEF_TIGHTNESS = 0.8
 _CHECKED_TIGHTNESS = 0.95  # of the probes' least values; every proposal is evaluated anyway
-
-_WORTH_A_TIGHT_HAT, _BRIEF_TIGHTNESS = 20_000, 0.8  # draws; and what will do for fewer
 
 _HOPELESS = 1e-4  # an acceptance, reached with the whole budget, at which a call could seem to hang
 _WORTH_STRIPS = 0.05  # a tightness
@@ -41,7 +40,7 @@ _WORTH_STRIPS = 0.05  # a tightness
 def cells(problem: Problem, planner: Planner) -> Outcome:
     if problem.graph is None or len(problem.axes) > 1:
         return None
-    is_brief = problem.draws < _WORTH_A_TIGHT_HAT and not problem.needs_proof
+    is_brief = problem.is_brief and not problem.needs_proof
     tightness = problem.tightness or (_BRIEF_TIGHTNESS if is_brief else None)
     return over_line(problem.graph, tightness, planner.budget, is_brief=is_brief)
 

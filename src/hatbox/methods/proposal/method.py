@@ -79,7 +79,8 @@ def own_proposal(problem: Problem, planner: Planner) -> Outcome:
         search=ratio.searched_peak,
         own_choice=automatic,
     )
-    sieve = ratio.graph and envelope.guarantee.is_proven and sieve_for(envelope, ratio.graph)
+    pays = envelope.guarantee.is_proven and not problem.is_brief
+    sieve = ratio.graph and pays and sieve_for(envelope, ratio.graph)
     return replace(envelope, sieve=sieve, tightness=sieve.decided) if sieve else envelope
 
 
