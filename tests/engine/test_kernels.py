@@ -27,7 +27,7 @@ def use_every_table():
     hb.Sampler.from_table([0, 1, 3], [0, 2, 1]).sample(100, rng=1)
     hb.sample("exp(-x^2 - x y - y^2)", 500, tightness=0.5, rng=1)
     hb.sample(pmf="k^-1.5", size=1500, domain=(1, 2**62), tightness=0.5, rng=1)
-    hb.sample(bell, 500, proposal=stats.laplace(), rng=1)
+    hb.Sampler(bell, proposal=stats.laplace()).sample(500, rng=1)
     powers = hb.Sampler("x^a", (0, 1), params={"a": (1, 2)})
     powers.sample(given={"a": 1.5}, rng=1)
     powers.sample(given={"a": [1.2, 1.5]}, rng=1)

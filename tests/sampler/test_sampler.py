@@ -107,7 +107,9 @@ def test_threads_batches_and_size_do_not_change_the_draws(tightness):
     sampler, size = hb.Sampler(quartic, tightness=tightness), 4_500_001
     expected = sampler.sample(size, rng=2, threads=1)
     assert np.array_equal(sampler.sample(size, rng=2, threads=3), expected)
-    assert np.array_equal(hb.sample(quartic, 777, tightness=tightness, rng=2), expected[:777])
+    assert np.array_equal(sampler.sample(777, rng=2), expected[:777])
+    in_one_call = hb.sample(quartic, 20_000, tightness=tightness, rng=2)
+    assert np.array_equal(in_one_call, expected[:20_000])
     for batch_size in 50_001, 1 << 20:
         assert np.array_equal(np.concatenate([*sampler.batches(size, batch_size, rng=2)]), expected)
 
@@ -201,7 +203,7 @@ def test_a_bad_density_is_refused(density, domain, message):
         ({"size": 3, "rng": "seed"}, "rng"),
         ({"size": 3, "threads": 0}, "threads"),
         ({"size": 3, "out": np.empty(4)}, "out"),
-        ({"out": np.empty(4, np.float32)}, "out"),
+        ({"out": np.empty(4, np.float16)}, "out"),
         ({"out": [0.0]}, "out"),
         ({"size": 3, "tightness": 1}, "tightness"),
         ({"size": 3, "logpdf": bell}, "once"),
