@@ -1,6 +1,8 @@
 import importlib
 import sys
 
+import hatbox as hb
+
 from .harness import describe_machine
 
 SUITES = [
@@ -26,5 +28,6 @@ if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(SUITES):
         sys.exit(f"No benchmark is named {min(unknown)}. Choose from: {', '.join(SUITES)}.")
     print(describe_machine())
+    hb.sample("exp(-x^2)", 10**7)  # which loads Numba
     for suite in sys.argv[1:] or SUITES:
         importlib.import_module(f"benchmarks.{suite}").main()

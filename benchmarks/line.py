@@ -44,7 +44,7 @@ PEER_SCRIPT = (
 )
 MEMORY_SCRIPT = f"""{OUR_SCRIPT}
 from resource import RUSAGE_SELF, getrusage
-s.sample(10**6)
+s.sample(3 * 10**6)  # which loads Numba
 before = getrusage(RUSAGE_SELF).ru_maxrss
 draws = s.sample(10**8)
 print((getrusage(RUSAGE_SELF).ru_maxrss - before) * 1024 - draws.nbytes)
@@ -98,13 +98,10 @@ def other_work():
             lambda: rng.standard_normal(MILLION),
         ),
         "one draw with no size, beside `rvs()`": (sampler.sample, peer.rvs),
-        **{
-            f"{n:,} with `rng=`, beside `rvs(random_state=)`": (
-                lambda n=n: sampler.sample(n, rng=rng),
-                lambda n=n: peer.rvs(n, random_state=rng),
-            )
-            for n in (1, 100, 10_000)
-        },
+        "10,000 with `rng=`, beside `rvs(random_state=)`": (
+            lambda: sampler.sample(10_000, rng=rng),
+            lambda: peer.rvs(10_000, random_state=rng),
+        ),
         "new process to 1,000 draws": (
             lambda: python("-c", OUR_SCRIPT),
             lambda: python("-c", PEER_SCRIPT),
@@ -119,8 +116,8 @@ def other_work():
         yield name, duration(taken), ratio(seconds(theirs), taken)
     with tempfile.TemporaryDirectory() as empty:
         start = time.perf_counter()
-        python("-c", OUR_SCRIPT + "; s.sample(10**6)", NUMBA_CACHE_DIR=empty)
-        yield "first run ever, with compiling", duration(time.perf_counter() - start), ""
+        python("-c", OUR_SCRIPT + "; s.sample(10**7)", NUMBA_CACHE_DIR=empty)
+        yield "first run ever of 1e7 draws, with compiling", duration(time.perf_counter() - start), ""
     extra = int(python("-c", MEMORY_SCRIPT))
     yield "memory beyond the output, at 1e8 draws", f"{max(extra, 0) / 1e6:.0f} MB", ""
 

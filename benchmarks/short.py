@@ -39,7 +39,6 @@ def smooth():
 def seeded():
     sampler = hb.Sampler(klein_nishina, (-1, 1))
     peer = polynomial_inversion((-1, 1), pdf=klein_nishina, center=0.9)
-    sampler.sample(MILLION)  # which loads Numba
     for n in 1, 100:
         yield (
             f"A call of {n} with `rng=`",
@@ -163,8 +162,6 @@ JOBS = smooth, seeded, small_data, own_proposal, larger, command
 
 def main():
     warnings.filterwarnings("ignore", ".*squared histogram")  # the urn's own rounding
-
-    hb.sample("exp(-x^2)", 10 * MILLION)  # which loads Numba
 
     def row(work, ours, name, peer):
         return [work, duration(taken := seconds(ours)), name, ratio(seconds(peer), taken)]

@@ -1,16 +1,12 @@
 """The engine's raw words: 32 interleaved lanes, seeded afresh for each block."""
 
-import numba
 import numpy as np
 
-import hatbox as hb
+from hatbox import jit
 from hatbox.engine.bits import fill_words, new_lanes, seed_lanes
 
-# Numba learns of the engine's inner functions when hatbox first compiles a kernel.
-hb.sample("exp(-x^2)", 10**6, threads=1)
 
-
-@numba.njit  # not cached, since the cache would outlive a change to the engine
+@jit.closure  # not cached, since the cache would outlive a change to the engine
 def raw_words(key, first_block, blocks, length):
     """The first `length` words of each block, as rows. `length` is a multiple of `GROUP`."""
     words, lanes = np.empty((blocks, length), np.uint64), new_lanes()
