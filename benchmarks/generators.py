@@ -59,6 +59,7 @@ def peers():
 
 def our_time(name):
     sampler = hb.Sampler(LAWS[name])
+    sampler.sample(10 * MILLION)  # which loads Numba
     return seconds(lambda: sampler.sample(MILLION, threads=1))
 
 
