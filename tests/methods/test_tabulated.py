@@ -134,6 +134,17 @@ def test_a_table_is_exact_for_its_interpolant(interpolation, either_engine):
     assert np.array_equal(falling.sample(1000, rng=2), draws[:1000])
 
 
+@pytest.mark.parametrize(("x", "y"), [([1, 10], [8.12, 1]), ([1, 4], [4, 1]), ([2, 90], [7, 0])])
+def test_a_falling_linear_log_table_is_bounded_across_its_inflection(x, y):
+    def pdf(t):
+        return np.interp(np.log(t), np.log(x), y)
+
+    sampler, points = Sampler.from_table(x, y, "linear-log"), np.linspace(*x, 10_001)[1:-1]
+    squeeze, hat = sampler.log_bounds(points)
+    assert np.all((squeeze <= np.log(pdf(points))) & (np.log(pdf(points)) <= hat))
+    assert_follows(sampler.sample(50_000, rng=0), Tabulated(pdf, *x))
+
+
 @pytest.mark.parametrize(
     ("x", "y", "interpolation", "law"),
     [

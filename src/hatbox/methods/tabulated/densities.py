@@ -109,7 +109,7 @@ class Table(Tabulated):
         (start,), (stop,) = low, high
         segment, middle = self._segment(start), start + (stop - start) / 2
         first, centre, last = (self._log_within(segment, x) for x in (start, middle, stop))
-        # The logarithm is concave or convex, so it strays from its chord by at most twice as
+        # Where the logarithm is concave or convex, it strays from its chord by at most twice as
         # much as it does in the middle.
         chord, tilt = first / 2 + last / 2, last - first
         bulge = 2 * (centre - chord)
@@ -119,6 +119,9 @@ class Table(Tabulated):
             & (abs(bulge) < abs(tilt) / 2)
             & (stop - start > 1e-9 * abs(stop))
         )
+        if self._log_x and not self._log_y:  # log(a - b log x) has an inflection, at log b
+            turn = np.log(self.y[segment] - self.y[segment + 1]) - np.log(self._log_widths(segment))
+            tilted &= ~((last < turn) & (turn < first))
         slack += np.where(tilted, 1e-6 * abs(tilt), 0)  # for the rounding of the middle
         lo = np.where(tilted, chord + np.minimum(bulge, 0), np.minimum(first, last))
         hi = np.where(tilted, chord + np.maximum(bulge, 0), np.maximum(first, last))
