@@ -51,10 +51,8 @@ class Source:
         violations, missed = envelope.fill(key, first_block, out, *options)
         if violations:
             self._raise_hat(envelope, violations)
-            rng, rows = (
-                np.random.default_rng([*key, first_block]),
-                out.reshape(-1, len(envelope.axes)),
-            )
+            rng = np.random.default_rng([*key, first_block])
+            rows = out.reshape(-1, len(envelope.axes))
             missed = self._top_up(envelope, rng, rows, *options)
         self._has_drawn = True
         return missed

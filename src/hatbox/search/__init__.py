@@ -1,1 +1,1 @@
-"""What the methods search with: the refiner, the optimiser, and the estimate at a pole."""
+"""The refiner, the optimiser, the estimate at a pole, and a guide table."""

@@ -28,6 +28,12 @@ def log_mean_height(tilt: Floats) -> Floats:
     return np.log(np.sinh(half) / half).sum(axis=0)
 
 
+def boxes_of_grid(edges: Sequence[Floats]) -> Floats:
+    """The low and the high corners, given the edges on each axis. The last axis varies fastest."""
+    sides = [each[:-1] for each in edges], [each[1:] for each in edges]
+    return np.reshape([np.meshgrid(*ends, indexing="ij") for ends in sides], (2, len(edges), -1))
+
+
 def _row(index: int) -> Any:
     return property(lambda self: self.rows[index])
 
@@ -85,6 +91,11 @@ class Cells:
     def gap(self) -> Floats:
         """The logarithm of hat over squeeze, and 0 where the density is zero."""
         return np.fmax(self.hi - self.lo, 0.0)
+
+    @property
+    def is_suspect(self) -> NDArray[np.bool_]:
+        """Whether a cut may show a negative or undefined stretch. None can be made next to zero."""
+        return (self.doubtful > 0) & (self.log_volume > LOG_LEAST_VOLUME)
 
     @property
     def log_squeeze_mass(self) -> Floats:

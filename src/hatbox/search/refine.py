@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +13,7 @@ from ..graph.interval import LOG_ZERO, TINY
 from ..graph.node import EXACT_INTEGERS
 from ..target.axes import OFF_CENTRE, Axes, Counts, Floats
 from ..target.density import Density
-from .cells import LOG_LEAST_VOLUME, Cells, log_sum
+from .cells import Cells, boxes_of_grid, log_sum
 
 MOST_PIECES = 32
 SECOND = 1.5e8  # interval operations take about this long
@@ -36,11 +35,8 @@ _ABOVE_AVERAGE = 0.7  # of the mean gap: cutting only the boxes above it takes t
 _AIM = 0.7  # of the gap that is allowed, so that one more round is seldom needed
 # While no squeeze has mass, the mass is taken to lie this far below the highest hat, in logs.
 _LINE_DEPTH, BOX_DEPTH = 20.0, 8.0
-_LEAST_FREE, _MANY_FREE, _SPARSENESS = (
-    16,
-    500,
-    8,
-)  # with fewer than many, the first edges are thinned
+_LEAST_FREE = 16
+_MANY_FREE, _SPARSENESS = 500, 8  # with fewer free cells, the first edges are thinned so much
 _TIE = 0.05  # between the log gaps that two axes would leave
 _VERY_LOOSE, _FAR_CLOSER = 50.0, 1e6  # a gap, and a ratio of sizes, that suggest a pole
 
@@ -152,14 +148,11 @@ def first_cells(density: Density, within: Axes) -> Cells:
     if len(within) == 1:
         edges = within[0].first_edges(1 if _free_cells(density) > _MANY_FREE else _SPARSENESS)
         return measure(density, edges[None, :-1], edges[None, 1:])
-    stretches = [list(itertools.pairwise(axis.few_edges())) for axis in within]
-    return measure(density, *np.array(list(itertools.product(*stretches))).T)
+    return measure(density, *boxes_of_grid([axis.few_edges() for axis in within]))
 
 
 def _with_suspects(cells: Cells, pieces: Counts, count: int) -> Counts:
-    # The two cells next to zero are often doubtful, and cannot be cut.
-    suspects = (cells.doubtful > 0) & (cells.log_volume > LOG_LEAST_VOLUME)
-    if not 0 < np.count_nonzero(suspects) <= _MOST_SUSPECTS:
+    if not 0 < np.count_nonzero(suspects := cells.is_suspect) <= _MOST_SUSPECTS:
         return pieces
     return np.where(suspects, np.maximum(pieces, count), pieces)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from dataclasses import dataclass
 
@@ -12,7 +11,7 @@ from ...errors import HatboxError
 from ...graph.interval import HUGE
 from ...graph.node import in_order
 from ...graph.passes.quadratic import complete_squares
-from ...search.cells import Cells, log_sum
+from ...search.cells import Cells, boxes_of_grid, log_sum
 from ...search.power_law import SMALLEST_SHELL, PowerLaw
 from ...search.refine import (
     BOX_DEPTH,
@@ -120,7 +119,7 @@ def _first_boxes(density: Density, stepped: list[int]) -> Cells | None:
     ]
     if math.prod(len(each) - 1 for each in edges) * density.bound_cost > SECOND:
         return None
-    return measure(density, *np.array(list(itertools.product(*map(itertools.pairwise, edges)))).T)
+    return measure(density, *boxes_of_grid(edges))
 
 
 def at_the_far_end(axes: Axes, cells: Cells) -> np.ndarray:

@@ -146,11 +146,8 @@ class ComposedEnvelope(Envelope):
             picks, above = self._draw(key, block, rows := np.empty((count, out.shape[1])))
             kept = np.flatnonzero(self.axes.holds(rows.T))[: len(out) - done]
             out[done : done + len(kept)], leaves[done : done + len(kept)] = rows[kept], picks[kept]
-            done, missed, in_vain = (
-                done + len(kept),
-                missed + above,
-                0 if len(kept) else in_vain + count,
-            )
+            done, missed = done + len(kept), missed + above
+            in_vain = 0 if len(kept) else in_vain + count
             refuse_if_futile(in_vain, self.inside)
             key = key_of_part(key, len(self.density.sources))
             if advance is not None:

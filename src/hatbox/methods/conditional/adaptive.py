@@ -78,7 +78,7 @@ def _weigh(hull: Floats, count: int, low: float, high: float, top: float) -> flo
     peak, start = -np.inf, low
     for row in range(count):
         end = high
-        if row + 1 < count:  # any edge would do; here the tangents cross, if rounding is unkind
+        if row + 1 < count:  # any edge would do, and where the tangents cross is the best
             x, step = hull[row, _X], hull[row + 1, _X] - hull[row, _X]
             rise = hull[row + 1, _LOG] - hull[row, _LOG] - hull[row + 1, _SLOPE] * step
             rise += 2 * (_margin(hull, row + 1, top) - _margin(hull, row, top))

@@ -21,7 +21,7 @@ from ...graph.tape import Tape, can_record
 from ...target.axes import Floats
 from ...target.expression import Expression
 from ...target.reading import signs_on
-from .standard import X, offset_of, without_normalisers
+from .standard import X, offset_of, split_normalisers
 from .values import OneDraw
 
 _MOST_COST = 3e5  # operations for one value, which take about a second to record
@@ -83,13 +83,7 @@ def as_concave(graph: Expression) -> Concave | None:
     limits = [_limits(test) for test in tests if test.axes & X.axes]
     if (signs := concave_where(body, X.axes)) is None or None in limits:
         return None
-    scales: list[Node] = []  # which would hide how much cancels in the other terms
-
-    def drop(term: Node) -> bool:
-        scales.append(term)
-        return bool(term.axes) or math.isfinite(term.value)
-
-    body = without_normalisers(body, drop)
+    body, scales = split_normalisers(body)  # which would hide how much cancels in the other terms
     lows, highs = zip((constant(line.low), constant(line.high)), *filter(None, limits), strict=True)
     holds = [test for test in tests if not test.axes & X.axes]
     holds += [apply("less", apply("absolute", scale), math.inf) for scale in scales]

@@ -61,6 +61,12 @@ class WithPoles(Wrapper):
             and ends[0] <= pole + way * 2.0**30 * math.ulp(pole) <= ends[1]
         ]
 
+    def with_zones(self, edges: Floats) -> Floats:
+        """These edges along x, changed so that each zone is one cell."""
+        for zone in self.zones:
+            edges = np.union1d(edges[(edges <= min(zone)) | (edges >= max(zone))], zone)
+        return edges
+
     def poles_of(self, low: Floats, high: Floats) -> Floats:
         """For each cell along x: the pole whose zone it is, or NaN."""
         poles = np.full(len(low), np.nan)

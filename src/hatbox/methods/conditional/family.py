@@ -25,7 +25,7 @@ from ...target.ties import Origin
 from ..envelope import Envelope, Planner
 from .densities import Gridded
 from .sliced import SlicedEnvelope, over_slices
-from .standard import standardised, without_normalisers
+from .standard import split_normalisers, standardised, without_normalisers
 
 _DRAWS_PER_CELL, _FEWEST_CELLS, _MOST_CELLS = 10, 4000, 150_000
 _NEARLY_ALL = 0.99  # a coverage at which standardising cannot gain much
@@ -102,7 +102,7 @@ class Family:
     def _with_signs(
         self, is_positive: np.ndarray, is_negative: np.ndarray
     ) -> tuple[Expression, Program]:
-        graph, drawn, dropped = self.problem.graph, self.problem.axes.drawn, [ZERO]
+        graph, drawn = self.problem.graph, self.problem.axes.drawn
         assert graph is not None
         pinned = [
             Pinned(
@@ -115,13 +115,8 @@ class Family:
             )
         ]
         signed = Expression(graph.written, graph.is_log, Axes([*drawn, *pinned]), graph.origin)
-
-        def drop(term: Node) -> bool:
-            dropped.extend([term] * bool(term.axes))
-            return bool(term.axes) or math.isfinite(term.value)
-
-        root = without_normalisers(signed.root, drop, as_bits(range(len(drawn))))
-        return signed.like(root), Program([combine("add", dropped)])
+        root, dropped = split_normalisers(signed.root, as_bits(range(len(drawn))))
+        return signed.like(root), Program([combine("add", [ZERO, *dropped])])
 
     @np.errstate(all="ignore")
     def around(self, values: Floats, draws: float) -> SlicedEnvelope:
@@ -217,10 +212,8 @@ class Family:
         witnesses = with_every_flag(witnesses, axes)
         with quietly():
             refuse_if_ambiguous(function, witnesses, function.one_by_one(witnesses), in_k=False)
-        density, tightness = (
-            Gridded(function, self.problem.guarantee, witnesses),
-            self.problem.tightness,
-        )
+        density = Gridded(function, self.problem.guarantee, witnesses)
+        tightness = self.problem.tightness
         envelope = over_slices(density, tightness, _MOST_CELLS, edges, self.planner.budget)
         refuse_if_above(envelope, np.hstack(searched))
         return envelope

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ...engine.bits import BLOCK, Words
 from ...engine.driver import Advance, DrawTable
 from ...engine.threads import share_out
-from ...target.axes import Floats
+from ...target.axes import Axes, Floats
 from ...target.guarantee import PROVEN, Guarantee
 from ...target.problem import Problem
 from ..envelope import Envelope, Filled, Outcome, Planner
@@ -65,7 +65,7 @@ class ConditionalEnvelope(Envelope):
     spot_checked: set[tuple[float, ...]] = field(default_factory=set)
 
     @property
-    def axes(self) -> Any:
+    def axes(self) -> Axes:
         return self.family.problem.axes
 
     @property
@@ -115,7 +115,7 @@ class ConditionalEnvelope(Envelope):
             first, part = first_block * BLOCK + start, draws[start : start + step]
             request = Request(self.family, values, key, first, part, advance)
             if self.sliced:
-                self._spot_check(request)
+                self._spot_check(self.sliced, request)
                 request.by_slices(self.sliced)
             request.by_the_other_routes(self.concave)
 
@@ -131,11 +131,11 @@ class ConditionalEnvelope(Envelope):
         return self.concave and self.concave.one_by_one()
 
     @np.errstate(all="ignore")
-    def _spot_check(self, request: Request) -> None:
-        if self.density.guarantee.is_proven or self.sliced is None:
+    def _spot_check(self, sliced: SlicedEnvelope, request: Request) -> None:
+        if self.density.guarantee.is_proven:
             return
         some = request.rows[np.linspace(0, len(request.rows) - 1, _SPOT_CHECKS).astype(int)]
         for row in np.unique(request.values.table(some), axis=0):
             if len(self.spot_checked) < _MOST_SPOT_CHECKS and tuple(row) not in self.spot_checked:
-                refuse_if_above(self.sliced, self.family.where_the_mass_is(row))
+                refuse_if_above(sliced, self.family.where_the_mass_is(row))
                 self.spot_checked.add(tuple(row))

@@ -122,10 +122,8 @@ class Request:
         allowed = allowed_excess(typical, counts, problem.tightness)
         step, left = rows_at_once(typical, float(np.median(allowed))), []
         for start in range(0, len(leaders), step):
-            part, own = (
-                slice(start, start + step),
-                places[ends[start] : ends[min(start + step, len(counts))]],
-            )
+            part = slice(start, start + step)
+            own = places[ends[start] : ends[min(start + step, len(counts))]]
             owners = np.arange(len(counts[part])).repeat(counts[part])
             draws = self._batch(
                 self.values.table(self.rows[leaders[part]]), allowed[part], owners, own

@@ -13,8 +13,8 @@ from ...engine.bits import Streams, Words
 from ...engine.boxes import BoxTable
 from ...engine.driver import Advance, DrawTable, Indices, Undecided
 from ...engine.threads import fill_blocks
-from ...search.cells import Cells
-from ...search.refine import BOX_DEPTH, LOG_LEAST_VOLUME, Budget, Goal, choose_axes, measure, refine
+from ...search.cells import Cells, boxes_of_grid
+from ...search.refine import Budget, Goal, choose_axes, measure, refine
 from ...target.axes import Axes, Count, Counts, Floats
 from ...target.density import Bounds, Density, Wrapper
 from ...target.expression import Expression
@@ -23,6 +23,7 @@ from ..cells.multivariate import at_the_far_end, price_of_a_box, price_of_a_dart
 from ..envelope import fault
 from .densities import WithPoles
 from .sliced import at_poles, doubts, poles_in
+from .slices import Groups
 
 _CELLS_AT_ONCE, _NUMBERS_AT_ONCE = 100_000, 1 << 20
 _USUAL_CELLS, _MOST_CELLS = 6, 400  # to the power of the axes, and for each axis squared
@@ -64,26 +65,11 @@ class _ByRow(Wrapper):
         return Bounds(lo[0], hi[0], np.pad(tilt, [(0, 1), (0, 0)]), *(each[0] for each in others))
 
 
-class _Masses:
-    """Of cells in order of their rows, each beside its row's squeeze."""
-
-    def __init__(self, cells: Cells):
-        self.firsts = np.flatnonzero(np.diff(cells.low[-1], prepend=-1))
-        self.sizes = np.diff(self.firsts, append=len(cells))
-        unit = np.maximum.reduceat(squeezes := cells.log_squeeze_mass, self.firsts)
-        self.has_mass = unit > -np.inf
-        finite = np.where(cells.log_mass < np.inf, cells.log_mass, -np.inf)
-        # Where nothing is known to hold mass, follow the highest hats.
-        highest = np.maximum(np.maximum.reduceat(finite, self.firsts) - BOX_DEPTH, -1e300)
-        unit = np.where(self.has_mass, unit, highest)
-        unit += np.log(np.maximum(self.total(np.exp(squeezes - self.each(unit))), 1))
-        self.log_units, self.hats = unit, np.exp(cells.log_mass - self.each(unit))
-
-    def total(self, values: Any) -> Floats:
-        return np.add.reduceat(values, self.firsts)
-
-    def each(self, by_row: Any) -> Any:
-        return by_row.repeat(self.sizes)
+def _masses_of(cells: Cells) -> Groups:
+    """For cells in order of their rows."""
+    masses = Groups(cells.low[-1])
+    masses.weigh(cells.log_squeeze_mass, cells.log_mass)
+    return masses
 
 
 class _EachRow(Goal):
@@ -99,7 +85,7 @@ class _EachRow(Goal):
         self._pieces, self._rounds = np.empty(0, np.int64), 0
         self.finished: list[Cells] = []
 
-    def _wanted(self, cells: Cells, masses: _Masses) -> Counts:
+    def _wanted(self, cells: Cells, masses: Groups) -> Counts:
         axes, drawn = self._axes, len(self._axes.drawn)
         allowed = self._allowed[cells.low[-1, masses.firsts].astype(np.int64)]
         gaps = np.where(cells.noise > 0, 0, np.minimum(masses.hats * -np.expm1(-cells.gap), 1e9))
@@ -113,8 +99,8 @@ class _EachRow(Goal):
                 masses.each(is_open) & (gaps > _AIM * means), np.maximum(pieces, 2), 1
             )
         pieces[at_the_far_end(axes, cells) & (gaps > FAR_TAIL)] = self._most_pieces
-        suspects = (cells.doubtful > 0) & (cells.log_volume > LOG_LEAST_VOLUME)
-        if self._rounds < _SUSPICIOUS_ROUNDS:  # look for a stretch that is negative or undefined
+        if self._rounds < _SUSPICIOUS_ROUNDS:
+            suspects = cells.is_suspect
             are_few = masses.each(masses.total(suspects * 1) <= _MOST_SUSPECTS * drawn**2)
             pieces[suspects & are_few] = self._most_pieces
         pieces = pieces.clip(1, self._most_pieces).astype(np.int64)
@@ -128,7 +114,7 @@ class _EachRow(Goal):
         cells = cells[cells.hi > -np.inf]
         if not len(cells):
             return cells
-        pieces = self._wanted(cells, masses := _Masses(cells))
+        pieces = self._wanted(cells, masses := _masses_of(cells))
         is_open = masses.each(masses.total(pieces) > masses.sizes)
         self.finished.append(cells[~is_open])
         self._pieces, self._rounds = pieces[is_open], self._rounds + 1
@@ -183,7 +169,7 @@ def serve_rows(
     if len(drawn) == 1:
         zones = (density := WithPoles(density)).zones
     goal = _EachRow(density, allowed, 8 if len(owners) > _MANY_DRAWS * len(table) and zones else 4)
-    first = goal.regrouped(_first_cells(density, len(table), zones), owners)
+    first = goal.regrouped(_first_cells(density, len(table)), owners)
     refine(density, goal, Budget(), first)
     out = np.full((len(owners), len(drawn) + 1), np.nan)
     if not sum(map(len, goal.finished)):
@@ -192,7 +178,7 @@ def serve_rows(
     cells, acceptance = _usable(density, cells[np.argsort(cells.low[-1], kind="stable")])
     if not len(cells):
         return out[:, :-1], PROVEN
-    masses, groups, guarantee = _Masses(cells), np.full(len(table), -1), PROVEN
+    masses, groups, guarantee = _masses_of(cells), np.full(len(table), -1), PROVEN
     firsts = masses.firsts
     groups[cells.low[-1, firsts].astype(np.int64)] = np.arange(len(firsts))
     low, high = cells.low[:-1], cells.high[:-1]
@@ -212,25 +198,21 @@ def serve_rows(
     return out[:, :-1], guarantee
 
 
-def _first_cells(density: Density, rows: int, zones: list[tuple[float, float]]) -> Cells:
+def _first_cells(density: Density, rows: int) -> Cells:
     drawn = density.axes.drawn
     edges = [axis.few_edges() for axis in drawn]
     if len(drawn) == 1 and len(edges[0]) == 2:
         edges[0] = np.unique(drawn[0].cut(edges[0][:1], edges[0][1:], _FIRST_CUTS))
         edges[0][-1] = drawn[0].extent[1]
-    for zone in zones:
-        edges[0] = np.union1d(edges[0][(edges[0] <= min(zone)) | (edges[0] >= max(zone))], zone)
-    edges.insert(0, np.arange(rows + 1.0))
-    low, high = (
-        np.roll(np.reshape(np.meshgrid(*ends, indexing="ij"), (len(edges), -1)), -1, axis=0)
-        for ends in ([each[:-1] for each in edges], [each[1:] for each in edges])
-    )
-    return measure(density, low, high)
+    if isinstance(density, WithPoles):
+        edges[0] = density.with_zones(edges[0])
+    in_order_of_rows = boxes_of_grid([np.arange(rows + 1.0), *edges])
+    return measure(density, *np.roll(in_order_of_rows, -1, axis=1))
 
 
 def _usable(density: Density, cells: Cells) -> tuple[Cells, float]:
     """The cells of the rows whose hats can be trusted and afforded, and their acceptance."""
-    masses = _Masses(cells)
+    masses = _masses_of(cells)
     hats = masses.total(masses.hats)
     usable = masses.has_mass & (hats < _USABLE)
     usable &= masses.total(doubts(density.axes, cells, masses.hats)) < 1

@@ -177,10 +177,8 @@ def over_slices(
     """`edges` are those of the first cells along x."""
     edges = np.union1d(edges, inner.survey())
     density, is_proven = WithPoles(inner), inner.guarantee.is_proven
-    for zone in density.zones:
-        edges = np.union1d(edges[(edges <= min(zone)) | (edges >= max(zone))], zone)
     wanted = tightness or (_TIGHTNESS if is_proven else _CHECKED_TIGHTNESS)
-    goal = Slicing(density, edges, wanted, most_cells)
+    goal = Slicing(density, density.with_zones(edges), wanted, most_cells)
     cells, sliced = refine(density, goal, budget, goal.sliced.cells), goal.sliced
     tightnesses = sliced.has_mass / sliced.total(sliced.hats)
     usable = tightnesses > min(_LEAST_TIGHTNESS, (tightness or 1) / 2)

@@ -24,7 +24,39 @@ _WIDEST = 1e6  # gap that is counted, so that sums of them stay finite
 _INHERITS = 100 * _LIGHT  # a cell this light may be a merged one
 
 
-class Sliced:
+class Groups:
+    """Runs of cells that each hold one law, and so are each judged against their own squeeze.
+
+    Attributes
+    ----------
+    has_mass, log_units
+        For each group: whether its squeeze has mass, and the mass that counts as 1.
+    hats
+        The mass in each cell, in its group's unit.
+    """
+
+    def __init__(self, owners: np.ndarray):
+        self.firsts = np.flatnonzero(np.diff(owners, prepend=-1))
+        self.sizes = np.diff(self.firsts, append=len(owners))
+
+    def total(self, by_cell: np.ndarray) -> Floats:
+        return np.add.reduceat(by_cell, self.firsts, axis=-1)
+
+    def each(self, by_group: np.ndarray) -> np.ndarray:
+        return by_group.repeat(self.sizes)
+
+    def weigh(self, log_squeezes: Floats, log_hats: Floats) -> None:
+        unit = np.maximum.reduceat(log_squeezes, self.firsts)
+        self.has_mass = unit > -np.inf
+        # Where nothing is known to hold mass, follow the highest hats.
+        highest = np.maximum.reduceat(np.where(log_hats < np.inf, log_hats, -np.inf), self.firsts)
+        unit = np.where(self.has_mass, unit, np.maximum(highest - BOX_DEPTH, -1e300))
+        squeezes = self.total(np.exp(log_squeezes - self.each(unit)))
+        self.log_units = unit + np.log(np.maximum(squeezes, 1))
+        self.hats = np.exp(log_hats - self.each(self.log_units))
+
+
+class Sliced(Groups):
     """Cells in order of their slices, and within each along x.
 
     Attributes
@@ -40,28 +72,16 @@ class Sliced:
     """
 
     def __init__(self, cells: Cells, owners: Counts):
+        super().__init__(owners)
         self.cells, self.owners = cells, owners
-        self.firsts = np.flatnonzero(np.diff(owners, prepend=-1))
-        self.sizes = np.diff(self.firsts, append=len(owners))
         volumes = cells.log_volume + log_mean_height(cells.tilt[:1])
         logs = np.where(cells.tilt[1:].any(axis=0), cells.lo + volumes, -np.inf)
         weights = np.exp(np.fmax(logs - np.maximum.reduceat(logs, self.firsts)[owners], -np.inf))
         self.mean_tilts = np.nan_to_num(self.total(weights * cells.tilt[1:]) / self.total(weights))
         self.slack = abs(cells.tilt[1:] - self.mean_tilts[:, owners]) / 2
         self.lo, self.hi = cells.lo - self.slack.sum(axis=0), cells.hi + self.slack.sum(axis=0)
-        log_squeezes, log_hats = self.lo + volumes, self.hi + volumes
-        unit = np.maximum.reduceat(log_squeezes, self.firsts)
-        self.has_mass = unit > -np.inf
-        # Where nothing is known to hold mass, follow the highest hats.
-        highest = np.maximum.reduceat(np.where(log_hats < np.inf, log_hats, -np.inf), self.firsts)
-        unit = np.where(self.has_mass, unit, np.maximum(highest - BOX_DEPTH, -1e300))
-        squeezes = self.total(np.exp(log_squeezes - unit[owners]))
-        self.log_units = unit + np.log(np.maximum(squeezes, 1))
-        self.hats = np.exp(log_hats - self.log_units[owners])
+        self.weigh(self.lo + volumes, self.hi + volumes)
         self.gaps = self.hats * -np.expm1(np.fmin(self.lo - self.hi, 0))
-
-    def total(self, values: Floats) -> Floats:
-        return np.add.reduceat(values, self.firsts, axis=-1)
 
 
 def _inherit(
@@ -161,12 +181,9 @@ class Slicing(Goal):
         """The upper half of a slice gets a new number. Return each cell's."""
         chosen, old = np.flatnonzero(halved), self.sliced
         nodes, children = self._leaves[chosen], len(self._cut) + 2 * np.arange(len(chosen))
-        along, firsts, cuts = (
-            self._winners[chosen],
-            old.firsts[chosen],
-            np.full(len(halved), np.inf),
-        )
+        along, firsts = self._winners[chosen], old.firsts[chosen]
         ends = old.cells.low[along, firsts], old.cells.high[along, firsts]
+        cuts = np.full(len(halved), np.inf)
         cuts[chosen] = self._axes.cut(along, *ends, np.full(len(chosen), 0.5))
         self._axis, self._cut, self._below = (
             np.pad(array, (0, 2 * len(chosen))) for array in (self._axis, self._cut, self._below)

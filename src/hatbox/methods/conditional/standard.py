@@ -35,6 +35,18 @@ def without_normalisers(root: Node, is_finite: Callable[[Node], bool], drawn: in
     return combine("add", kept or [ZERO])
 
 
+def split_normalisers(root: Node, drawn: int = X.axes) -> tuple[Node, list[Node]]:
+    """The same without a proof that they are finite, and the terms that must be tested for it."""
+    dropped: list[Node] = []
+
+    def drop(term: Node) -> bool:
+        if term.axes:
+            dropped.append(term)
+        return bool(term.axes) or math.isfinite(term.value)
+
+    return without_normalisers(root, drop, drawn), dropped
+
+
 def _is_affine(node: Node, known: set[Node]) -> bool:
     with_x = [arg for arg in node.args if arg.axes & X.axes]
     if node.shape or not with_x or not known.issuperset(with_x):

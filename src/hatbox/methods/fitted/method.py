@@ -109,10 +109,8 @@ def _fit(problem: Problem, budget: Budget) -> FittedEnvelope:
         best, pilot = cover(fitter, students, sample, *fitter.target.of(found.points, found.logs))
     proposal = _Proposal(best.proposal, fitter.target.about(density))
     is_heavy_tailed = is_far(students, best.peak)
-    peak, pilot = (
-        fitter.target.plain(best.peak[None])[0],
-        pilot._replace(z=fitter.target.plain(pilot.z)),
-    )
+    (peak,) = fitter.target.plain(best.peak[None])
+    pilot = pilot._replace(z=fitter.target.plain(pilot.z))
     if not has_collapsed(target, peak):
         refuse_if_erratic(target, peak)
     is_heavy = (pilot.log_weights >= pilot.log_weights.max() - _HEAVY) & (pilot.logs > -np.inf)

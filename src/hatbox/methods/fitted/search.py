@@ -22,11 +22,7 @@ from . import starts as where
 from .audit import tempered
 from .exclusion import exclude
 from .funnels import trace_funnels
-from .local import (
-    Mode,
-    affordable_climbs,
-    climb,
-)
+from .local import Mode, affordable_climbs, climb
 from .modes import HEAVY, MOST_MODES, SAME, KnownModes, rounded
 from .student import LEAST_DF, StudentMixture
 

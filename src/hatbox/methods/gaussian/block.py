@@ -72,10 +72,8 @@ class System:
             raise Unreadable
         if entries.labels.any() and (found := _potentials(entries, len(weights), affine)):
             of_rows, of_columns, labels = found
-            weights, units = (
-                scales.products(weights, of_rows, 2),
-                scales.products(UNIT, of_columns, -1),
-            )
+            weights = scales.products(weights, of_rows, 2)
+            units = scales.products(UNIT, of_columns, -1)
             entries = entries._replace(labels=labels)
         order = elimination_order(entries.rows[is_inner], entries.columns[is_inner], axes)
         order = np.append(order, np.setdiff1d(as_axes(split.block), order)).astype(np.int64)
@@ -195,10 +193,8 @@ class Block:
 
     def __init__(self, system: System, reading: Reading):
         scales, weights, rows = system.scales, system.weights, system.rows
-        self.places, self.outer = (
-            system.order,
-            np.delete(np.arange(len(reading.support.axes)), system.order),
-        )
+        self.places = system.order
+        self.outer = np.delete(np.arange(len(reading.support.axes)), system.order)
         self._renamed = {
             variable(axis): variable(at) for at, axis in enumerate(self.outer.tolist())
         }

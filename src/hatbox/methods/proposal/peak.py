@@ -125,7 +125,8 @@ class Ratio:
         self._refuse_if_unbounded(reached, point, top)
         bound = float(max(top, reached + (HEADROOM if log_k is None else 0)))
         everywhere = measure(graph, edges[None, :-1], edges[None, 1:])
-        loose = everywhere[_tops(everywhere) > max(bound, log_k or -math.inf) + ROUNDING]
+        level = bound if log_k is None else max(bound, log_k)
+        loose = everywhere[_tops(everywhere) > level + ROUNDING]
         tails = [
             (axis.low, inner.low, loose.high[0] <= inner.extent[0]),
             (inner.high, axis.high, loose.low[0] >= inner.extent[1]),

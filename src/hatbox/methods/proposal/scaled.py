@@ -109,10 +109,8 @@ class ScaledEnvelope(Envelope):
 
     def raised(self, found: list[Violations]) -> Envelope:
         points, log_densities, log_hats, _ = Violations.joined(found)
-        log_ratios, peak = (
-            log_densities - log_hats + self.log_k,
-            self.search(points.T.astype(float)),
-        )
+        log_ratios = log_densities - log_hats + self.log_k
+        peak = self.search(points.T.astype(float))
         peak = peak.at_least(float(log_ratios.max()), points[log_ratios.argmax()])
         guarantee = self.guarantee & checked("the density rose above the hat in a sliver")
         return self._scaled_to(peak, guarantee=guarantee, sieve=None, tightness=0.0)

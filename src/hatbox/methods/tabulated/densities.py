@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import jit
+from ...engine.driver import Indices
 from ...errors import HatboxError
 from ...graph import Node, apply, variable
 from ...graph.interval import EPSILON
@@ -19,8 +20,6 @@ from ...graph.operations.piecewise import Spline
 from ...target.axes import Axes, Axis, Floats, Integers, Range
 from ...target.density import Bounds, Density
 from ...target.planes import MARGIN, STEEPEST
-
-Indices = NDArray[np.int64]
 
 # For each interpolation: whether y and whether x is taken in logs. Tables of nuclear data (ENDF)
 # name them in this order too.

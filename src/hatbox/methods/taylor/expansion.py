@@ -198,8 +198,8 @@ def _on_the_sphere(quartics: Floats, pairs: Indices) -> Floats:
     is_finite, axes = np.array(np.isfinite(quartics).all(axis=(-2, -1))), trace.sum()
     matrices = np.where(is_finite[..., None, None], quartics, 0) / roots / roots[:, None]
     shares = (matrices @ trace @ trace / axes**2)[..., None, None]
-    values = np.linalg.eigvalsh(matrices - shares * (np.outer(trace, trace) - np.eye(len(trace))))
-    return np.where(is_finite, values[..., -1] + _MARGIN * abs(values).max(axis=-1), np.inf)
+    shed = matrices - shares * (np.outer(trace, trace) - np.eye(len(trace)))
+    return np.where(is_finite, _above_eigenvalues(shed), np.inf)
 
 
 def _greatest(packed: Floats, pairs: Indices) -> Floats:
@@ -207,5 +207,9 @@ def _greatest(packed: Floats, pairs: Indices) -> Floats:
     is_finite, axes = np.array(np.isfinite(packed).all(axis=-1)), pairs.max() + 1
     matrices = np.zeros((*packed.shape[:-1], axes, axes))
     matrices[..., pairs[1], pairs[0]] = np.where(is_finite[..., None], packed, 0) / _counts(pairs)
+    return np.where(is_finite, _above_eigenvalues(matrices), np.inf)
+
+
+def _above_eigenvalues(matrices: Floats) -> Floats:
     values = np.linalg.eigvalsh(matrices)
-    return np.where(is_finite, values[..., -1] + _MARGIN * abs(values).max(axis=-1), np.inf)
+    return values[..., -1] + _MARGIN * abs(values).max(axis=-1)

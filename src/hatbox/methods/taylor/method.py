@@ -166,11 +166,8 @@ class TaylorEnvelope(Envelope):
         lo, hi = cells.log_bounds(radii[None]) + self.log_scales(radii)
         values, errors = self.by_polynomial(np.nan_to_num(z))
         hi = hi if self.is_term else np.fmin(hi, values + errors)
-        bounds, inside = (
-            [np.fmin(np.fmax(lo, values - errors), hi), hi],
-            self.support.holds(points.T),
-        )
-        return np.where([inside, inside | self.is_term], bounds, -np.inf)
+        lo, inside = np.fmin(np.fmax(lo, values - errors), hi), self.support.holds(points.T)
+        return np.where([inside, inside | self.is_term], [lo, hi], -np.inf)
 
     def new_table(self, with_squeeze: bool) -> DrawTable:
         return _Table(self, with_squeeze)

@@ -117,13 +117,8 @@ def propose(
             ready = int(axis[NORMALS] * count)
             _truncate(rng, normals[used : used + ready], axis, means, y, queue)
             used += ready
-            tilt, mean, width, first, last = (
-                axis[TILT],
-                axis[MEAN],
-                axis[WIDTH],
-                axis[FIRST],
-                axis[LAST],
-            )
+            tilt, mean, width = axis[TILT], axis[MEAN], axis[WIDTH]
+            first, last = axis[FIRST], axis[LAST]
             for dart in range(count):
                 z[k, dart] = y[dart] - (means[dart] - tilt)
                 part[dart, column] = min(max(mean + width * y[dart], first), last)

@@ -54,11 +54,8 @@ def tilted(problem: Problem, planner: Planner) -> Outcome:
 
 def _measured(envelope: TiltedEnvelope) -> Outcome:
     """With its height and its acceptance from a pilot run."""
-    tilting, margin, points = (
-        envelope.tilting,
-        envelope.margin,
-        envelope.darts(FIXED_KEY, _PILOT)[0],
-    )
+    tilting, margin = envelope.tilting, envelope.margin
+    points = envelope.darts(FIXED_KEY, _PILOT).points
     if not np.count_nonzero(inside := envelope.support.holds(points)):
         return None
     logs, deficits = envelope.deficits(points[inside])
@@ -127,10 +124,8 @@ class _Table(DrawTable):
     def __init__(self, envelope: TiltedEnvelope, with_squeeze: bool):
         tilting, by_axis = envelope.tilting, envelope.by_axis
         nodes = by_axis[kernel.START] + np.arange(_NODES + 1)[:, None] / by_axis[kernel.DENSITY]
-        table, margin = (
-            tilting.deficits(nodes).T.copy(),
-            envelope.margin if with_squeeze else np.inf,
-        )
+        table = tilting.deficits(nodes).T.copy()
+        margin = envelope.margin if with_squeeze else np.inf
         self._envelope, self._with_squeeze = envelope, with_squeeze
         self.arguments = tilting.order, by_axis.T.copy(), tilting.couplings, table, margin
         self._normals = by_axis[kernel.NORMALS].sum()
