@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from fit import assert_share
 from internals import axes_of
 
+import hatbox as hb
 from hatbox.graph import Program, apply, constant, variable
 from hatbox.graph.node import combine
 from hatbox.graph.passes.affine import Affine
@@ -130,3 +132,14 @@ def test_what_is_called_concave_lies_above_its_chords():
                 node
             )
     assert concave > 100
+
+
+@pytest.mark.parametrize("axes", [2, 4])
+def test_a_sum_that_a_mixture_holds_twice_counts_twice(axes):
+    def logpdf(v):
+        first, second, third = (-np.sum((v - centre) ** 2) / 2 for centre in (-20, 0, 20))
+        pair = np.logaddexp(first, second)
+        return np.logaddexp(np.logaddexp(pair, third), pair)
+
+    draws = hb.Sampler(logpdf=logpdf, domain=[(None, None)] * axes).sample(20_000, rng=0)
+    assert_share(draws[:, 0] > 10, 1 / 5)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections import Counter
 from operator import itemgetter
 
 import numpy as np
@@ -19,6 +20,7 @@ from ..node import (
     combine,
     constant,
     in_order,
+    integer,
     replaced,
     transform,
     variable,
@@ -155,17 +157,17 @@ def components(root: Node) -> list[Node]:
     return [_guarded(conditions, [part, *common]) for part in _summands(sums[0])]
 
 
-def _summands(node: Node) -> list[Node]:
+def _summands(root: Node) -> list[Node]:
+    """The terms of a sum in logs. One that it holds several times comes once, with that weight."""
+
     def is_sum(node: Node) -> bool:
         return node.op.name == "logaddexp"
 
-    return [
-        arg
-        for part in in_order([node], is_sum)
-        if is_sum(part)
-        for arg in part.args
-        if not is_sum(arg)
-    ]
+    nodes, counts = in_order([root], is_sum), Counter([root])
+    for node in filter(is_sum, reversed(nodes)):
+        for arg in node.args:
+            counts[arg] += counts[node]
+    return [node + apply("log", integer(counts[node])) for node in nodes if not is_sum(node)]
 
 
 def landmarks(root: Node) -> list[Node]:
