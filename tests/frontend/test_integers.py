@@ -314,3 +314,16 @@ def test_a_step_after_a_determinant_is_the_functions_own():
 
     darts = hb.Sampler(pmf=pmf, domain=(0, 40)).proposals(2000, rng=0)
     assert np.array_equal(darts.accepted, darts.height < [pmf(k) for k in darts.x.tolist()])
+
+
+@pytest.mark.parametrize(
+    "pmf",
+    [
+        lambda k: np.sum(np.exp(-k * np.array([1.0, 2, 5])) * (k - np.array([1.0, 2, 5])) ** 0),
+        lambda k: np.exp(-k) + np.exp(-k) * special.xlogy(k, k / 20) ** 2,
+    ],
+)
+def test_zero_times_the_logarithm_of_zero_loses_no_mass(pmf):
+    sampler, masses = hb.Sampler(pmf=pmf, domain=(0, None)), np.array([*map(pmf, range(60))])
+    assert sampler.report.guarantee == "proven"
+    assert sampler.pmf(np.arange(6)) == pytest.approx(masses[:6] / masses.sum())

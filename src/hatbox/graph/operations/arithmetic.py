@@ -242,7 +242,7 @@ def _power_derivative(node: Node, base_change: Node, exponent_change: Node) -> N
 def _power_in_logs(logs: Rewriter, base: Node, exponent: Node) -> Signed:
     power, number = logs.stable(exponent), exponent.number
     if number is not None and number % 2 == 0:
-        return Signed(ONE, power * logs.signed(base).log)
+        return Signed(ONE, apply("scaled_log", power, logs.signed(base).log))
     value = logs.signed(base)
     if number is not None and number % 2 == 1:
         return Signed(value.sign, power * value.log)

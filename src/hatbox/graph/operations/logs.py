@@ -163,7 +163,8 @@ define(  # power * log, but 0 where the power is, since 0**0 is 1
     bounds=interval.multiply,
     partials=lambda node, power, log: (log, power),
     expand=lambda power, log: power * log if _needs_no_care(power, log) else None,
-    in_logs=lambda logs, power, log: logs.signed(power * log),
+    # As a product in logs, it is NaN where the power is 0 and the logarithm infinite.
+    in_logs=lambda logs, power, log: logs.signed(power * log) if logs.everything_in_logs else None,
     public=False,
 )
 
