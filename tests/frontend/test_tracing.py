@@ -13,6 +13,8 @@ from fit import assert_follows, bell
 from scipy import stats
 
 import hatbox as hb
+from hatbox.frontend.tracing import Traced, trace
+from hatbox.graph import Program, variable
 
 DOMAIN = (0.1, 3)
 data = np.array([0.4, 1.1, 1.3, 2.2, 2.9, 0.7, 1.8])
@@ -278,3 +280,18 @@ def test_randomness_is_refused_wherever_it_acts_unless_it_is_seeded():
         hb.Sampler(lambda x: bell(x) + np.random.default_rng().random() * 1e-9 * bell(x - 30))
     seeded = hb.Sampler(lambda x: bell(x - np.random.default_rng(0).random(5)).sum())
     assert seeded.report.guarantee == "proven"
+
+
+@pytest.mark.parametrize("length", [1, 2, 7, 8, 9, 1001, 100_000])
+def test_a_running_sum_of_any_length_is_traced_and_a_nan_spreads_only_forward(length):
+    ends = np.linspace(2, 1, length)
+
+    def roots(x):
+        return np.cumsum(np.sqrt(ends - x))
+
+    for x in 0.5, 1.4:
+        for place in {0, length // 2, length - 1}:
+            node = trace(lambda copy, at=place: copy(roots)(Traced(variable(0)))[at], [(0, 3)])
+            with np.errstate(invalid="ignore"):
+                (value,), expected = Program([node]).values(np.array([[x]])), roots(x)[place]
+            assert value == pytest.approx(expected, nan_ok=True)

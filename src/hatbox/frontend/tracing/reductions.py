@@ -12,14 +12,16 @@ import numpy as np
 
 from ...graph import Node, apply
 from ...graph.operations.arrays import rearranged
-from .operations import as_array, as_floats, lift
+from .operations import as_array, as_floats, joined, lift
 from .run import current_run, stop
 from .symbol import BOOL, FLOAT, INTEGER
 from .table import stands_in, stands_in_each
 from .traced import Traced
-from .ufuncs import choose, nan_to_num
+from .ufuncs import nan_to_num
 
 Axes = Any  # None, an axis or a tuple of them, as the user's call gave it
+
+_LONGEST_BY_MATRIX = 1000  # of a running sum; its matrix grows with the square of that
 
 
 def _without_gaps(x: Any) -> Traced:
@@ -144,10 +146,13 @@ def _cumsum(a: Any, axis: Axes = None) -> Traced:
     if a.ndim > 1 and axis is not None:
         stop("cumsum along one of several axes has no interval rule")
     a = a.flatten().astype(INTEGER if a._type == BOOL else a._type)
-    earlier = np.tri(a.size, dtype=a._type)
-    if current_run.get().may_be_nan(a.node):  # which would spread through the zeros of a product
-        return total(choose(earlier != 0, a, 0), 1)
-    return earlier @ a
+    run = current_run.get()
+    if a.size <= _LONGEST_BY_MATRIX and not run.may_be_nan(a.node):  # NaN spreads through zeros
+        return np.tri(a.size, dtype=a._type) @ a
+    run.notes.regroups = True
+    for level in range((a.size - 1).bit_length()):  # each sum reaches twice as far back
+        a = joined([a[: 2**level], a[2**level :] + a[: -(2**level)]], np.concatenate)
+    return a
 
 
 @stands_in("numpy.average")
