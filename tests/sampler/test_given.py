@@ -43,6 +43,19 @@ def test_batches_and_chunks_are_the_draws_of_sample(gamma):
     assert np.array_equal(lazy.to_dask(chunks=70_000, rng=1).compute(), draws)
 
 
+def test_every_way_to_draw_keeps_to_the_budget():
+    sampler = hb.Sampler("exp(-a x)", (0, np.inf), params={"a": (1, 2)}, max_proposals=100)
+    law = sampler.given(a=1.5)
+    for draw in law.sample, law.batches, law.to_dask, law[()].sample:
+        with pytest.raises(hb.HatboxError, match="budget of"):
+            draw(1000)
+
+
+def test_a_batch_that_memory_cannot_hold_is_refused(gamma):
+    with pytest.raises(hb.HatboxError, match="more memory"):
+        gamma.given(a=1, b=1).batches(1e14, 1e14)
+
+
 def test_dask_values_broadcast(gamma):
     shapes = np.linspace(1, 50, 300)[:, None]
     expected = gamma.given(a=shapes, b=SCALES).sample((130, 300, 2), rng=1)

@@ -18,7 +18,9 @@ from ..engine.turns import turn
 from ..errors import HatboxError
 from ..methods.conditional.values import Values, is_lazy
 from ..units import unitless
+from .rounding import as_dtype
 from .supply import Supply
+from .types import Rng
 
 _USUAL_BLOCKS = 256  # 128 MiB, the size that Dask prefers
 _HARMLESS_MISS = 1e-5  # of the draws, under one a block: a peak that was measured a little low
@@ -110,12 +112,14 @@ def _normalised(chunks: Any, shape: Shape, point_shape: Shape) -> tuple[Shape, .
 
 def as_dask(
     supply: Supply,
-    key: Words,
     shape: Shape,
     chunks: Any,
-    dtype: np.dtype[Any],
+    rng: Rng,
+    dtype: Any,
     given: Values | None = None,
 ) -> Any:
+    supply.check_cost(math.prod(shape))
+    dtype, key = as_dtype(dtype, None, supply.dtype), supply.key(rng)
     try:
         import dask.array
     except ImportError:
@@ -136,7 +140,7 @@ def as_dask(
     if given and any(map(is_lazy, given.arrays)):
         spread = (dask.array.broadcast_to(each, (*shape, each.shape[-1])) for each in given.arrays)
         flat, given = [each.reshape(size, -1) for each in spread], replace(given, arrays=())
-    graph: dict[Any, Any] = {held: supply, known: given}
+    graph: dict[Any, Any] = {held: Supply(envelope, None, labels=supply.labels), known: given}
     needed = []
     for index, (start, stop) in enumerate(pairwise(accumulate(made[0], initial=0))):
         steps = slice(*_whole_steps(start * row, stop * row, size, envelope.step(given)))

@@ -69,6 +69,10 @@ class Draws:
             )
         return self._supply.envelope
 
+    def _of_one_law(self) -> Self:
+        self._envelope  # noqa: B018  (refuses a sampler with `params`)
+        return self
+
     @overload
     def sample(
         self, size: Size | None = None, *, named: Literal[True], **options: Unpack[DrawOptions]
@@ -269,13 +273,26 @@ class Draws:
         >>> [len(batch) for batch in hb.Sampler("exp(-x^2)").batches(250, 100)]
         [100, 100, 50]
         """
-        size, batch_size = as_count(size, "size"), as_count(batch_size, "batch_size", least=1)
+        count = as_count(size, "size")
+        return self._of_one_law()._batches(count, batch_size, rng, threads, progress, dtype)
+
+    def _batches(
+        self,
+        size: int,
+        batch_size: float,
+        rng: Rng,
+        threads: int | None,
+        progress: bool | None,
+        dtype: DTypeLike | None,
+        given: Values | None = None,
+    ) -> Iterator[NDArray[Any]]:
+        """Refuses now, and not when the first batch is asked for."""
+        supply, batch_size = self._supply, as_count(batch_size, "batch_size", least=1)
         threads = None if threads is None else as_count(threads, "threads", least=1)
-        progress = as_switch(progress, "progress")
-        new_array((min(size, batch_size), len(self._envelope.axes)), np.float64)
-        supply, dtype = self._supply, as_dtype(dtype, None, self._supply.dtype)
+        progress, dtype = as_switch(progress, "progress"), as_dtype(dtype, None, supply.dtype)
+        new_array((min(size, batch_size), len(supply.layout)), np.float64)
         supply.check_cost(size)
-        return supply.batches(supply.key(rng), size, batch_size, threads, progress, dtype)
+        return supply.batches(supply.key(rng), size, batch_size, threads, progress, dtype, given)
 
     def to_dask(
         self, size: Size, chunks: Any = None, *, rng: Rng = None, dtype: DTypeLike | None = None
@@ -300,10 +317,7 @@ class Draws:
         (10000000000,)
         """
         shape = as_shape(size) or (as_count(size, "size"),)
-        self._supply.check_cost(math.prod(shape))
-        supply = Supply(self._envelope, None, math.inf, self._supply.labels)
-        dtype = as_dtype(dtype, None, supply.dtype)
-        return as_dask(supply, self._supply.key(rng), shape, chunks, dtype)
+        return as_dask(self._of_one_law()._supply, shape, chunks, rng, dtype)
 
     @np.errstate(all="ignore")
     def proposals(self, n: float, *, rng: Rng = None) -> Proposals:

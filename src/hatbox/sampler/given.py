@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ..arguments import Shape, as_count, as_floats, as_shape, as_switch
+from ..arguments import Shape, as_floats, as_shape
 from ..errors import HatboxError
 from ..lazy import lazy
 from ..methods.conditional.values import Values
 from .distributed import as_dask
-from .rounding import as_dtype
 from .supply import Supply
 from .types import HowToDraw, Rng, Size
 
@@ -58,7 +57,8 @@ class Given:
     """
 
     def __init__(self, sampler: Sampler, values: Values):
-        self._sampler, self._lazy_values, self._samplers = sampler, values, {}  # type: ignore[var-annotated]
+        self._sampler, self._lazy_values = sampler, values
+        self._samplers: dict[bytes, Sampler] = {}
 
     def __repr__(self) -> str:
         return f"<hatbox.Given: values of shape {self.shape}>"
@@ -97,11 +97,9 @@ class Given:
         dtype: DTypeLike | None = None,
     ) -> Iterator[NDArray[Any]]:
         """The draws of `sample(size, rng=rng)`, flattened, in batches."""
-        supply, values = self._sampler._supply, self._values.for_draws(self._shape_of(size))
-        sizes = math.prod(values.shape), as_count(batch_size, "batch_size", least=1)
-        threads = None if threads is None else as_count(threads, "threads", least=1)
-        progress, dtype = as_switch(progress, "progress"), as_dtype(dtype, None, supply.dtype)
-        return supply.batches(supply.key(rng), *sizes, threads, progress, dtype, values)
+        values = self._values.for_draws(self._shape_of(size))
+        count = math.prod(values.shape)
+        return self._sampler._batches(count, batch_size, rng, threads, progress, dtype, values)
 
     def to_dask(
         self,
@@ -112,17 +110,17 @@ class Given:
         dtype: DTypeLike | None = None,
     ) -> Any:
         """The draws of `sample(size, rng=rng)`, made lazily. The values may be Dask arrays."""
-        supply, shape = self._sampler._supply, self._shape_of(size) or (1,)
-        values, dtype = self._lazy_values.for_draws(shape), as_dtype(dtype, None, supply.dtype)
-        for_workers = Supply(supply.envelope, None, math.inf, supply.labels)
-        return as_dask(for_workers, supply.key(rng), shape, chunks, dtype, values)
+        values = self._lazy_values.for_draws(self._shape_of(size) or (1,))
+        return as_dask(self._sampler._supply, values.shape, chunks, rng, dtype, values)
 
     def _law(self, row: int) -> Sampler:
         (values,), supply = self._values.table(np.array([row])), self._sampler._supply
         if (key := values.tobytes()) not in self._samplers:
             own = supply.envelope.at(values, f"at index {self._values.index(row)}, where ")
             labels = supply.labels and supply.labels.over(own)
-            self._samplers[key] = self._sampler._of(Supply(own, supply.generator, labels=labels))
+            self._samplers[key] = self._sampler._of(
+                Supply(own, supply.generator, supply.budget, labels)
+            )
         return self._samplers[key]
 
     def _laws(self) -> Iterator[Sampler]:
@@ -140,9 +138,8 @@ class Given:
 
     def plot(self, kind: str | None = None, **options: Any) -> Any:
         """`Sampler.plot`, for one row of values."""
-        return self[(0,) * len(self.shape) if math.prod(self.shape) == 1 else ...].plot(
-            kind, **options
-        )
+        only = (0,) * len(self.shape) if math.prod(self.shape) == 1 else ...
+        return self[only].plot(kind, **options)
 
     def _broadcast(self, name: str, x: ArrayLike) -> Any:
         supply = self._sampler._supply

@@ -269,10 +269,6 @@ class Sampler(Constructors):
 
             return animate(self._of_one_law(), path, **known_options(options, animate))
 
-    def _of_one_law(self) -> Sampler:
-        self._envelope  # noqa: B018  (refuses a sampler with `params`)
-        return self
-
     @property
     def names(self) -> tuple[str, ...]:
         """The name of each column of the draws, such as "sigma" or "beta[0]".

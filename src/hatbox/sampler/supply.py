@@ -52,6 +52,8 @@ class Supply(Source):
 
     Attributes
     ----------
+    budget
+        The user's `max_proposals`.
     layout
         How the envelope's axes map to the user's coordinates.
     point_shape, dtype
@@ -73,7 +75,7 @@ class Supply(Source):
         fixed: Sequence[str] = (),
     ):
         super().__init__(envelope)
-        self.generator, self._budget, self.labels = generator, budget, labels
+        self.generator, self.budget, self.labels = generator, budget, labels
         self.fixed = fixed
         self.layout, self.given = Layout.over(envelope.axes), envelope.axes.given
         drawn = self.layout.columns
@@ -103,7 +105,7 @@ class Supply(Source):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # What is cached here, such as machine code, stays behind.
-        return Supply, (self.envelope, self.generator, self._budget, self.labels, self.fixed)
+        return Supply, (self.envelope, self.generator, self.budget, self.labels, self.fixed)
 
     def refuse_values_for_fixed(self, given: Any) -> None:
         """Other columns are ignored, but one that the function takes was meant for it."""
@@ -117,7 +119,7 @@ class Supply(Source):
 
     def check_cost(self, count: int) -> None:
         """Refuse a request that would take hopelessly many proposals."""
-        each, budget = self.envelope.proposals_per_draw, self._budget
+        each, budget = self.envelope.proposals_per_draw, self.budget
         if budget is None:
             if each * _POOR_ACCEPTANCE < 1:
                 return
@@ -198,7 +200,7 @@ class Supply(Source):
     def recording(self, record: dict[int, NDArray[np.int64]]) -> Supply:
         """The same draws of a mixture, with the leaf of each written down."""
         assert isinstance(self.envelope, ComposedEnvelope)
-        twin = Supply(replace(self.envelope, record=record), self.generator, self._budget)
+        twin = Supply(replace(self.envelope, record=record), self.generator, self.budget)
         twin.small_call = -1
         return twin
 
