@@ -332,6 +332,20 @@ def test_a_grid_from_rows_in_any_order_or_from_an_array(tmp_path):
     assert np.array_equal(cut, hb.Sampler(sampler, [(1, 2), (0, 0.5)]).sample(2000, rng=0))
 
 
+@pytest.mark.parametrize("dtype", [">f8", ">i4", np.longdouble])
+def test_values_are_printed_whatever_their_type(tmp_path, dtype):
+    np.save(path := tmp_path / "rows.npy", np.array([[3, 1], [5, 0], [7, 2], [9, 0]], dtype))
+    assert set(drawn_from(path, "--discrete", "--columns", 1, 2)) == {3, 7}
+
+
+def test_a_value_that_is_not_finite_is_refused(tmp_path):
+    (tmp_path / "rows.csv").write_text("2.5,1\n1e999,1\n")
+    np.save(tmp_path / "rows.npy", [[2.5, 1], [np.nan, 1]])
+    for name, message in ("rows.csv", "line 2: value = inf"), ("rows.npy", "values[1] = nan"):
+        result = run("sample", "--table", tmp_path / name, "--discrete", "--columns", 1, 2)
+        assert result.exit_code == 1 and message in result.stderr
+
+
 def test_a_domain_cuts_a_table(tmp_path):
     (path := tmp_path / "ramp.csv").write_text("0,0\n2,2\n4,4\n")
     assert stats.kstest(drawn_from(path, "--domain", 0, 1), stats.beta(2, 1).cdf).pvalue > 1e-6

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
+import numpy as np
 
 import hatbox as hb
 
+from ..arguments import refuse_where
 from .arguments import number, only_given
 from .proposals import distribution
 from .table import read_table
@@ -138,6 +140,8 @@ def _from_table(
         click.echo(f"Note: {note}", err=True)
     with table.naming_lines():
         if discrete:
+            if np.asarray(table.x).dtype.kind == "f":
+                refuse_where(~np.isfinite(table.x), table.x, "values", "is not finite. Mend it")
             sampler = hb.Sampler.from_weights(table.y, values=table.x)
         elif table.lines is None and not columns and options.get("interpolation") == "step":
             pixels = [range(length + 1) for length in table.y.shape]

@@ -46,7 +46,9 @@ def read_array(path: str) -> np.ndarray:
         raise HatboxError(f"This is no whole array from np.save: {error!s:.100}.") from None
     if array.dtype.kind not in "biuf" or not array.ndim or not array.size:
         raise HatboxError(f"This is no array of real numbers, but {array.dtype} {array.shape}.")
-    return np.asarray(array)
+    # The values of a discrete law are printed, which takes the machine's usual numbers.
+    with np.errstate(over="ignore"):
+        return np.asarray(array, float if array.itemsize > 8 else array.dtype.newbyteorder("="))
 
 
 def could_be_columns(array: np.ndarray) -> bool:
