@@ -60,6 +60,15 @@ def test_compiled_and_interpreted_kernels_give_the_same_bits(monkeypatch, tightn
     assert np.array_equal(*draws)
 
 
+def test_strips_give_the_same_bits_in_numpy_across_uneven_blocks():
+    streams = bits.Streams(KEY, 5, 3, np.array([7, 7, 1500, 1501, 9000]))
+    table = np.random.default_rng(0).random((strips.SLOTS, 2))
+    ours, theirs = np.empty((2, 4000, 1))
+    slow = strips._propose.interpreted(*streams, table, 4000, ours)
+    assert np.array_equal(slow, strips._propose.compiled(*streams, table, 4000, theirs))
+    assert np.array_equal(ours, theirs)
+
+
 @pytest.mark.parametrize("size", [1, 2, 3, 64, 1000])
 def test_an_alias_table_holds_its_counts_exactly(size):
     rng = np.random.default_rng(size)

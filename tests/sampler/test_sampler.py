@@ -114,6 +114,22 @@ def test_threads_batches_and_size_do_not_change_the_draws(tightness):
         assert np.array_equal(np.concatenate([*sampler.batches(size, batch_size, rng=2)]), expected)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"pdf": "x", "domain": (0, 1), "proposal": "uniform"},
+        {"pmf": "3^k / k!", "domain": (0, np.inf)},
+        {"pdf": "exp(-x^2 - y^4)"},
+        {"pdf": "exp(-(k + 1) x^2)", "domain": {"k": range(3), "x": (None, None)}},
+    ],
+)
+def test_a_short_call_makes_the_draws_of_the_full_route(options):
+    sampler = hb.Sampler(**options)
+    for size in None, 1, 2048:
+        full = sampler.sample(size, rng=1, threads=1)
+        np.testing.assert_array_equal(sampler.sample(size, rng=1), full, strict=True)
+
+
 def test_small_calls_from_many_threads_never_share_a_draw():
     sampler = hb.Sampler(bell, rng=3)
     with ThreadPoolExecutor(4) as pool:

@@ -7,10 +7,8 @@ from numpy import uint64
 from numpy.typing import NDArray
 
 from .. import jit
+from ..target.axes import Counts, Floats
 from .bits import Words
-from .driver import Floats
-
-Counts = NDArray[np.int64]
 
 TOTAL_BITS = 62
 TOTAL = 1 << TOTAL_BITS
@@ -58,7 +56,7 @@ def share_bits(table: NDArray[np.integer]) -> int:
 
 
 def rounded(masses: Floats) -> Counts:
-    """The nearest counts, along the last axis. A mass of zero gets none."""
+    """Counts in proportion, which add up to TOTAL along the last axis. A mass of zero gets none."""
     rows = np.ascontiguousarray(masses).reshape(-1, masses.shape[-1])
     jit.expect(2 * rows.size)
     return _round_rows(rows, TOTAL / rows.sum(axis=1)).reshape(masses.shape)

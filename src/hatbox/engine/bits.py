@@ -47,14 +47,20 @@ class Streams(NamedTuple):
     ends: NDArray[np.int64]
 
 
-def generators(streams: Streams, rows: int) -> Iterator[tuple[int, int, np.random.Generator]]:
-    """The rows of each block that has any, and a NumPy generator of its own."""
+def _blocks(streams: Streams, rows: int) -> Iterator[tuple[int, int, int]]:
+    """Each block that has any rows, and where those start and end."""
     start = 0
     for block, end in enumerate(np.minimum(streams.ends, rows).tolist(), streams.first_block):
         if start < end:
-            seed = np.append(streams.key, np.array([block, streams.attempt], np.uint64))
-            yield start, end, np.random.Generator(np.random.SFC64(seed.view(np.uint32)))
+            yield block, start, end
         start = end
+
+
+def generators(streams: Streams, rows: int) -> Iterator[tuple[int, int, np.random.Generator]]:
+    """The rows of each block that has any, and a NumPy generator of its own."""
+    for block, start, end in _blocks(streams, rows):
+        seed = np.append(streams.key, np.array([block, streams.attempt], np.uint64))
+        yield start, end, np.random.Generator(np.random.SFC64(seed.view(np.uint32)))
 
 
 def as_randomness(rng: Any) -> Randomness | None:
@@ -177,16 +183,14 @@ def fill_words(lanes: Words, words: Words, count: int) -> None:
 
 def first_words(streams: Streams, rows: int) -> Words:
     """A word for each row, as `fill_words` makes them, but by NumPy's own SFC64."""
-    words, start, lane = np.empty(rows, uint64), 0, np.random.SFC64(0)
+    words, lane = np.empty(rows, uint64), np.random.SFC64(0)
     state = lane.state
-    for block, end in enumerate(np.minimum(streams.ends, rows).tolist(), streams.first_block):
-        if start < end:
-            seeds = _seed(streams.key, block, streams.attempt, np.arange(min(LANES, end - start)))
-            for at, seed in enumerate(np.column_stack(seeds), start):
-                state["state"]["state"][:] = *seed, _WARM_UP + 1
-                lane.state = state
-                words[at:end:LANES] = lane.random_raw(len(range(at, end, LANES)))
-        start = end
+    for block, start, end in _blocks(streams, rows):
+        seeds = _seed(streams.key, block, streams.attempt, np.arange(min(LANES, end - start)))
+        for at, seed in enumerate(np.column_stack(seeds), start):
+            state["state"]["state"][:] = *seed, _WARM_UP + 1
+            lane.state = state
+            words[at:end:LANES] = lane.random_raw(len(range(at, end, LANES)))
     return words
 
 

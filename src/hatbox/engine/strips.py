@@ -154,10 +154,8 @@ def _lay_strips(boxes: Floats, log_slot: float, strips: Floats) -> int:
 @jit.leaf
 def strip_dart(strips: Floats, word: uint64) -> tuple[uint64, float]:
     """A slot, and the point in it if it is a strip."""
-    slot, position = (
-        word >> uint64(POSITION_BITS),
-        np.int64(word & uint64((1 << POSITION_BITS) - 1)),
-    )
+    slot = word >> uint64(POSITION_BITS)
+    position = np.int64(word & uint64((1 << POSITION_BITS) - 1))
     return slot, strips[slot, 0] + strips[slot, 1] * (position * 2.0**-POSITION_BITS)
 
 

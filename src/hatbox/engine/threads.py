@@ -20,12 +20,6 @@ class _Cancelled(Exception):
     """Ends a worker because the call that it serves has failed or was interrupted."""
 
 
-def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
 def fill_blocks(
     table: DrawTable,
     density: Density,
@@ -73,7 +67,7 @@ def share_out[Result](
             if result := task(start, heartbeat):
                 found[start] = result
 
-    _in_threads(work, min(threads or available_cores(), len(starts)), stop)
+    _in_threads(work, min(threads or os.process_cpu_count() or 1, len(starts)), stop)
     return [found[start] for start in sorted(found)]
 
 

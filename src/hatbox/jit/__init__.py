@@ -1,7 +1,7 @@
 """Kernels are plain Python until there is enough work to repay loading Numba.
 
-Loading it takes longer than a first few thousand draws do, so a short script never pays for it.
-Both ways run the same source and give the same bits.
+So a short script never pays for it. Both ways give the same bits: they run the same source, unless
+a kernel has a form `in_numpy`.
 """
 
 from __future__ import annotations
@@ -101,7 +101,7 @@ class kernel:
             return self._plain(*args)
 
     def in_numpy[Function: Callable[..., Any]](self, function: Function) -> Function:
-        """Mark a form that takes whole arrays, and gives the same bits, to be run until then."""
+        """Mark a form on whole arrays, with the same bits, that is run until this is compiled."""
         self._plain = function
         return function
 
