@@ -69,7 +69,7 @@ def write_gif(stream: BinaryIO, frames: Iterable[Pixels], count: int, fps: float
         look: dict[str, Any] = {"duration": 10 * delay, "transparency": _UNCHANGED, "disposal": 1}
         chunks = GifImagePlugin.getdata(Image.fromarray(indices), **look)
         stream.writelines(chunks)
-        chunks.clear()  # older Pillow holds them in a cycle of references
+        chunks.clear()  # Pillow holds them in a cycle of references
     stream.write(b";")
 
 

@@ -204,8 +204,7 @@ class Watched(Wrapper):
 @contextlib.contextmanager
 def quietly() -> Iterator[None]:
     """For probes, which go where the function was never meant to."""
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         yield
 
 

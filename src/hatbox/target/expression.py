@@ -125,7 +125,7 @@ class Expression(Density):
     @lazy
     @np.errstate(all="ignore")
     def readings(self) -> list[Reading]:
-        """None if its steps need settling, which a method that takes it apart would not do."""
+        """Empty if its steps need settling, which a method that takes it apart would not do."""
         return [] if self.must_stay_whole else list(readings(self._masked, self.is_log, self.axes))
 
     @lazy

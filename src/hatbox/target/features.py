@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .axes import Floats, Range
-from .held import Holdings
+from .held import Holdings, distinct
 
 _MOST_COMBINED = 24  # scalars, that are combined with each other
 _MOST_DECADES = 9  # of a derived start; further out, terms often cancel into a false mode
@@ -47,7 +47,7 @@ def likely_places(held: Holdings, domain: Range, integers: bool, most: int) -> F
         (2, beside(converted, _HAIR)),
     ]
     places = [(share, np.floor(x) if integers else x) for share, x in kinds]
-    inside = [(share, _distinct(_within(x, domain))) for share, x in places]
+    inside = [(share, distinct(_within(x, domain))) for share, x in places]
     ranks = np.concatenate([np.arange(len(x)) / share for share, x in inside])
     return np.concatenate([x for _, x in inside])[np.argsort(ranks, kind="stable")[:most]]
 
@@ -73,7 +73,7 @@ def likely_points(held: Holdings, domain: Sequence[Range], most: int) -> Floats:
     middles = (ordered[1:] / 2 + ordered[:-1] / 2)[is_window]
     derived = _derived(held)
     derived = derived[abs(np.log10(abs(derived))) < _MOST_DECADES]
-    values = _distinct(np.concatenate([[0], middles, numbers, -numbers, -middles, derived]))
+    values = distinct(np.concatenate([[0], middles, numbers, -numbers, -middles, derived]))
     choices = [_within(values, ends)[: int((most / 2) ** (1 / axes))] for ends in domain]
     grid = np.empty((0, axes))
     if min(map(len, choices)) > 1:
@@ -97,13 +97,8 @@ def _derived(held: Holdings) -> Floats:
     pairs = np.stack([a / b, a * b, a + b, a - b, a * (1 + b), a**b], axis=-1)
     nearest_first = np.argsort(np.maximum(*np.indices(pairs.shape[:2])), axis=None, kind="stable")
     pairs = pairs.reshape(-1, pairs.shape[-1])[nearest_first]
-    return _distinct(np.append(np.transpose(alone), pairs))
+    return distinct(np.append(np.transpose(alone), pairs))
 
 
 def _within(x: Floats, ends: Range) -> Floats:
     return x[(ends[0] <= x) & (x <= ends[1])]
-
-
-def _distinct(x: Floats) -> Floats:
-    x = x[np.isfinite(x)]
-    return x[np.sort(np.unique(x, return_index=True)[1])]

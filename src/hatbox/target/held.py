@@ -77,9 +77,8 @@ class Holdings:
         scalars = np.array(list(self.scalars), float)
         if not self.arrays:
             return scalars
-        every = np.concatenate([scalars, *(a.ravel() for a in sorted(self.arrays, key=np.size))])
-        every = every[np.isfinite(every)]
-        return every[np.sort(np.unique(every, return_index=True)[1])]
+        entries = (each.ravel() for each in sorted(self.arrays, key=np.size))
+        return distinct(np.concatenate([scalars, *entries]))
 
     def _open(self, thing: Any) -> list[object]:
         """Note the numbers in a thing, and return the other things that it refers to."""
@@ -129,6 +128,12 @@ class Holdings:
 
     def _note(self, numbers: list[float]) -> None:
         self.scalars.update(dict.fromkeys(filter(math.isfinite, numbers)))
+
+
+def distinct(x: Floats) -> Floats:
+    """The finite numbers, each where it first occurs."""
+    x = x[np.isfinite(x)]
+    return x[np.sort(np.unique(x, return_index=True)[1])]
 
 
 def _sorted_out(things: Iterable[Any]) -> tuple[list[float], list[object]]:
@@ -201,10 +206,8 @@ def _parts_of_object(thing: Any) -> Iterable[object]:
             return [float(thing)]
         except TypeError, ValueError, OverflowError:
             return ()
-    if module.startswith("hatbox.sampler.") and hasattr(
-        kind, "_held"
-    ):  # it knows where its mass is
-        return thing._held()
+    if module.startswith("hatbox.sampler.") and hasattr(kind, "_held"):
+        return thing._held()  # a sampler knows where its mass is
     if module.startswith("numba."):  # the rest of a compiled function is the compiler
         attributes = getattr(thing, "__dict__", {})
         return _named_in(attributes, ("py_func", "__wrapped__", "_pyfunc"))
