@@ -45,11 +45,8 @@ def compiled(envelope: Envelope, labels: Any) -> Compiled:
 
 
 def _of_points(dart: Compiled, layout: Layout) -> Compiled:
-    axes, count, dtype = (
-        len(layout),
-        len(layout.columns),
-        np.int64 if layout.discrete else np.float64,
-    )
+    axes, count = len(layout), len(layout.columns)
+    dtype = np.int64 if layout.discrete else np.float64
     columns = layout.from_box([*map(variable, range(axes))], apply)
     place = jit.closure(lambda point: point) if layout.is_flat else on_tape(columns, axes)
 

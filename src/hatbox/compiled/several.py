@@ -12,6 +12,7 @@ import numpy as np
 
 from .. import jit
 from ..engine.boxes import BoxTable, box_of, log_height_in, position_in
+from ..errors import HatboxError
 from ..methods.cells.envelope import CellEnvelope
 from ..methods.combined.composed import ComposedEnvelope
 from ..methods.combined.method import MixtureEnvelope, ProductEnvelope
@@ -155,11 +156,8 @@ def _of_a_composition(envelope: ComposedEnvelope, is_term: bool) -> Compiled:
 @_of_several.register
 def _of_a_reduction(envelope: ReducedEnvelope, is_term: bool) -> Compiled:
     (part,), factor, conditional = envelope.parts, envelope.factor, envelope.conditional
-    reduced_dart, axes, highest = (
-        dart_of(part, is_term),
-        len(part.axes),
-        factor.highest if factor else 0.0,
-    )
+    reduced_dart, axes = dart_of(part, is_term), len(part.axes)
+    highest = factor.highest if factor else 0.0
     log_factor = log_of(factor.density) if factor else jit.closure(lambda point: 0.0)
     place = (
         _on_spheres(conditional)
@@ -176,29 +174,22 @@ def _of_a_reduction(envelope: ReducedEnvelope, is_term: bool) -> Compiled:
             point[axis] = rng.standard_normal()
         place(reduced, point)
         if not np.isfinite(point.sum()):
-            raise ValueError("Floats cannot resolve a draw. Narrow `domain`.")
+            raise HatboxError("Floats cannot resolve a draw. Narrow `domain`.")
         return highest - rng.standard_exponential() < log_factor(point)
 
     return dart
 
 
 def _on_spheres(spheres: Spheres) -> Compiled:
-    (outer, starts, places, centres, widths, sides), place = (
-        spheres.arguments,
-        place_on_spheres.dispatcher,
-    )
-    return jit.closure(
-        lambda reduced, point: place(
-            outer,
-            starts,
-            places,
-            centres,
-            widths,
-            sides,
-            reduced.reshape(1, -1),
-            point.reshape(1, -1),
-        )
-    )
+    outer, starts, places, centres, widths, sides = spheres.arguments
+    draw = place_on_spheres.dispatcher
+
+    @jit.closure
+    def place(reduced: Floats, point: Floats) -> None:
+        row, out = reduced.reshape(1, -1), point.reshape(1, -1)
+        draw(outer, starts, places, centres, widths, sides, row, out)
+
+    return place
 
 
 def _in_a_block(block: Any, axes: int) -> Compiled:
@@ -219,17 +210,9 @@ def _in_a_block(block: Any, axes: int) -> Compiled:
 def _of_a_tilting(envelope: TiltedEnvelope, is_term: bool) -> Compiled:
     table: Any = envelope.table
     (order, axes, couplings, deficits, margin), tilting = table.arguments, envelope.tilting
-    touches, logs, slopes, log_peak = (
-        tilting.touches,
-        tilting.logs,
-        tilting.slopes,
-        envelope.log_peak,
-    )
-    log, propose, has_tests = (
-        log_of(envelope.density),
-        kernel.propose.dispatcher,
-        bool(envelope.support.tests),
-    )
+    touches, logs, slopes = tilting.touches, tilting.logs, tilting.slopes
+    log_peak, has_tests = envelope.log_peak, bool(envelope.support.tests)
+    log, propose = log_of(envelope.density), kernel.propose.dispatcher
 
     @jit.closure
     def log_hat(point: Floats) -> float:
@@ -246,18 +229,8 @@ def _of_a_tilting(envelope: TiltedEnvelope, is_term: bool) -> Compiled:
 
     @jit.closure
     def dart(rng: Generator, point: Floats) -> bool:
-        verdict = np.full(1, rng.standard_exponential())
-        propose(
-            rng,
-            np.empty(0),
-            order,
-            axes,
-            couplings,
-            deficits,
-            margin,
-            verdict,
-            point.reshape(1, -1),
-        )
+        verdict, out = np.full(1, rng.standard_exponential()), point.reshape(1, -1)
+        propose(rng, np.empty(0), order, axes, couplings, deficits, margin, verdict, out)
         if verdict[0] == kernel.ACCEPTED:
             return not has_tests or log(point) > -np.inf
         return verdict[0] != kernel.REJECTED and log_hat(point) - verdict[0] < log(point)
@@ -268,11 +241,8 @@ def _of_a_tilting(envelope: TiltedEnvelope, is_term: bool) -> Compiled:
 @_of_several.register
 def _of_an_expansion(envelope: TaylorEnvelope, is_term: bool) -> Compiled:
     """Under the radial hat alone."""
-    place, log, (mode, whitening) = (
-        _placer(BoxTable(envelope.cells), 1),
-        log_of(envelope.density),
-        envelope.mode,
-    )
+    place, log = _placer(BoxTable(envelope.cells), 1), log_of(envelope.density)
+    mode, whitening = envelope.mode
     log_peak, is_limited = envelope.log_peak, bool(envelope.support.limited)
 
     @jit.closure

@@ -65,11 +65,8 @@ def among(choices: Sequence[Compiled], first: int = 0) -> Compiled:
         (only,) = choices
         return jit.closure(lambda pick, rng, point: only(rng, point))
     half = len(choices) // 2
-    low, high, middle = (
-        among(choices[:half], first),
-        among(choices[half:], first + half),
-        first + half,
-    )
+    middle = first + half
+    low, high = among(choices[:half], first), among(choices[half:], middle)
     return jit.closure(
         lambda pick, rng, point: low(pick, rng, point) if pick < middle else high(pick, rng, point)
     )
@@ -85,10 +82,8 @@ def on_tape(outputs: Sequence[Node], axes: int) -> Compiled:
             f"compiled code has no form of its operation {missing[0].op.name!r}",
             *["For an interpolant, use `from_table`."] * (missing[0].op.name == "spline"),
         )
-    (instructions, constants, results, size), evaluate = (
-        Tape.of(program, axes),
-        evaluate_one.dispatcher,
-    )
+    instructions, constants, results, size = Tape.of(program, axes)
+    evaluate = evaluate_one.dispatcher
     return jit.closure(lambda point: evaluate(instructions, constants, results, size, point))
 
 
