@@ -1,7 +1,5 @@
 """The planner: the one place that chooses a method."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What a method is given, and what it returns: an envelope, or a reason."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass

@@ -1,7 +1,5 @@
 """Standard normals, for blocks and for directions. A hat of our own is faster than NumPy."""
 
-from __future__ import annotations
-
 import functools
 import math
 

@@ -1,7 +1,5 @@
 """Exact draws from an envelope whose hat may prove too low."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

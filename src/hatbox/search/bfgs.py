@@ -4,8 +4,6 @@ SciPy's optimisers take one start at a time and stop at a value of -inf, which i
 states a constraint. Here each step evaluates every start in one call.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

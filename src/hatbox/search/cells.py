@@ -1,7 +1,5 @@
 """Boxes that cover a domain, each with bounds on the log-density."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

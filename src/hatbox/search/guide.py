@@ -1,7 +1,5 @@
 """Find numbers among sorted knots, with a guide table that leaves few to compare."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

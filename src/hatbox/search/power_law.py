@@ -1,7 +1,5 @@
 """Estimate the mass that no cell can bound, at a pole or far out, as that of a power law."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Branch and bound: cut cells until a goal is met."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

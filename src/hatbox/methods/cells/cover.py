@@ -1,7 +1,5 @@
 """Turn refined cells into a cover, or refuse a density that has no right answer in floats."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The envelope of cells, on any number of axes."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """Adaptive boxes on a few coupled axes."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

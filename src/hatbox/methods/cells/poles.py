@@ -1,7 +1,5 @@
 """Leave out the cells at a pole or a 0/0 point of one variable, or put a power law there."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

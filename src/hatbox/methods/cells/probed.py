@@ -1,7 +1,5 @@
 """Cells over a black box of one variable. Their bounds are estimates from probes."""
 
-from __future__ import annotations
-
 import copy
 import math
 

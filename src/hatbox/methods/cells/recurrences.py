@@ -1,7 +1,5 @@
 """Intervals can grow along a recurrence whose values are sound, so their verdict is not final."""
 
-from __future__ import annotations
-
 import functools
 
 from ...errors import HatboxError

@@ -1,7 +1,5 @@
 """The limits on what may be estimated or left out, and the refusals beyond them."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...errors import HatboxError, Point

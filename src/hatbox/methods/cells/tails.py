@@ -1,7 +1,5 @@
 """Leave out what lies beyond the last cell of one variable, or refuse it."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

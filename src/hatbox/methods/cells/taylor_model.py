@@ -4,8 +4,6 @@ A few dozen cells are bounded by Taylor's theorem, each between two parallel par
 hundreds of cells are then cut from the parabolas, with no further pass over the data.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...graph import Program

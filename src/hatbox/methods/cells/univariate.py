@@ -1,7 +1,5 @@
 """Adaptive cells on one axis."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

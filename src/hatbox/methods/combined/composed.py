@@ -3,8 +3,6 @@
 So the weights are exact, however roughly the integrals of the parts are known.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 import operator

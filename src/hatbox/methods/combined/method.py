@@ -1,7 +1,5 @@
 """Take a graph apart, plan each part, and combine their envelopes."""
 
-from __future__ import annotations
-
 import math
 from abc import abstractmethod
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """A law that is built from others and from atoms, each with a weight of its own."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Sequence

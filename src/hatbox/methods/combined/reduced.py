@@ -1,7 +1,5 @@
 """An envelope over fewer axes, whose draws are completed by an exact conditional law."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

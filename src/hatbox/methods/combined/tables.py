@@ -1,7 +1,5 @@
 """Draw tables made of others: one for each group of axes, or one for each term of a sum."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,17 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...engine.bits import Streams, Words
-from ...engine.driver import (
-    ALL_ACCEPTED,
-    DrawTable,
-    Floats,
-    Indices,
-    Undecided,
-    Violations,
-    accept,
-    fill,
-)
+from ...engine.driver import ALL_ACCEPTED, DrawTable, Indices, Undecided, Violations, accept, fill
 from ...engine.runs import AliasSampler
+from ...target.axes import Floats
 from ...target.density import Density
 
 _TILE = 512  # rows that are transposed at once, so as to stay in cache

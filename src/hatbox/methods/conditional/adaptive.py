@@ -5,16 +5,14 @@ first few, so that no location or scale need be known. A row that it cannot serv
 Importing this loads Numba.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
 
 from ... import jit
 from ...engine.bits import State, Words, next_uniform, single_stream
-from ...engine.driver import Floats
 from ...graph.tape.interpreter import run_one
+from ...target.axes import Floats
 
 _MOST_POINTS, _MOST_STEPS = 24, 3000
 # The columns of a point: what the tape gives there, and then the end and the mass of its piece.

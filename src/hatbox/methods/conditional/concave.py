@@ -1,7 +1,5 @@
 """A law that is log-concave in x, as tapes for adaptive rejection."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Densities of x given parameters: poles at the ends of x, and functions that cannot be traced."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from typing import Any

@@ -1,7 +1,5 @@
 """Envelopes for a density with parameters: over some range of them, or at one value."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -4,8 +4,6 @@ The routes are cells that were made for ranges of the values; adaptive rejection
 row of values, refined in a batch; and a whole set-up at one value, which knows the true refusal.
 """
 
-from __future__ import annotations
-
 import functools
 import operator
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The draws of one step, and the routes that serve them in turn."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

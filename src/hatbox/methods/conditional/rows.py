@@ -1,7 +1,5 @@
 """A hat for each row of values, all refined in one batch. Its cells carry the row's number."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The envelope of x for each slice of its parameters. Points are x followed by the parameters."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

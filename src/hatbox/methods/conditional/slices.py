@@ -4,8 +4,6 @@ The box of the parameters is cut into slices, and each slice has its own cells a
 differ in mass by any factor, so each is judged against itself.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...search.cells import LOG_LEAST_VOLUME, Cells, log_mean_height

@@ -1,7 +1,5 @@
 """Make a log-density of x (axis 0) depend on its parameters as little as possible."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import NamedTuple

@@ -3,8 +3,6 @@
 A row of the output holds the draw and then its parameters.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,9 +12,10 @@ from numpy import uint64
 from ... import jit
 from ...engine.bits import NO_BLOCK, Streams, Words, next_word, single_stream
 from ...engine.boxes import BoxTable, box_dart
-from ...engine.driver import DrawTable, Floats, Indices, Undecided
+from ...engine.driver import DrawTable, Indices, Undecided
 from ...lazy import lazy
 from ...search.cells import Cells
+from ...target.axes import Floats
 
 _GUIDE_BITS = 15
 _OF_A_TREE = 6  # arguments, with which those of a table start; Numba is quickest at a flat tuple

@@ -1,7 +1,5 @@
 """The values that come with each draw: their checks, and a row of them for any draw."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -3,8 +3,6 @@
 It follows volume, where a climb follows height. So it finds plateaus and ridges.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...target.axes import Floats

@@ -1,7 +1,5 @@
 """Make a fitted mixture into a hat: choose its tails, patch it where it is low, and find k."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from dataclasses import replace

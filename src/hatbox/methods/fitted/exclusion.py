@@ -1,7 +1,5 @@
 """Branch and bound away from the known modes: exclude the rest of the domain, or point into it."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from dataclasses import dataclass

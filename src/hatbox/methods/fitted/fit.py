@@ -1,7 +1,5 @@
 """Fit a mixture of Student-t proposals to a density, by importance sampling."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Follow each scale down from a mode, where a hat is often low, and refuse a neck with mass."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...target.axes import Floats

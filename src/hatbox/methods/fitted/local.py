@@ -1,7 +1,5 @@
 """Local questions: where a climb ends, how wide a peak is, and whether two points share one."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple

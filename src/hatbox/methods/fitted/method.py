@@ -1,7 +1,5 @@
 """A checked envelope in many dimensions: k times a fitted proposal."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import zlib

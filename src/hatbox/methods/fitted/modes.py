@@ -1,7 +1,5 @@
 """The modes that are known, and whether the end of a climb is a new one."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -3,8 +3,6 @@
 This is a nested Laplace fit, used as a change of variables. So an error in it costs only speed.
 """
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """Why a fit may give no hat."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...errors import HatboxError, Point

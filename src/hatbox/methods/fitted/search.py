@@ -4,8 +4,6 @@ A climb finds a mode, and cannot show that there is no other. So the search asks
 suggests another, audits itself, and goes on until long after its last find.
 """
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple

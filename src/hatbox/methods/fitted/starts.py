@@ -1,7 +1,5 @@
 """Where to start a climb: anywhere, or where a known mode suggests that there is another."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 

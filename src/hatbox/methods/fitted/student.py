@@ -1,7 +1,5 @@
 """A mixture of multivariate Student-t distributions, and its fit to weighted points."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from dataclasses import dataclass

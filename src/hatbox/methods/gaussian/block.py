@@ -1,7 +1,5 @@
 """A Gaussian block: its rows, what is left when it is integrated out, and its draws."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ...engine.driver import Floats, Indices
+from ...engine.driver import Indices
 from ...graph import Node, Program, apply, constant, variable
 from ...graph.node import ZERO, as_axes, combine, replaced
 from ...graph.passes.affine import Affine, Entries, Matrix
@@ -18,6 +16,7 @@ from ...graph.passes.logspace import Rewriter
 from ...graph.passes.scales import MOST_SCALES, UNIT, Scales, Unreadable
 from ...graph.passes.squares import Products, Squares
 from ...lazy import lazy
+from ...target.axes import Floats
 from ...target.reading import Reading
 from ..normals import fill_with_normals
 from . import givens

@@ -7,14 +7,13 @@ Cholesky factorisation, this stays accurate when some weights dwarf others, as i
 `inputs` has a row for each point: the logarithm of each class's weight, and then the scales.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
 
 from ... import jit
-from ...engine.driver import Floats, Indices
+from ...engine.driver import Indices
+from ...target.axes import Floats
 
 PLAIN = 250.0  # beyond this logarithm of a weight, all the weights of a tile are held as logarithms
 

@@ -5,18 +5,17 @@ weight, so the corners of a box bound them. The slope by a class's log weight is
 less their leverage and their sum of squares.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...engine.driver import Floats, Indices
+from ...engine.driver import Indices
 from ...graph import interval
 from ...graph.interval import HUGE, MAY_BE_NAN, MAY_JUMP, NO_FLAGS, Array, Interval
 from ...graph.node import Node, apply, define
 from ...graph.operations.arrays import spread, total
 from ...lazy import lazy
+from ...target.axes import Floats
 from . import givens
 from .givens import BY_CLASS, GAIN, RESIDUAL, SIZE, Rows
 

@@ -1,7 +1,5 @@
 """What is left of a block whose rows change with the other axes: values, but no bounds."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -3,8 +3,6 @@
 Lai, Burroni, Guan and Sheldon (arXiv:2302.00564) marginalise so before MCMC.
 """
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 from dataclasses import replace

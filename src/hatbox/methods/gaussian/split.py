@@ -1,7 +1,5 @@
 """Choose the block: the axes in which the log-density is quadratic, given the others."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterable

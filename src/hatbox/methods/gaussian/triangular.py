@@ -3,16 +3,15 @@
 It is multifrontal. A column that depends on those before it gets no row, so the rank is exact.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
 
-from ...engine.driver import Floats, Indices
+from ...engine.driver import Indices
 from ...graph.passes.affine import Matrix
+from ...target.axes import Floats
 
 _DEPENDENT = 1e-12  # what is left of a column beside its length, if it is rounding alone
 

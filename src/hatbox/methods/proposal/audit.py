@@ -1,7 +1,5 @@
 """Test that a user's proposal draws from its own pdf."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

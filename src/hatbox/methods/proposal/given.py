@@ -1,7 +1,5 @@
 """Read a proposal as the user gave it."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The user's own proposal: test it, and scale it into a hat."""
 
-from __future__ import annotations
-
 import functools
 import math
 from dataclasses import dataclass, replace

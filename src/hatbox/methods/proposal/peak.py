@@ -1,7 +1,5 @@
 """The peak of a density over a proposal: proven by the refiner, or else searched for."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The textbook hat: k times a proposal."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Darts from a proposal that draws with a NumPy generator."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -11,8 +9,9 @@ from numpy.typing import NDArray
 
 from ... import jit
 from ...engine.bits import Streams, generators
-from ...engine.driver import DrawTable, Floats, Indices, Undecided, refuse_if_futile
+from ...engine.driver import DrawTable, Indices, Undecided, refuse_if_futile
 from ...graph.interval import EPSILON
+from ...target.axes import Floats
 from ...target.density import Density
 
 if TYPE_CHECKING:

@@ -1,7 +1,5 @@
 """Axes that enter only through a sum of their squares are a radius and a uniform direction."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Draws from a grid: pick a row for the given values, a bin or a node in it, and then a point."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
@@ -12,8 +10,9 @@ from numpy.typing import NDArray
 from ... import jit
 from ...engine import alias
 from ...engine.bits import BUFFER, Streams, Words, as_uniform, fill_words, new_lanes, next_stretch
-from ...engine.driver import ALL_ACCEPTED, DrawTable, Floats, Indices, Undecided
+from ...engine.driver import ALL_ACCEPTED, DrawTable, Indices, Undecided
 from ...search.guide import Guide, find
+from ...target.axes import Floats
 from .grid import Grid
 
 _START, _GUIDE, _LENGTH, _STRIDE, _KIND = range(5)  # of an axis: where its marks start, and so on

@@ -1,7 +1,5 @@
 """Check weights and tables of one variable, and make densities of them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Densities given as numbers: weights, and tables to interpolate. They are bounded exactly."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """A pmf on a small domain, evaluated at every point. That is a proof, traced or not."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """A density on a grid. Along each axis it is linear between nodes, or level in bins."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Sequence

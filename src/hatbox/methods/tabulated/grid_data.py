@@ -1,7 +1,5 @@
 """Check tables on several axes, matrices of weights and histograms, and make grids of them."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any

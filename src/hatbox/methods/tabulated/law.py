@@ -1,7 +1,5 @@
 """The law of a long table, in closed form. Polynomials would need several pieces for each row."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

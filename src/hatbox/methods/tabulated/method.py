@@ -1,7 +1,5 @@
 """Envelopes that are the density itself, for weights, histograms, grids and long tables."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

@@ -1,14 +1,12 @@
 """The derivatives of a function of one form: at points, and bounded on any stretch."""
 
-from __future__ import annotations
-
 import numpy as np
 
-from ...engine.driver import Floats
 from ...graph import Node, Program
 from ...graph.interval import HUGE, MAY_BE_NAN, NO_FLAGS, merged
 from ...graph.passes.calculus import Derivatives
 from ...graph.passes.convexity import concave_where
+from ...target.axes import Floats
 
 # What `Table` bounds from above: the second and the fourth derivative, minus those, and the size of
 # the fifth.

@@ -6,15 +6,14 @@ bounds times (a[i] @ u)**2 is at most the greatest eigenvalue of a weighted Gram
 powers of a[i] @ u are bounded by |a[i]| until a square is left, or with few forms a fourth power.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...engine.driver import Floats, Indices
+from ...engine.driver import Indices
+from ...target.axes import Floats
 from .derivatives import FIFTH, FOURTH, MINUS_FOURTH, MINUS_SECOND, SECOND, Function, Table
 from .forms import Forms
 from .mode import Mode

@@ -1,19 +1,17 @@
 """Read a log-density as a sum of functions of linear forms, as that of a GLM is."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ...engine.driver import Floats
 from ...graph import Node, constant, variable
 from ...graph.node import in_order
 from ...graph.passes.algebra import scaled_parts
 from ...graph.passes.scales import Scales, Unreadable
 from ...graph.passes.summands import Term, degrees, is_square, summands
+from ...target.axes import Floats
 from ...target.reading import Reading
 
 if TYPE_CHECKING:

@@ -1,7 +1,5 @@
 """The envelope of a sum over linear forms, whose Taylor polynomial decides most darts."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple

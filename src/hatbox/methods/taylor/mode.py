@@ -1,14 +1,12 @@
 """Newton's method for the mode of a sum over forms, and the proof that it may have none."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ...engine.driver import Floats
 from ...errors import HatboxError
+from ...target.axes import Floats
 from ...target.reading import Support
 from ..cells.refusals import level_along
 from .derivatives import Function

@@ -1,13 +1,11 @@
 """From bounds on the curvature along every ray to a hat and a squeeze for the radius."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
 
-from ...engine.driver import Floats
 from ...search.cells import Cells
+from ...target.axes import Floats
 from ...target.density import Bounds
 from ...target.planes import STEEPEST
 from .expansion import Expansion

@@ -1,11 +1,10 @@
 """Darts of a tilted normal. A table of each axis's deficit decides nearly all of them."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ... import jit
-from ...engine.driver import Floats, Indices
+from ...engine.driver import Indices
+from ...target.axes import Floats
 
 ACCEPTED, REJECTED = -1.0, -2.0  # in place of the depth of a dart that is decided
 

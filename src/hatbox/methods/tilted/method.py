@@ -1,7 +1,5 @@
 """The envelope of a normal on a box."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import Any

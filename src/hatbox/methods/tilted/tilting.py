@@ -6,17 +6,16 @@ that axis's mean. G is concave, so it lies below any tangent. The tilts are chos
 tangents' slopes, which leaves a constant, less each axis's distance below its tangent: its deficit.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...engine.driver import Floats, Indices
+from ...engine.driver import Indices
 from ...graph.interval import EPSILON
 from ...graph.operations.library import cython_special
 from ...jit import inner
+from ...target.axes import Floats
 
 _log_ndtr = cython_special("log_ndtr")
 _LOG_ROOT_TAU = math.log(math.tau) / 2
