@@ -1,7 +1,5 @@
 """Check the arguments of a call, before any work is done."""
 
-from __future__ import annotations
-
 import math
 import numbers
 import os

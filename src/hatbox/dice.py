@@ -1,7 +1,5 @@
 """Exact dice of any size from any other, at close to the entropy limit."""
 
-from __future__ import annotations
-
 import math
 import numbers
 import os

@@ -1,7 +1,5 @@
 """The exceptions, and how their fields are put into words."""
 
-from __future__ import annotations
-
 import re
 import sys
 import warnings

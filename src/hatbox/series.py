@@ -1,7 +1,5 @@
 """pandas pairs entries by label, and NumPy by position. Refuse where the two would differ."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -4,8 +4,6 @@ They are known by their methods, so that neither library is imported. Those are 
 class, since a pandas table has an attribute for each column.
 """
 
-from __future__ import annotations
-
 import operator
 from collections import deque
 from typing import Any

@@ -1,7 +1,5 @@
 """One draw at some values of the parameters: a function of random bits and a sequence of those."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

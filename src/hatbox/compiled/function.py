@@ -1,7 +1,5 @@
 """The function that `Sampler.compiled` returns."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

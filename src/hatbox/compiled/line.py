@@ -1,7 +1,5 @@
 """One dart on one axis: a function from random bits to a point and whether it is accepted."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -3,8 +3,6 @@
 None of them retries, so each may be a term of a mixture.
 """
 
-from __future__ import annotations
-
 import functools
 from typing import Any
 

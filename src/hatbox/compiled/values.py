@@ -1,7 +1,5 @@
 """Densities that compiled code can evaluate, and the words that it draws with."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Walker's alias method in exact integers: one word and one look-up pick an outcome."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray

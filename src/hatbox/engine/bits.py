@@ -4,8 +4,6 @@ The output is cut into blocks. Each block has its own streams, derived from the 
 block's number and the attempt, so no draw depends on how the blocks are shared out.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple

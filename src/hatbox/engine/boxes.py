@@ -1,7 +1,5 @@
 """Darts under a hat made of log-linear boxes, in any number of dimensions."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The driver: propose, accept and retry. And what it asks of a draw table."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence

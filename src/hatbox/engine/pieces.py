@@ -3,8 +3,6 @@
 It is one kernel with no NumPy around it, because even a small call may have a dart here.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

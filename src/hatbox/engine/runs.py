@@ -1,7 +1,5 @@
 """Darts on the integers, and picks from a list of weights: one alias table for each."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -5,8 +5,6 @@ wholly under the squeeze, so one word gives a finished draw: 12 bits pick the sl
 position. The other slots stand for all the rest of the hat, and are passed on to `Pieces`.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

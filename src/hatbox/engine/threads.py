@@ -1,7 +1,5 @@
 """Share the blocks of a large request among threads."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Callable

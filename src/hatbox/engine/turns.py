@@ -4,8 +4,6 @@ There is one lock for the process. A lock for each function would not do: two fu
 a third, and each pickled copy of one would bring its own.
 """
 
-from __future__ import annotations
-
 import os
 import threading
 from contextlib import AbstractContextManager, nullcontext

@@ -4,8 +4,6 @@ So a short script never pays for it. Both ways give the same bits: they run the 
 a kernel has a form `in_numpy`.
 """
 
-from __future__ import annotations
-
 import importlib
 import os
 import threading

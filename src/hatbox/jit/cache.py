@@ -3,8 +3,6 @@
 Numba's own watches just the kernel's file, and runs whatever machine code it finds.
 """
 
-from __future__ import annotations
-
 import hashlib
 import pickle
 from collections.abc import Callable, Iterator, Mapping

@@ -1,7 +1,5 @@
 """Call a Cython module's functions of floats from kernels that are cached on disk."""
 
-from __future__ import annotations
-
 import importlib
 import re
 from collections.abc import Callable

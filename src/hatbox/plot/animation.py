@@ -1,6 +1,6 @@
 """`animate`: the histogram, built dart by dart."""
 
-from __future__ import annotations
+from __future__ import annotations  # `inspect.signature` would look for the lazy imports
 
 import io
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The corner plot of a sampler with several axes."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The picture of darts under the hat, which the still and the animation share."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Choose the view of a law from its quantiles."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import math

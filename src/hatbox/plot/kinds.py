@@ -1,7 +1,5 @@
 """The pictures of a sampler with one axis. Each returns the parts of its caption."""
 
-from __future__ import annotations
-
 import dataclasses
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Text that changes in every frame."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

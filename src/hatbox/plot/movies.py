@@ -1,7 +1,5 @@
 """Write frames as they come: to a GIF, an MP4 or numbered PNG files."""
 
-from __future__ import annotations
-
 import base64
 import itertools
 import shutil

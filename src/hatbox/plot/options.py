@@ -1,7 +1,5 @@
 """Check the options of a picture, before any slow work."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Collection, Iterator, Sequence

@@ -1,6 +1,6 @@
 """`plot`: check the options, find a figure, draw and save."""
 
-from __future__ import annotations
+from __future__ import annotations  # `inspect.signature` would look for the lazy imports
 
 from collections.abc import Sequence
 from contextlib import ExitStack

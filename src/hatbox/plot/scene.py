@@ -1,7 +1,5 @@
 """The density, the hat and the bins of a sampler with one axis, ready to draw."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Colours, markers and text."""
 
-from __future__ import annotations
-
 import textwrap
 from typing import Any, Literal
 

@@ -1,7 +1,5 @@
 """What the pictures ask of a sampler with one axis."""
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING, Any
 

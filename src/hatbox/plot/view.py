@@ -1,7 +1,5 @@
 """One axis of a picture: which values it shows, and where."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from dataclasses import dataclass

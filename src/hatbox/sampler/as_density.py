@@ -1,7 +1,5 @@
 """A sampler as a density: truncated, or called inside another function."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace

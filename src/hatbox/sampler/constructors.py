@@ -1,7 +1,5 @@
 """The part of `Sampler` that builds one from numbers, or from other samplers."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, Never, Self
 

@@ -1,7 +1,5 @@
 """Draws as a lazy Dask array."""
 
-from __future__ import annotations
-
 import math
 import numbers
 import uuid

@@ -1,6 +1,6 @@
 """The part of `Sampler` that hands out draws."""
 
-from __future__ import annotations
+from __future__ import annotations  # `inspect.signature` would look for the lazy imports
 
 import math
 from collections.abc import Iterator

@@ -1,6 +1,6 @@
 """The law of a sampler with parameters, at some values of those."""
 
-from __future__ import annotations
+from __future__ import annotations  # `inspect.signature` would look for the lazy imports
 
 import math
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """The law of the values that weights belong to."""
 
-from __future__ import annotations
-
 import collections
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Check the parts and the weights of a mixture, and put them on common axes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace

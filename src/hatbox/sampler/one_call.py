@@ -1,7 +1,5 @@
 """`hatbox.sample`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from typing import Any, Literal, Unpack, overload

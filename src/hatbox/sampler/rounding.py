@@ -1,7 +1,5 @@
 """Draws in float32: those of float64, rounded to the nearest that the domain holds."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

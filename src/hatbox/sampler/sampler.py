@@ -1,6 +1,6 @@
 """`Sampler`."""
 
-from __future__ import annotations
+from __future__ import annotations  # `inspect.signature` would look for the lazy imports
 
 import pickle
 from collections.abc import Callable, Mapping, Sequence

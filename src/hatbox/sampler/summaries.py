@@ -1,7 +1,5 @@
 """The part of `Sampler` that describes its law, as a SciPy distribution does."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Hashable, Sequence

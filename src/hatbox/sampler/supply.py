@@ -1,7 +1,5 @@
 """A sampler's draws: in one piece, in batches, or from a reserve for small calls."""
 
-from __future__ import annotations
-
 import os
 import weakref
 from collections.abc import Callable, Iterator, Sequence

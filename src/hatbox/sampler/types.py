@@ -1,7 +1,5 @@
 """The types of the public arguments."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any, Literal, Protocol, TypedDict

@@ -1,7 +1,5 @@
 """`cdf`, `ppf` and their complements from tables, which leave the far tails to the law itself."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What the normalised law of one variable offers, and that of a list of weights."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple, Protocol
 

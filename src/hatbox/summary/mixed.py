@@ -1,7 +1,5 @@
 """The law of a mixture on one axis."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

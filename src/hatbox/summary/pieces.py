@@ -4,8 +4,6 @@ A *level* is the mass up to x below the median, and minus the mass beyond x abov
 keeps its relative accuracy.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Adaptive Gauss quadrature over cells whose bounds show that no feature is missed."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import NamedTuple

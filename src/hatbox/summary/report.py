@@ -1,7 +1,5 @@
 """What a sampler promises, and what it costs."""
 
-from __future__ import annotations
-
 import dataclasses
 import html
 import itertools

@@ -1,7 +1,5 @@
 """The normalised law of a density on one axis."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

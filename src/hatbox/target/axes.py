@@ -3,8 +3,6 @@
 A cell is given by two floats. On the integers it holds `low` up to but not including `high`.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Sequence

@@ -3,8 +3,6 @@
 A map is written once, with operators and `operate`, and so runs on numbers, arrays and symbols.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from abc import ABC, abstractmethod

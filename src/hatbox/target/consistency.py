@@ -1,7 +1,5 @@
 """Refuse a function that has no one meaning: over time, in a batch, or for all kinds of number."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..errors import HatboxError

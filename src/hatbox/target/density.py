@@ -1,7 +1,5 @@
 """What every density offers: its logarithm at points, and bounds on boxes."""
 
-from __future__ import annotations
-
 import contextlib
 import warnings
 from abc import ABC, abstractmethod

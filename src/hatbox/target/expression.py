@@ -1,7 +1,5 @@
 """A density that is known as a graph, and so can be bounded with a proof."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from operator import itemgetter

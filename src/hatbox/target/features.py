@@ -1,7 +1,5 @@
 """Where a density is likely to have narrow features, judged by the numbers that it holds."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

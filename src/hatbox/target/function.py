@@ -1,7 +1,5 @@
 """The user's own function: how to call it, on one point or on many."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from abc import ABC, abstractmethod

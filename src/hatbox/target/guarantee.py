@@ -1,7 +1,5 @@
 """How it is known that a hat covers a density."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any

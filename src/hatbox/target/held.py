@@ -3,8 +3,6 @@
 They are read from its code and from the objects that it refers to, and none of its code is run.
 """
 
-from __future__ import annotations
-
 import array
 import dis
 import functools

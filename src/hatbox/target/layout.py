@@ -1,7 +1,5 @@
 """The axes of a problem, together with the user's coordinates that they stand for."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple

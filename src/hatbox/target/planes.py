@@ -1,7 +1,5 @@
 """From intervals of a function and its derivatives to two parallel planes around it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

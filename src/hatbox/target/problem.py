@@ -1,7 +1,5 @@
 """What the user asked for, checked and in one form."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """A graph in the forms in which methods look for its structure."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any

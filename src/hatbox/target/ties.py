@@ -5,8 +5,6 @@ parameters or on another step is not: log(1000) / log(10) is exactly 3. There th
 the user's function itself, or from exact arithmetic, or else it is refused.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from typing import TYPE_CHECKING, Any, NamedTuple

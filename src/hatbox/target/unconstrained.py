@@ -1,7 +1,5 @@
 """A density in variables that make every axis the whole line. Points are rows, as in algebra."""
 
-from __future__ import annotations
-
 import copy
 import functools
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Break into a user's loop that does not end, as a series does whose terms have become NaN."""
 
-from __future__ import annotations
-
 import ctypes
 import threading
 import time

@@ -1,7 +1,5 @@
 """The black box: a function that is evaluated with care, and never trusted."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from collections.abc import Sequence

@@ -3,8 +3,6 @@
 One rule says what a gap counts as. `Gaps` finds its edges by bisection, for any number of axes.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

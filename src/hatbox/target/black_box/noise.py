@@ -1,7 +1,5 @@
 """A black box whose values are rounding noise in places, as a nearly singular `solve` gives."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Search a black box of one variable for its mass: at every scale, and up every peak."""
 
-from __future__ import annotations
-
 import math
 import time
 

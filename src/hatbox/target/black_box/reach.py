@@ -5,8 +5,6 @@ does not converge. So single, timed calls walk outward in order, ahead of any se
 ends early the function is not called again, and counts as having no value.
 """
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Iterator, Sequence
