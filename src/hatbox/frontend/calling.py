@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..graph import Node, apply, variable
+from ..graph.node import as_bits
 from ..target.axes import Axes, Count, Floats, Parameter
 from ..target.blocks import Simplex
 from ..target.density import quietly
@@ -89,8 +90,8 @@ def traced(function: Function, notes: Notes) -> Node:
         return twin.apply(substitute(function.function), point, np.stack, elementwise)
 
     axes = function.axes
-    given = (1 << len(axes)) - (1 << len(axes.drawn))
-    value = trace(call, axes.ranges, notes, sum(1 << axis for axis in axes.integers), given)
+    given = as_bits(range(len(axes.drawn), len(axes)))
+    value = trace(call, axes.ranges, notes, as_bits(axes.integers), given)
     return function.on_the_box(value, [variable(axis) for axis in range(len(axes))], apply)
 
 

@@ -57,7 +57,7 @@ def as_distribution(thing: Any) -> Distribution | None:
 
 
 def _kinds(thing: Any) -> set[str]:
-    """Going by the names of classes keeps SciPy unimported, and spans its versions."""
+    """Going by the names of classes keeps SciPy unimported."""
     classes = (thing if isinstance(thing, type) else type(thing)).__mro__
     return {cls.__name__ for cls in classes if _is_scipys(cls)}
 

@@ -154,14 +154,10 @@ def _axes_of_function(
 ) -> tuple[Sequence[str], bool]:
     """The names of the axes in the order of the call, and whether they are passed as one vector."""
     if len(free) > 1:
-        if axes not in (0, len(free)) or (keys and set(keys) != set(free)):
-            raise (
-                _mismatch("function", free, axes)
-                if not keys
-                else HatboxError(
-                    f"The function takes {', '.join(free)}, but `domain` names {', '.join(keys)}."
-                )
-            )
+        if keys:
+            return in_order_of_call(keys, free, takes_names=False)[0], False
+        if axes not in (0, len(free)):
+            raise _mismatch("function", free, axes)
         return free, False
     if axes <= 1:
         return keys or free or ["x"], False

@@ -51,12 +51,7 @@ def _rational(value: Any) -> Rational:
 
 
 def _on_rationals(function: Callable[..., Any]) -> Callable[..., Any]:
-    def rule(*args: Any) -> Any:
-        if Log in map(type, args):
-            raise _Inexact
-        return function(*args)
-
-    return rule
+    return lambda *args: function(*map(_rational, args))
 
 
 def _log(value: Any) -> Any:
@@ -212,14 +207,10 @@ def _float_log(value: Rational) -> float:
 
 
 def _nearest_float(value: Any) -> float:
+    if value is None:
+        return math.nan
     try:
-        return (
-            math.nan
-            if value is None
-            else _float_log(value.of)
-            if type(value) is Log
-            else float(value)
-        )
+        return _float_log(value.of) if type(value) is Log else float(value)
     except OverflowError:
         return math.nan
 

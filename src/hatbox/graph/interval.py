@@ -83,7 +83,6 @@ def outward(lo: Array, hi: Array, ulps: float = 1, absolute: Array = None) -> In
     Without an absolute error a zero stays zero, so that signs survive; a rule whose result can
     underflow to zero must mend that itself.
     """
-
     if absolute is not None:
         error_lo, error_hi = (abs(end) * (ulps * EPSILON) + absolute for end in (lo, hi))
         return Interval(np.fmin(lo - error_lo, HUGE), np.fmax(hi + error_hi, -HUGE))

@@ -77,7 +77,7 @@ class Operation:
     in_logs
         Maps a `Rewriter` and the arguments to the result's sign and logarithm, or to None.
     stable
-        Maps a `Rewriter` and the arguments to a form that overflows less, or to None.
+        Maps a `Rewriter` and the node to a form that overflows less, or to None.
     shape
         For an operation that is not elementwise: maps the arguments to the result's shape.
     convexity, rises

@@ -57,7 +57,7 @@ def _guarded_offsets(code: CodeType) -> frozenset[int]:
         if this.opname in _RAISES:
             targets = [handler_at.get(this.offset)]
         else:
-            targets = [this.argval] if this.opcode in dis.hasjrel else []
+            targets = [this.argval] if this.opcode in dis.hasjump else []
             if following is not None and not this.opname.startswith(_ALWAYS_JUMPS):
                 targets.append(following.offset)
         for target in filter(None, targets):

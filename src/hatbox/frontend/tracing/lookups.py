@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from ...graph import Node, apply, constant
+from ...graph.node import EXACT_INTEGERS
 from ...graph.operations.lattice import Lattice
 from ...graph.operations.piecewise import Spline
 from . import operations
@@ -82,7 +83,7 @@ def looked_up(table: Any, key: Any) -> Any:
     indices, entries = _indices(key), operations.plain(table)
     if entries.dtype.kind == "c" or not entries.size or len(indices) > entries.ndim:
         stop("it looks up a table that is complex or empty, or has too few axes")
-    if entries.dtype.kind in "iu" and abs(entries.astype(float)).max() >= 2**53:
+    if entries.dtype.kind in "iu" and abs(entries.astype(float)).max() >= EXACT_INTEGERS:
         stop("it looks up integers beyond 2**53")
     point: list[Node] = []
     tests: list[Node] = []

@@ -12,6 +12,7 @@ import scipy
 from scipy import special
 
 from ...graph import apply
+from ...graph.interval import EPSILON
 from ...target.blocks import SIMPLEX_TOLERANCE
 from .families import student
 from .operations import is_traced, lift
@@ -48,7 +49,7 @@ def _whitened(offsets: Any, matrix: Any) -> tuple[Any, Any]:
         return _whitened_by_elimination(offsets, matrix)
     # SciPy's test of rank, which is stricter than that of a Cholesky factorisation.
     spectrum = np.linalg.eigvalsh(matrix)
-    if not spectrum[0] > 1e6 * np.finfo(float).eps * spectrum[-1] and np.tril(matrix, -1).any():
+    if not spectrum[0] > 1e6 * EPSILON * spectrum[-1] and np.tril(matrix, -1).any():
         stop("it uses a distribution whose matrix is singular")
     factor = np.linalg.cholesky(matrix)
     widths = np.diagonal(factor)

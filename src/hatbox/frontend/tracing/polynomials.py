@@ -57,9 +57,8 @@ stands_in("numpy:poly1d.__call__")(lambda self, val: horner(self.coeffs, val))
 def _in_basis(basis: str, coefficients: Any, x: Any) -> Any:
     if basis == "Polynomial":
         return horner(as_array(coefficients)[::-1], x)
-    if (coefficients := plain_floats(coefficients)).ndim != 1 or not np.isfinite(
-        coefficients
-    ).all():
+    coefficients = plain_floats(coefficients)
+    if coefficients.ndim != 1 or not np.isfinite(coefficients).all():
         stop("it evaluates a series whose coefficients are not one row of numbers")
     return _through(x, lambda node: series(basis, coefficients, node))
 

@@ -88,7 +88,7 @@ def _is_integer_valued(root: Node) -> bool:
     return all(is_whole(node) for node in in_order([root], enter=passes_on) if not passes_on(node))
 
 
-@stands_in("scipy._lib.array_api_extra.apply_where", "scipy._external.array_api_extra.apply_where")
+@stands_in("scipy._external.array_api_extra.apply_where")
 def _apply_where(
     test: Any, args: Any, yes: Any, no: Any = None, /, *, fill_value: Any = None, xp: Any = None
 ) -> Any:

@@ -6,6 +6,7 @@ a real variable. Elsewhere a function that looks at either cannot be traced.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -58,10 +59,9 @@ class Stretches:
         indeterminate = any(each.indeterminate for each in below)
         if name == "divide":
             indeterminate |= all(infinite) or all(map(self.may_stay_zero, args[::-1]))
-        elif name == "multiply" and any(infinite):
-            indeterminate |= self.may_stay_zero(args[infinite[0]]) or (
-                all(infinite) and self.may_stay_zero(args[0])
-            )
+        elif name == "multiply":
+            others = itertools.compress(args[::-1], infinite)
+            indeterminate |= any(map(self.may_stay_zero, others))
         elif name == "add" and all(infinite):
             first, second = map(self._range_of, args)
             lowest, highest = np.minimum(first.lo, second.lo), np.maximum(first.hi, second.hi)

@@ -39,7 +39,8 @@ class StandIn(NamedTuple):
 # By the last part of the name.
 STAND_INS: dict[str, list[StandIn]] = {}
 
-# Loaded when a function first refers to that library, which is then imported already.
+# The libraries that have stand-ins, and the modules that are loaded when a function first refers to
+# one of them, which is then imported already.
 _MODULES = {
     "scipy": ("scipy_special", "scipy_stats", "random_variables", "multivariate"),
     "numpy": (),

@@ -18,6 +18,14 @@ def masks_outward(root: Node) -> Node:
     return transform(root, lambda _, node: _lift_mask(node))
 
 
+def unmasked(node: Node, nothing: Node) -> tuple[Node, Node] | None:
+    """For a choice between a value and `nothing`: the test that gives the value, and the value."""
+    if node.op.name != "where" or nothing not in node.args[1:]:
+        return None
+    test, yes, no = node.args
+    return (test, yes) if no is nothing else (apply("logical_not", test), no)
+
+
 def _lift_mask(node: Node) -> Node:
     if node.op.name not in _ABSORBING:
         return node
@@ -25,15 +33,9 @@ def _lift_mask(node: Node) -> Node:
     conditions, args = [], list(node.args)
     for place in places:
         arg = args[place]
-        if arg.op.mask and nothing is ZERO:
-            conditions.append(arg)
-            args[place] = ONE
-        elif arg.op.name == "where" and arg.args[2] is nothing:
-            conditions.append(arg.args[0])
-            args[place] = arg.args[1]
-        elif arg.op.name == "where" and arg.args[1] is nothing:
-            conditions.append(apply("logical_not", arg.args[0]))
-            args[place] = arg.args[2]
+        if masked := (arg, ONE) if arg.op.mask and nothing is ZERO else unmasked(arg, nothing):
+            condition, args[place] = masked
+            conditions.append(condition)
     if not conditions:
         return node
     return apply("where", combine("logical_and", conditions), node.with_args(args), nothing)

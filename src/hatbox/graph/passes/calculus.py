@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..node import ONE, ZERO, Node, apply, combine, constant, in_order, transform, variable
+from ..node import ONE, ZERO, Node, apply, as_axes, combine, constant, in_order, transform, variable
 from .algebra import is_linear, outermost_sums
 
 
@@ -56,7 +56,7 @@ def with_centred_sums(root: Node, derivatives: Sequence[Derivatives]) -> Node:
     def centre(old: Node, node: Node) -> Node:
         if old not in sums:
             return node
-        axes = [axis for axis in range(len(derivatives)) if node.axes >> axis & 1]
+        axes = [axis for axis in as_axes(node.axes) if axis < len(derivatives)]
         slopes = [derivatives[axis](node) for axis in axes]
         centred = apply("centred", node, *slopes, *map(variable, axes))
         for axis, slope in zip(axes, slopes, strict=True):

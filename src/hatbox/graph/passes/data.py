@@ -9,6 +9,7 @@ import numpy as np
 from ..node import ONE, ZERO, Node, apply, combine, constant, in_order, transform
 from ..operations.arrays import spread, total
 from .algebra import linear_terms
+from .summands import is_square
 
 _FEWEST_TO_ROLL = 6
 _DEEPEST = 100  # of a term that is taken apart, which recurses
@@ -64,8 +65,8 @@ class _Patterns:
         if node.shape or node.op.shape or not node.args:
             return node
         # A square has faster and tighter rules than a power with an array of exponents.
-        square = node.op.name == "power" and node.args[1].number == 2
-        return node.op.name, id(node.detail), square, *(self._of_node[arg] for arg in node.args)
+        args = (self._of_node[arg] for arg in node.args)
+        return node.op.name, id(node.detail), is_square(node), *args
 
 
 def _rolled(name: str, terms: list[Node], patterns: _Patterns) -> Node | None:
@@ -152,7 +153,7 @@ def _factored(node: Node) -> tuple[Node, Node]:
     if name == "negative":
         scalar, rest = _factored(node.args[0])
         return scalar, -rest
-    if name == "power" and node.args[1].number == 2:
+    if name == "power" and is_square(node):
         scalar, rest = _factored(node.args[0])
         return (scalar**2, rest**2) if scalar is not ONE else (ONE, node)
     return ONE, node
@@ -160,7 +161,7 @@ def _factored(node: Node) -> tuple[Node, Node]:
 
 def _sum_of_squares(weight: Node, node: Node, shape: tuple[int, ...]) -> Node | None:
     """The sum of weight * (a * u + b)**2 for a scalar u, expanded about its least value."""
-    if node.op.name != "power" or node.args[1].number != 2:
+    if not is_square(node):
         return None
     slopes: dict[Node, Node] = {}
     offset = ZERO

@@ -6,16 +6,15 @@ Intervals cannot see that x*x - x*y + y*y is positive on a wide box, but they ca
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 
-from ..node import ZERO, Node, as_axes, as_bits, combine, constant, in_order, replaced, variable
+from ..node import ZERO, Node, as_axes, as_bits, combine, constant, replaced, variable
 from .algebra import linear_terms, outermost_sums, scaled_parts, transform_sums
 from .calculus import Derivatives
+from .summands import degrees
 
-_KEEP_DEGREE = {"add", "negative", "sum", "take", "concatenate", "linear"}
 _FLATTEST = 1e-12  # the least ratio of curvatures that counts as definite
 
 
@@ -23,42 +22,26 @@ def axes_of(node: Node) -> list[int]:
     return as_axes(node.axes)
 
 
-def _with_degrees(degrees: dict[Node, float], root: Node) -> dict[Node, float]:
-    """Enter the degree as a polynomial, or infinity, of each node that is still missing."""
-    for node in in_order([root], enter=lambda node: node not in degrees):
-        name, below = node.op.name, [degrees[arg] for arg in node.args]
-        if not node.axes or name == "variable":
-            degrees[node] = bool(node.axes)
-        elif name in _KEEP_DEGREE or scaled_parts(node):
-            degrees[node] = max(below)
-        elif name == "multiply":
-            degrees[node] = sum(below)
-        else:
-            degrees[node] = (
-                2 * below[0] if name == "power" and node.args[1].number == 2 else math.inf
-            )
-    return degrees
-
-
 def complete_squares(root: Node) -> Node:
     """Rewrite each definite quadratic form that couples variables as a sum of squares."""
-    degrees = _with_degrees({}, root)
-    quadratic = {n for n, degree in degrees.items() if degree <= 2}
+    known = degrees(root, root.axes)
+    quadratic = {n for n, degree in known.items() if degree <= 2}
     read_as_such = {
-        arg for n in degrees if n not in quadratic and not scaled_parts(n) for arg in n.args
+        arg for n in known if n not in quadratic and not scaled_parts(n) for arg in n.args
     }
     candidates = outermost_sums(root) - quadratic | (read_as_such | {root}) & quadratic
 
     def rewrite(old: Node, node: Node, is_open: Callable[[Node], bool]) -> Node:
-        if old not in candidates or node.shape or len(axes_of(node)) < 2:
+        if old not in candidates or node.shape or node.axes.bit_count() < 2:
             return node
-        terms, known = linear_terms(node, is_open), _with_degrees(degrees, node)
+        terms = linear_terms(node, is_open)
+        degrees(node, root.axes, known)
         bent = [term for term in terms if known[term] == 2]
         if len(bent) == 1 and bent[0].op.name == "power":
             return node
         axes = as_bits({axis for term in bent for axis in axes_of(term)})
         inside = {t: w for t, w in terms.items() if known[t] <= 2 and not t.axes & ~axes}
-        if not any(len(axes_of(term)) > 1 for term in bent):
+        if not any(term.axes.bit_count() > 1 for term in bent):
             return node
         squares = _as_squares(combine("add", [weight * term for term, weight in inside.items()]))
         rest = [weight * term for term, weight in terms.items() if term not in inside]

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..node import LOG_OF_ZERO, ONE, ZERO, Node, apply, transform
 from ..operations.arrays import positions, spread
-from .algebra import masks_outward
+from .algebra import masks_outward, unmasked
 from .signs import Signs
 
 _DEEPEST = 14  # of an expression that a selection is pushed through, which recurses
@@ -106,10 +106,9 @@ def _logistic(signs: Signs, node: Node, top: Node, bottom: Node) -> Node | None:
 
 def _sum_of_masked(signs: Signs, node: Node, terms: Node) -> Node | None:
     """One term of -inf is enough."""
-    if terms.op.name != "where" or LOG_OF_ZERO not in terms.args[1:]:
+    if (masked := unmasked(terms, LOG_OF_ZERO)) is None:
         return None
-    test, yes, no = terms.args
-    test, body = (test, yes) if no is LOG_OF_ZERO else (apply("logical_not", test), no)
+    test, body = masked
     every, total = apply("prod", spread(test, terms.shape)), apply("sum", spread(body, terms.shape))
     return apply("where", every, total, LOG_OF_ZERO)
 

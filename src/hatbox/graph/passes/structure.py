@@ -26,7 +26,7 @@ from ..node import (
     variable,
 )
 from ..operations.arrays import positions, rearranged
-from .algebra import linear_terms
+from .algebra import linear_terms, unmasked
 from .logspace import Rewriter
 
 _JOINS = {"sum": "add", "prod": "multiply", "logsumexp": "logaddexp"}
@@ -94,10 +94,9 @@ def _by_columns(old: Node, node: Node) -> Node:
 def conditions_and_body(root: Node) -> tuple[list[Node], Node]:
     """A log-density as the tests that must all hold for it not to be zero, and its value then."""
     waiting, conditions = [], []
-    while root.op.name == "where" and LOG_OF_ZERO in root.args[1:]:
-        test, yes, no = root.args
-        waiting.append(test if no is LOG_OF_ZERO else apply("logical_not", test))
-        root = yes if no is LOG_OF_ZERO else no
+    while masked := unmasked(root, LOG_OF_ZERO):
+        test, root = masked
+        waiting.append(test)
     while waiting:
         test = waiting.pop()
         if test.op.name == "logical_and":

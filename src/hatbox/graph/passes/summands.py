@@ -51,10 +51,13 @@ def multiplier(node: Node, block: int) -> tuple[Node, Node] | None:
     return (first, second) if node.op.name == "multiply" and not first.axes & block else None
 
 
-def degrees(root: Node, block: int) -> dict[Node, float]:
-    """That of each node as a polynomial in the axes of the block, or infinity."""
-    found: dict[Node, float] = {}
-    for node in in_order([root], enter=lambda node: bool(node.axes & block)):
+def degrees(root: Node, block: int, known: dict[Node, float] | None = None) -> dict[Node, float]:
+    """That of each node as a polynomial in the axes of the block, or infinity.
+
+    An earlier result for the same block is extended, if it is given as `known`.
+    """
+    found = {} if known is None else known
+    for node in in_order([root], enter=lambda node: bool(node.axes & block) and node not in found):
         name = node.op.name
         if not node.axes & block or name == "variable":
             found[node] = bool(node.axes & block)
