@@ -295,3 +295,11 @@ def test_a_running_sum_of_any_length_is_traced_and_a_nan_spreads_only_forward(le
             with np.errstate(invalid="ignore"):
                 (value,), expected = Program([node]).values(np.array([[x]])), roots(x)[place]
             assert value == pytest.approx(expected, nan_ok=True)
+
+
+def test_many_flags_are_not_compared_in_every_mix():
+    def pdf(x, **flags):
+        return bell(x - sum(1.0 * flag for flag in flags.values()))
+
+    sampler = hb.Sampler(pdf, params={f"flag{index}": (False, True) for index in range(40)})
+    assert sampler.report.guarantee == "proven"

@@ -34,6 +34,7 @@ _EVEN = (np.arange(64) + 0.382) / 64
 _BESIDE = np.array([[1 + 1e-9], [1 - 1e-9], [-1 - 1e-9], [-1 + 1e-9]])
 
 _MOST_POINTS, _MOST_HELD = 4096, 128
+_MOST_MIXED_FLAGS = 8  # each of these doubles the points; further ones are flipped one at a time
 _WORK = 3e6  # operations of the graph, which is some milliseconds
 _READING_WORK, _READINGS = 5e4, (8, 200)  # the same for a black box, and its fewest and most points
 _SECONDS = 0.004  # for a function that takes one point at a time, after the points that it must get
@@ -113,11 +114,12 @@ def compare_readings(function: Function, box: Density, points: Floats, log_masse
 
 def with_every_flag(points: Floats, axes: Axes) -> Floats:
     """The points, and then the same at each value of each bool parameter."""
-    for index, axis in enumerate(axes):
-        if axis.kind is bool:
-            flipped = points.copy()
-            flipped[index] = axis.low + axis.high - points[index]
-            points = np.hstack([points, flipped])
+    count = points.shape[1]
+    flags = [(index, axis) for index, axis in enumerate(axes) if axis.kind is bool]
+    for turn, (index, axis) in enumerate(flags):
+        flipped = points[:, : None if turn < _MOST_MIXED_FLAGS else count].copy()
+        flipped[index] = axis.low + axis.high - flipped[index]
+        points = np.hstack([points, flipped])
     return points
 
 
