@@ -109,6 +109,8 @@ def test_ambiguity_offers_both_spellings(text, one, other):
         ("expp(-x^2)", "'expp'.*'exp'"),
         ("expp(-p^2)", "'expp'.*'exp'"),
         ("ex(-x^2)", "'ex'.*'exp"),
+        ("exp2x", "'exp2x'.*'exp2'"),
+        ("log10x", "'log10x'.*'log10'"),
         ("Sin(x)", "'Sin'.*'sin'"),
         ("x.__class__", "unknown name"),
         ("", "ends too early"),

@@ -179,6 +179,8 @@ class Lexer:
                 return []  # ex(-x) is a slip for exp(-x)
             if piece.kind == "function" and piece.end < end and self._is_called(end):
                 return []  # and so is expp(-p)
+            if piece.kind == "function" and piece.end < end and self.plain[piece.end - 1].isdigit():
+                return []  # exp2x may mean exp(2x)
             pieces.append(piece)
             start = piece.end
         return pieces
