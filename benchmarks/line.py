@@ -117,7 +117,11 @@ def other_work():
     with tempfile.TemporaryDirectory() as empty:
         start = time.perf_counter()
         python("-c", OUR_SCRIPT + "; s.sample(10**7)", NUMBA_CACHE_DIR=empty)
-        yield "first run ever of 1e7 draws, with compiling", duration(time.perf_counter() - start), ""
+        yield (
+            "first run ever of 1e7 draws, with compiling",
+            duration(time.perf_counter() - start),
+            "",
+        )
     extra = int(python("-c", MEMORY_SCRIPT))
     yield "memory beyond the output, at 1e8 draws", f"{max(extra, 0) / 1e6:.0f} MB", ""
 

@@ -44,11 +44,12 @@ def assert_share(hits, probability):
 class Tabulated:
     """The law of a pdf that is smooth between some knots, by Gauss quadrature on a fine grid."""
 
-    def __init__(self, pdf, *knots):
+    def __init__(self, pdf, *knots, at_once=False):
         self.x = np.unique(np.linspace(knots[:-1], knots[1:], 1501))
         nodes, weights = np.polynomial.legendre.leggauss(3)
         half = np.diff(self.x)[:, None] / 2
-        values = np.vectorize(pdf, otypes=[float])(self.x[:-1, None] + half * (1 + nodes))
+        pdf = pdf if at_once else np.vectorize(pdf, otypes=[float])
+        values = pdf(self.x[:-1, None] + half * (1 + nodes))
         running = np.r_[0, np.cumsum(values * half @ weights)]
         self.integral, self.levels = running[-1], running / running[-1]
 

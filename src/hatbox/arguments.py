@@ -163,7 +163,7 @@ def _memory() -> float:
 
 def new_array(shape: Shape, dtype: DTypeLike) -> NDArray[Any]:
     """An array for draws, or a refusal if memory cannot hold it."""
-    size = 8 * math.prod(shape)
+    size = np.dtype(dtype).itemsize * math.prod(shape)
     try:
         # The system may promise more than it has, and end the process when that is used.
         if size > _SMALL and size > _memory():

@@ -327,3 +327,11 @@ def test_zero_times_the_logarithm_of_zero_loses_no_mass(pmf):
     sampler, masses = hb.Sampler(pmf=pmf, domain=(0, None)), np.array([*map(pmf, range(60))])
     assert sampler.report.guarantee == "proven"
     assert sampler.pmf(np.arange(6)) == pytest.approx(masses[:6] / masses.sum())
+
+
+def test_one_to_an_infinite_power_loses_no_mass():
+    sampler = hb.Sampler(
+        pmf=lambda k: np.power((k + 1) / 4, np.divide(1, abs(k - 3))), domain=(0, 3)
+    )
+    masses = np.array([0.25 ** (1 / 3), 0.5**0.5, 0.75, 1])
+    assert sampler.pmf(np.arange(4)) == pytest.approx(masses / masses.sum())

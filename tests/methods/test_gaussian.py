@@ -179,7 +179,7 @@ def test_an_integer_among_the_other_axes():
 
 
 FIRST = norm(np.linalg.lstsq(X, RESPONSE)[0][0], np.linalg.inv(GRAM)[0, 0] ** 0.5)
-MIDDLE = FIRST.mean()
+MIDDLE, WIDTH = FIRST.mean(), FIRST.std()
 
 
 @pytest.mark.parametrize(
@@ -204,7 +204,9 @@ def test_a_block_that_is_nearly_gaussian(extra, ends):
         [MIDDLE - 2, MIDDLE - 0.5, MIDDLE, *np.arange(-9, 25) * np.pi / 20, MIDDLE + 2], *ends
     )
     law = Tabulated(
-        lambda x: np.exp(extra(x) - ((x - MIDDLE) / FIRST.std()) ** 2 / 2), *np.unique(knots)
+        lambda x: np.exp(extra(x) - ((x - MIDDLE) / WIDTH) ** 2 / 2),
+        *np.unique(knots),
+        at_once=True,
     )
     draws = sampler.sample(50_000, rng=5)
     assert_follows(draws[:, 0], law)

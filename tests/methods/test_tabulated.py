@@ -159,6 +159,12 @@ def test_extreme_tables(x, y, interpolation, law, either_engine):
     assert_follows(Sampler.from_table(x, y, interpolation).sample(100_000, rng=3), law)
 
 
+def test_a_low_but_very_wide_segment_keeps_its_mass():
+    sampler = Sampler.from_table([0, 1e-200, 1e-200, 1e200], [1e200, 1e200, 1e-200, 1e-200])
+    assert_share(sampler.sample(1000, rng=0) > 1, 0.5)
+    assert (sampler.integral, sampler.sf(1)) == pytest.approx((2, 0.5))
+
+
 def test_counts_and_heights_differ_on_unequal_bins(either_engine):
     assert_share(Sampler.from_histogram([0, 1, 10], counts=[1, 1]).sample(9999, rng=4) < 1, 0.5)
     assert_follows(

@@ -12,6 +12,7 @@ from ..graph.node import EXACT_INTEGERS
 from ..target.axes import OFF_CENTRE, Axes, Counts, Floats
 from ..target.density import Density
 from .cells import Cells, boxes_of_grid, log_sum
+from .grain import pieces_to_resolve
 
 MOST_PIECES = 32
 SECOND = 1.5e8  # interval operations take about this long
@@ -279,7 +280,7 @@ class Tightness(Goal):
     def wanted(self, axes: Axes, cells: Cells) -> Counts:
         gaps, allowed = relative_gaps(axes, cells, _LINE_DEPTH), 1 / self.share - 1
         if gaps.sum() <= allowed:
-            return np.ones(len(cells), np.int64)
+            return pieces_to_resolve(axes, cells, gaps)
         roots = gaps ** (1 / (self.order + 1))  # the best n is proportional to this
         factor = (np.minimum(roots, 1).sum() / (_AIM * allowed)) ** (1 / self.order)
         pieces = np.minimum(np.ceil(roots * factor), MOST_PIECES).astype(np.int64)

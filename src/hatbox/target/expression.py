@@ -191,7 +191,16 @@ class Expression(Density):
             trouble[trouble] = self._may_be_feasible(points[:, trouble])
             if np.count_nonzero(trouble):
                 logs[trouble] = self._safer_log(points[:, trouble])
+        if self._integers and np.count_nonzero(lost := np.isnan(logs)):
+            logs[lost] = self._log_as_written(points[:, lost])
         return logs
+
+    @np.errstate(all="ignore")
+    def _log_as_written(self, points: Floats) -> Floats:
+        """For an integer, which has mass, where only logarithms have no value, as in 1**inf."""
+        values = self._values_as_written(points)
+        logs = values if self.is_log else np.log(values)
+        return np.where(np.isfinite(logs), logs, np.nan)
 
     def _safer_log(self, points: Floats) -> Floats:
         if self._is_plain:  # in which 1 - p may round to 0, with no overflow

@@ -10,6 +10,7 @@ from ...errors import number
 from ...graph.interval import LOG_ZERO
 from ...graph.node import EXACT_INTEGERS
 from ...search.cells import Cells, log_sum
+from ...search.grain import JUMP, MOST_NOISE
 from ...search.refine import settled
 from ...target.axes import Axis
 from ...target.density import Density, runs
@@ -18,7 +19,6 @@ from ..envelope import Declined
 from .poles import across_pole
 from .refusals import (
     LAST_FLOATS,
-    MOST_NOISE,
     REAL_NOISE,
     lost_in_rounding,
     no_mass,
@@ -29,7 +29,6 @@ from .tails import beyond_tail, rising_tail
 _MOST_SLIVERS = 2000
 _LIGHT = 1e-3  # of the known mass: a hat this light is worth keeping, however loose
 _NO_TAIL, _HEAVY_TAIL = -100.0, 10.0  # the last cell's log mass, beside that of the others
-_JUMP = 0.5  # of the logarithm, between two floats, that leaves the mass there in doubt
 _MANY_CELLS = 1000  # with fewer, a loose hat over integers has not been cut as far as it could be
 _MOST_JOINS = 8  # rounds of joining runs, each of which at least doubles a width
 
@@ -107,7 +106,7 @@ def _refuse_unresolved(density: Density, cells: Cells) -> None:
     one_step = axes[0].most_pieces(cells.low[0], cells.high[0]) < 2
     if axes.integers:  # there, floats cannot tell odd from even
         one_step |= abs(cells.low[0]) >= EXACT_INTEGERS
-    jumpy = (one_step & (cells.gap + abs(cells.tilt[0]) > _JUMP)) | (cells.noise > _JUMP)
+    jumpy = (one_step & (cells.gap + abs(cells.tilt[0]) > JUMP)) | (cells.noise > JUMP)
     if axes.integers and len(cells) < _MANY_CELLS:
         jumpy &= settled(axes, cells)
     doubts = np.exp(cells.log_mass - log_total) * np.where(jumpy, 1.0, cells.noise * REAL_NOISE)

@@ -10,6 +10,7 @@ from ...graph.interval import HUGE
 from ...graph.node import in_order
 from ...graph.passes.quadratic import complete_squares
 from ...search.cells import Cells, boxes_of_grid, log_sum
+from ...search.grain import MOST_NOISE, on_one_float, pieces_to_resolve
 from ...search.power_law import SMALLEST_SHELL, PowerLaw
 from ...search.refine import (
     BOX_DEPTH,
@@ -28,7 +29,7 @@ from ...target.problem import Problem
 from ..envelope import Declined, Outcome, Planner
 from .envelope import CellEnvelope
 from .recurrences import declining_recurrences
-from .refusals import MOST_LEFT_OUT, no_mass, refuse_huge_logarithm, unresolved
+from .refusals import MOST_LEFT_OUT, lost_in_rounding, no_mass, refuse_huge_logarithm, unresolved
 
 MOST_COUPLED = 5  # axes, beyond which boxes accept too little
 _MOST_COST = 12_000  # operations for one point times axes squared, or too few boxes are affordable
@@ -80,7 +81,11 @@ def boxes(problem: Problem, planner: Planner) -> Outcome:
     unbounded = (cells.hi == np.inf) | ((cells.noise > 1) & (cells.log_mass > log_squeeze - _LIGHT))
     if isinstance(guarantee := _leaving_out(density, cells[unbounded], log_squeeze), Declined):
         return guarantee
-    return CellEnvelope.over(density, cells[~unbounded], guarantee)
+    cells = cells[~unbounded]
+    hidden = on_one_float(axes, cells, np.exp(cells.log_gap_mass - log_squeeze))
+    if log_squeeze > -math.inf and hidden.sum() > MOST_NOISE:
+        raise lost_in_rounding(axes.place(cells.low[:, hidden.argmax()]))
+    return CellEnvelope.over(density, cells, guarantee)
 
 
 def suits_boxes(graph: Expression) -> bool:
@@ -156,6 +161,7 @@ class _Worthwhile(Goal):
         # Doubling the boxes removes about 1 / axes of the waste.
         is_repaid = excess >= _LOOSEST or waste * self.draws >= price * len(axes)
         if excess <= 1 / self.tightness - 1 or not is_repaid:
+            pieces = np.maximum(pieces, pieces_to_resolve(axes, cells, gaps))
             return pieces if cells.lo.max() > -math.inf else np.ones(len(cells), np.int64)
         mean = np.minimum(gaps, 1).mean()
         return np.maximum(pieces, pieces_of_boxes(gaps, mean, wide=_WIDE * mean))

@@ -3,13 +3,13 @@
 import functools
 
 from ...errors import HatboxError
+from ...search.grain import MOST_NOISE
 from ...target.axes import Floats
 from ...target.density import Invalid
 from ...target.expression import Expression
 from ...target.problem import Problem
 from ..envelope import Declined, Envelope, Method, Outcome, Planner
 from .refusals import (
-    MOST_NOISE,
     REAL_NOISE,
     ZeroEverywhere,
     lost_in_rounding,

@@ -4,12 +4,12 @@ import numpy as np
 
 from ...errors import HatboxError, Point
 from ...graph.interval import EPSILON, LOG_ZERO
+from ...search.grain import MOST_NOISE
 from ...target.axes import Floats
 from ...target.density import Density
 
 MOST_LEFT_OUT = 1e-6  # of the mass, under a checked hat, where floats cannot reach it
 MOST_ERROR = 1e-5  # of an estimate, as a share of the whole mass
-MOST_NOISE = 1e-3  # of the mass
 REAL_NOISE = 0.2  # of the bounds on a rounding error, which are tens of times the error
 LEVEL = 1e-11  # by which rounding can make the shells of 1/x seem to fall
 STEADY = 0.75  # a rise that keeps less of its steepness from shell to shell may be about to end

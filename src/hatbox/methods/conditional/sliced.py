@@ -16,6 +16,7 @@ from ...graph import Program
 from ...graph.interval import TINY
 from ...lazy import lazy
 from ...search.cells import Cells
+from ...search.grain import JUMP, MOST_NOISE, on_one_float
 from ...search.refine import Budget, refine
 from ...target.axes import Axes, Floats
 from ...target.density import Bounds, Density
@@ -205,7 +206,8 @@ def over_slices(
 def doubts(axes: Axes, cells: Cells, hats: Floats) -> Floats:
     """Each cell's mass that floats cannot reach or resolve, as a share of what is allowed."""
     too_far = np.where(at_the_far_end(axes, cells), hats / NEGLIGIBLE, 0)
-    return too_far + np.where(cells.noise > 0.5, hats / _MOST_NOISE, 0)
+    hidden = on_one_float(axes, cells, np.where(cells.noise > 0, 0, hats)) / MOST_NOISE
+    return too_far + hidden + np.where(cells.noise > JUMP, hats / _MOST_NOISE, 0)
 
 
 def poles_in(density: WithPoles, cells: Cells) -> Floats:

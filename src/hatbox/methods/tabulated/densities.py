@@ -167,11 +167,9 @@ class Table(Tabulated):
     def log_masses(self) -> Floats:
         x, y, every = self.x, self.y, slice(None)
         if not self._log_y:
-            return (
-                np.log(y[:-1] / y.max() + y[1:] / y.max())
-                + np.log(np.diff(x))
-                + (np.log(y.max()) - np.log(2))
-            )
+            lower, upper = np.minimum(y[:-1], y[1:]), np.maximum(y[:-1], y[1:])
+            # Beside one unit for the whole table, a low but very wide segment could underflow.
+            return np.log(upper) + np.log(np.diff(x) * (0.5 + np.fmin(lower / upper, 1) / 2))
         rise = self._rises(every)
         size = np.maximum(abs(rise), 1e-300)
         log_mean = np.maximum(rise, 0) + np.log(-np.expm1(-size) / size)
