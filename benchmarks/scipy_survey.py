@@ -5,8 +5,6 @@ Usage: python benchmarks/scipy_survey.py [--seconds S] [--draws N] [NAME ...]
 Each must be drawn rightly or refused. The exit status is 1 if any is drawn wrongly or crashes.
 """
 
-from __future__ import annotations
-
 import argparse
 import multiprocessing
 import sys

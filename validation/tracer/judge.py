@@ -1,7 +1,5 @@
 """Compare the graph of a program with the program itself, called on one point at a time."""
 
-from __future__ import annotations
-
 import math
 import re
 import signal

@@ -1,7 +1,5 @@
 """Write the program that belongs to a seed."""
 
-from __future__ import annotations
-
 import collections.abc
 import importlib
 import itertools

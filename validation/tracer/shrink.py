@@ -1,7 +1,5 @@
 """Cut a wrong program down, one edit of its syntax tree at a time, while it stays wrong."""
 
-from __future__ import annotations
-
 import ast
 import dataclasses
 from collections.abc import Iterator

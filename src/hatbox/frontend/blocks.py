@@ -1,7 +1,5 @@
 """Check the blocks of a domain, and match them with a function's arguments."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Settle how the user's function is called, on numbers and so on symbols."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from collections.abc import Callable

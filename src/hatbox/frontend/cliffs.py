@@ -4,8 +4,6 @@ A test such as `(w <= 0).any()` or `mu[1] <= mu[0]` is never true on paper. In f
 next to a pole that can lose much of the mass.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """Recognise SciPy's distributions, given as a density or as a proposal."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Mapping

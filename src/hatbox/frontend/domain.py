@@ -1,7 +1,5 @@
 """Check the domain that the user gave."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from collections.abc import KeysView, Mapping

@@ -1,7 +1,5 @@
 """Check what the user gave, and pose it as a `Problem`."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any

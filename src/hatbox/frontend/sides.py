@@ -1,7 +1,5 @@
 """Find points on both sides of each comparison that a function makes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

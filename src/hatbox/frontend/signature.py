@@ -1,7 +1,5 @@
 """Which of a function's arguments are the axes, and how they must be passed."""
 
-from __future__ import annotations
-
 import inspect
 from annotationlib import Format
 from collections.abc import Callable, Collection

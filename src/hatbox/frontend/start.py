@@ -1,7 +1,5 @@
 """Check the points that the user finds worth a look."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -3,8 +3,6 @@
 A faulty graph can lack mass that the function has, so most of the points lie where it has none.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 import time

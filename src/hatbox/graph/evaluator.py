@@ -4,8 +4,6 @@ The two can differ in the last bit. So the choice depends on the graph and the n
 alone, and the tape is always compiled: the same call gives the same bits in every process.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable

@@ -4,8 +4,6 @@ Values are integers, fractions, and logarithms of those, through which the graph
 factorials and large powers. So floor(log(1000) / log(10)) is 3, though floats make it 2.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 import operator

@@ -5,8 +5,6 @@ saturates: `lo` is never +inf and `hi` never -inf, so sums of intervals are neve
 Everything here expects NumPy's floating-point warnings to be switched off by the caller.
 """
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Callable

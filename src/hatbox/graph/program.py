@@ -1,7 +1,5 @@
 """Evaluate a graph on arrays of points or of intervals."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import Any

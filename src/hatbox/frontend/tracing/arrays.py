@@ -1,7 +1,5 @@
 """Stand-ins for the functions of NumPy that make, convert, rearrange and join arrays."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from typing import Any

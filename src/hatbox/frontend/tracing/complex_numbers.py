@@ -1,7 +1,5 @@
 """Complex arithmetic on pairs of real nodes. The graph itself is real."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from ...graph import Node, apply

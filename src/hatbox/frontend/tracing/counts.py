@@ -4,8 +4,6 @@ The textbook forms subtract terms of size n log(n). They are the faster ones, an
 over data reduces to a few statistics, so they serve unless a fixed parameter is huge.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

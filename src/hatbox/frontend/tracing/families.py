@@ -5,8 +5,6 @@ point and then SciPy's shapes, and any of them may be traced. The support, the v
 the cdf are read from SciPy's own code. A discrete formula is smooth between the integers.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,5 @@
 """Stand-ins for SciPy's interpolators on several axes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

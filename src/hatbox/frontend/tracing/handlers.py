@@ -1,7 +1,5 @@
 """Read in bytecode what no symbol is told: a handler that lets a function go on, and an `is`."""
 
-from __future__ import annotations
-
 import dis
 import functools
 import itertools

@@ -1,7 +1,5 @@
 """Stand-ins for matrix products, and for inverting and factoring small matrices."""
 
-from __future__ import annotations
-
 import functools
 import string
 import sys

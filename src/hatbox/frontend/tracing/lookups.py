@@ -4,8 +4,6 @@ A real array or list cannot take a symbol as its index. So a function that tries
 and then sees each of those as a subclass that can.
 """
 
-from __future__ import annotations
-
 import hashlib
 import math
 import weakref

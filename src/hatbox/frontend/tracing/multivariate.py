@@ -1,7 +1,5 @@
 """Stand-ins for SciPy's multivariate distributions and its kernel estimate, as log-densities."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable

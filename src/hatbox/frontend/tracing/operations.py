@@ -1,7 +1,5 @@
 """Carry out an operator, a ufunc or a stand-in on values of which some are traced."""
 
-from __future__ import annotations
-
 import functools
 import sys
 from collections.abc import Callable, Sequence

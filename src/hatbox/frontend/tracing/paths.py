@@ -1,7 +1,5 @@
 """Follow every branch of a function, and join the results into one graph."""
 
-from __future__ import annotations
-
 import math
 import sys
 import traceback

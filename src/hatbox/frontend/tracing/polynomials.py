@@ -3,8 +3,6 @@
 SciPy is imported only where the function has used it, since it is slow to load.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any

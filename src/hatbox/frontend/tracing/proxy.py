@@ -1,7 +1,5 @@
 """What a copied function sees in place of a module, a class, an object or a library's function."""
 
-from __future__ import annotations
-
 import inspect
 import operator
 import sys

@@ -1,7 +1,5 @@
 """Stand-ins for SciPy's new-style distributions, such as `Normal`, and what is built from them."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable

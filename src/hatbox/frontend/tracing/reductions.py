@@ -1,7 +1,5 @@
 """Stand-ins for NumPy's sums, products, extremes and moments along axes."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """One run of a traced function: the branches that it takes, and what stopped it."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 import linecache

@@ -1,7 +1,5 @@
 """Stand-ins for the `pdf` and the `pmf` of a `Sampler`, which hands over its own graph."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Stand-ins for `math`, `cmath` and the built-in functions."""
 
-from __future__ import annotations
-
 import builtins
 import functools
 import math

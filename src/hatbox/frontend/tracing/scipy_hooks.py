@@ -1,7 +1,5 @@
 """Trace the private methods, such as `_pdf` and `_argcheck`, that define a distribution."""
 
-from __future__ import annotations
-
 import functools
 import types
 from collections.abc import Callable

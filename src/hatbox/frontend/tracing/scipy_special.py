@@ -3,8 +3,6 @@
 The ufuncs need none: they are entries of the table of operations, under their own names.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

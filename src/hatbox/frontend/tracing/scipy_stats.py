@@ -3,8 +3,6 @@
 This loads with any part of SciPy, so nothing here imports `scipy.stats`, which is slow to load.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 import operator

@@ -4,8 +4,6 @@ Intervals pass over 0/0 and the sign of a zero, which is right where those occur
 a real variable. Elsewhere a function that looks at either cannot be traced.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable
 from typing import NamedTuple

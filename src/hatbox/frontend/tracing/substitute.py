@@ -4,8 +4,6 @@ Nothing shared is patched. The copy sees proxies of modules and objects, and cop
 containers, so no traced value is left behind in anything of the user's.
 """
 
-from __future__ import annotations
-
 import builtins
 import collections
 import copy

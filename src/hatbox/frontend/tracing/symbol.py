@@ -1,7 +1,5 @@
 """What a traced value is: a graph, the type that the real value has, and the memory it shares."""
 
-from __future__ import annotations
-
 import enum
 import weakref
 from collections.abc import Callable

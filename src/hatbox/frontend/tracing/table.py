@@ -4,8 +4,6 @@ A stand-in takes the arguments that it models, under the names and in the places
 function gives them, and no others. A call with any other then fails to bind, which ends the trace.
 """
 
-from __future__ import annotations
-
 import functools
 import importlib
 import sys

@@ -3,8 +3,6 @@
 Whatever is not modelled here ends the trace. Nothing may fail quietly, or fall back on a default.
 """
 
-from __future__ import annotations
-
 import math
 import operator
 import sys

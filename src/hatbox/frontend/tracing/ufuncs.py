@@ -1,7 +1,5 @@
 """Stand-ins for NumPy's ufuncs, and its other functions that act on each element alone."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Sums, products and powers."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable

@@ -3,8 +3,6 @@
 The arrays that these rules see have one more axis than the node, in front, for the points.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable

@@ -3,8 +3,6 @@
 The modified ones are built on two logarithms that are monotone, and finite at every float.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """SciPy's careful forms of elementary expressions, such as xlogy and exprel."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

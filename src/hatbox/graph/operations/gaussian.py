@@ -1,7 +1,5 @@
 """The error function and its relatives."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Incomplete gamma and beta functions, and exponential and elliptic integrals."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

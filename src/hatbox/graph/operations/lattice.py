@@ -4,8 +4,6 @@ A value is a weighted mean of nearby coefficients, so the extremes of those boun
 extremes gives them for any range at a fixed cost.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence

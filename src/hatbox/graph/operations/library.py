@@ -3,8 +3,6 @@
 Each margin in these rules is at least four times the worst error measured against mpmath.
 """
 
-from __future__ import annotations
-
 import functools
 import importlib
 import itertools

@@ -1,7 +1,5 @@
 """Comparisons, choices and other functions with corners or jumps. A truth value is 0 or 1."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 

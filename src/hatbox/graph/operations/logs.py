@@ -1,7 +1,5 @@
 """Exponentials and logarithms, and the arithmetic of numbers held as logarithms."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

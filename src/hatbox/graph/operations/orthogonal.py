@@ -4,8 +4,6 @@ Intervals of a recurrence or of Horner's rule widen exponentially with the degre
 product do not. The roots and the factor in front are rounded, so each carries its error.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

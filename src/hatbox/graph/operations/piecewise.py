@@ -1,7 +1,5 @@
 """Piecewise polynomials: interpolated tables and splines."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

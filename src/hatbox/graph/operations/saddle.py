@@ -4,8 +4,6 @@ log(mean**k * exp(-mean) / k!) = -deviance(k, mean) - stirling_remainder(k), aft
 saddle-point form. Written out, its terms are of size k log(k), and cancel.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -5,8 +5,6 @@ its recurrence widen as fast. So each interval gets a Taylor expansion about its
 derivatives are again series in the same basis.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable

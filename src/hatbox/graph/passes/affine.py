@@ -1,7 +1,5 @@
 """Arrays that are affine in a block of axes, as sparse matrices whose entries have scales."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Exact simplifications that make intervals tighter: masks move outward, like terms cancel."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """Derivatives of graphs, and the mean-value form that they make possible."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ..node import ONE, ZERO, Node, apply, as_axes, combine, constant, in_order, transform, variable

@@ -1,7 +1,5 @@
 """Read a test as a box, if that is all it says: x > 0, np.all(v < 1), abs(v).max() <= 3."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

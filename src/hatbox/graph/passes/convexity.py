@@ -1,7 +1,5 @@
 """Convexity by the rules of composition, which hold at kinks and out to infinity."""
 
-from __future__ import annotations
-
 import functools
 
 import numpy as np

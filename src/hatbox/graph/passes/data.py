@@ -1,7 +1,5 @@
 """Make sums over data cheap: roll loops into arrays, and sum the data once where algebra allows."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 
 import numpy as np

@@ -3,8 +3,6 @@
 A node's adjoint is the derivative of the root by that node, in any shape that broadcasts to it.
 """
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

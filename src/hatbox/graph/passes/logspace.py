@@ -5,8 +5,6 @@ to the original in exact arithmetic, and undefined wherever that is, except that
 times anything is 0.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

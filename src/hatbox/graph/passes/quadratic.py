@@ -4,8 +4,6 @@ Intervals cannot see that x*x - x*y + y*y is positive on a wide box, but they ca
 (x - y/2)**2 + 3/4 * y**2. The new coefficients are exact expressions, so nothing is rounded.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -3,8 +3,6 @@
 A scale is a product of powers of scalar expressions, its atoms. It is known by a number, its label.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import NamedTuple

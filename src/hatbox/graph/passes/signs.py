@@ -1,7 +1,5 @@
 """Signs that hold almost everywhere. Intervals cannot tell x > 0 from x >= 0."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..interval import MAY_BE_NAN

@@ -1,7 +1,5 @@
 """Undo the guards and detours that hide a graph's structure. It stays equal almost everywhere."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

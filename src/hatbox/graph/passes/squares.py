@@ -1,7 +1,5 @@
 """Write the quadratic terms of a log-density as a weighted sum of squares, however they came."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

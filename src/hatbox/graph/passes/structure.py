@@ -1,7 +1,5 @@
 """Find what lets a density of many variables be taken apart: independent factors, and mixtures."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections import Counter

@@ -1,7 +1,5 @@
 """Take a log-density apart into the terms that it adds up, through sums over arrays too."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterator

@@ -4,8 +4,6 @@ A half line is the exponential of a line, and an interval the normal cdf of one.
 is level on an interval becomes a normal, and a pole at an end becomes a plain tail.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Sequence

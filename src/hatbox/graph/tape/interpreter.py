@@ -1,7 +1,5 @@
 """The one interpreter of all tapes. Importing it loads Numba and `scipy.special`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Write a program down as instructions on numbered registers."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
