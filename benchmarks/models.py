@@ -154,7 +154,9 @@ def with_nutpie(model):
     trace = nutpie.sample(nutpie.compile_pymc_model(posterior), draws=DRAWS, **options).posterior
     names = [name for name in "abc" if name in trace]
     draws = np.column_stack([trace[name].values[0] for name in names])
-    return min(arviz.ess(column) for column in draws.T), draws.mean(axis=0)
+    return min(
+        arviz.ess(column[None], chain_axis=0, draw_axis=1) for column in draws.T
+    ), draws.mean(axis=0)
 
 
 if __name__ == "__main__":

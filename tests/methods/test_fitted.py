@@ -117,6 +117,12 @@ def test_patches_cover_a_funnel():
     assert_follows(sampler.sample(3000, rng=0)[:, 0], stats.norm(0, 3))
 
 
+def test_a_point_too_far_out_for_floats_does_not_choose_the_tails():
+    sampler = hb.Sampler(stats.multivariate_t(np.ones(8), np.eye(8) + 1, df=6))
+    assert sampler.report.acceptance > 0.8
+    assert_follows(sampler.sample(20_000, rng=0)[:, 3], stats.t(6, 1, 2**0.5))
+
+
 def test_a_slow_function_is_called_sparingly(monkeypatch):
     def logpdf(v):
         calls.append(v)

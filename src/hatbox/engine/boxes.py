@@ -167,6 +167,7 @@ def _pick(
 
 
 @jit.kernel
+@jit.leaf
 def _place(records: Floats, picks: Words, logs: Floats, is_whole: np.ndarray, out: Floats) -> None:
     for row in range(len(picks)):
         for axis in range(len(logs)):

@@ -65,7 +65,9 @@ class Tree:
     def slices_of(self, rows: Floats) -> Indices:
         """For rows whose last columns are the parameters."""
         jit.expect(10 * len(rows))
-        return _find(rows, *self.arguments)
+        found = np.empty(len(rows), np.int64)
+        _find(self.arguments, rows.ravel(), rows.shape[1], found)
+        return found
 
 
 @jit.leaf
@@ -91,21 +93,11 @@ def slice_of(
 
 
 @jit.kernel
-def _find(
-    rows: Floats,
-    grid: Floats,
-    bins: float,
-    guide: Indices,
-    axis: Indices,
-    cut: Floats,
-    below: Indices,
-) -> Indices:
-    found, values = np.empty(len(rows), np.int64), rows.ravel()
-    for row in range(len(rows)):
-        found[row] = slice_of(
-            values, (row + 1) * rows.shape[1] - grid.shape[1], grid, bins, guide, axis, cut, below
-        )
-    return found
+@jit.leaf
+def _find(tree: tuple[Any, ...], values: Floats, width: int, found: Indices) -> None:
+    first = width - tree[0].shape[1]
+    for row in range(len(found)):
+        found[row] = slice_of(values, first + row * width, *tree)
 
 
 class SliceTable(DrawTable):

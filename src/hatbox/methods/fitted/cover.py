@@ -181,7 +181,8 @@ def _best_shape(
     shells = np.floor(_SHELLS_PER_E * np.log1p(distances.min(axis=0)))
     order = np.lexsort((np.fmax(students.log(pool) - logs, -np.inf), shells))
     rank = np.arange(len(order)) - shells[order].searchsorted(shells[order])
-    kept = order[(rank < _KEPT_PER_SHELL) & (logs[order] > LOG_ZERO)]
+    # Where a distance overflows, every shape would seem equally bad.
+    kept = order[(rank < _KEPT_PER_SHELL) & (logs[order] > LOG_ZERO) & (shells[order] < np.inf)]
     distances, logs, log_defensive = distances[:, kept], logs[kept], defensive.log(pool[kept])
 
     def log_k(shape: tuple[float, float]) -> float:
