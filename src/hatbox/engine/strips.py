@@ -157,6 +157,20 @@ def strip_dart(strips: Floats, word: uint64) -> tuple[uint64, float]:
     return slot, strips[slot, 0] + strips[slot, 1] * (position * 2.0**-POSITION_BITS)
 
 
+@jit.leaf
+def _throw(
+    strips: Floats, strip_count: int, words: Words, part: Floats, start: int, slow: Indices
+) -> int:
+    """A dart for each row from `start`. Lists those that miss the strips, and counts them."""
+    count = 0
+    for index in range(len(part)):
+        slot, part[index] = strip_dart(strips, words[index])
+        if slot >= uint64(strip_count):
+            slow[count] = start + index
+            count += 1
+    return count
+
+
 @jit.kernel
 def _propose(
     key: Words,
@@ -176,11 +190,7 @@ def _propose(
         part = draws[done:stop]
         fill_words(lanes, words, len(part))
         slow = with_room(slow, count + len(part))
-        for index in range(len(part)):
-            slot, part[index] = strip_dart(strips, words[index])
-            if slot >= uint64(strip_count):
-                slow[count] = done + index
-                count += 1
+        count += _throw(strips, strip_count, words, part, done, slow[count:])
         done = stop
     return slow[:count]
 
