@@ -16,7 +16,6 @@ from internals import OF_BLOCKS
 
 from hatbox import jit
 from hatbox.graph import OPERATIONS, Evaluator, Node, Program, apply, constant, variable
-from hatbox.graph.operations import library
 from hatbox.graph.tape import Tape, can_record
 from hatbox.graph.tape.interpreter import evaluate
 from hatbox.graph.tape.recording import OPCODES
@@ -242,5 +241,5 @@ def test_the_cache_notices_an_edit_of_a_scalar_form(monkeypatch):
         return repr(list(cache._ingredients(evaluate._function, jit._inner, set())))
 
     before = recipe()
-    monkeypatch.setitem(jit._inner, library.select, lambda test, yes, no: no if test else yes)
+    monkeypatch.setitem(jit._inner, jit.select, lambda test, yes, no: no if test else yes)
     assert recipe() != before

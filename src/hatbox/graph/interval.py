@@ -6,20 +6,14 @@ Everything here expects NumPy's floating-point warnings to be switched off by th
 """
 
 import math
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from .. import jit
+from . import rounded
+from .rounded import EPSILON, HUGE, TINY, Array
 
-Array = Any  # a float64 array or scalar; NumPy's stubs cannot follow the mix
-
-EPSILON = sys.float_info.epsilon
-HUGE = sys.float_info.max
-TINY = math.ulp(0.0)
 LOG_ZERO = -1e100  # a logarithm below this is what saturation leaves of log(0)
 
 # NumPy's elementary functions are documented to 4 units in the last place, and measure 1.
@@ -84,28 +78,7 @@ def outward(lo: Array, hi: Array, ulps: float = 1, absolute: Array = None) -> In
     if absolute is not None:
         error_lo, error_hi = (abs(end) * (ulps * EPSILON) + absolute for end in (lo, hi))
         return Interval(np.fmin(lo - error_lo, HUGE), np.fmax(hi + error_hi, -HUGE))
-    return _padded(lo, hi, ulps * EPSILON, ulps * TINY)
-
-
-def _pad(lo: Array, hi: Array, relative: float, least: float) -> tuple[Array, Array]:
-    return (
-        np.fmin(lo - np.minimum(np.abs(lo) * relative + least, np.abs(lo)), HUGE),
-        np.fmax(hi + np.minimum(np.abs(hi) * relative + least, np.abs(hi)), -HUGE),
-    )
-
-
-# Rounding is most of the work of every rule. Compiled, its fourteen passes become two.
-_fused_pad = jit.kernel(_pad)
-
-
-def _padded(lo: Array, hi: Array, relative: float, least: float) -> Interval:
-    if not jit.is_compiling() or not lo.shape or lo.shape != hi.shape:
-        jit.expect(lo.size / 300)
-        return Interval(*_pad(lo, hi, relative, least))
-    if lo.ndim == 1:
-        return Interval(*_fused_pad(lo.ravel(), hi.ravel(), relative, least))
-    below, above = _fused_pad(lo.ravel(), hi.ravel(), relative, least)
-    return Interval(below.reshape(lo.shape), above.reshape(lo.shape))
+    return Interval(*rounded.padded(lo, hi, ulps * EPSILON, ulps * TINY))
 
 
 def measured(lo: Array, hi: Array, ulps: float, absolute: Array = None) -> Interval:
@@ -114,7 +87,8 @@ def measured(lo: Array, hi: Array, ulps: float, absolute: Array = None) -> Inter
 
 
 def add(a: Interval, b: Interval) -> Interval:
-    return _padded(a.lo + b.lo, a.hi + b.hi, EPSILON, 0.0)  # sums of subnormals are exact
+    # Sums of subnormals are exact.
+    return Interval(*rounded.padded(a.lo + b.lo, a.hi + b.hi, EPSILON, 0.0))
 
 
 def negative(a: Interval) -> Interval:
@@ -141,28 +115,16 @@ def hull_of_corners(function: Callable, a: Interval, b: Interval) -> tuple[Array
     return lo, hi
 
 
-def _product(function: Callable, a: Interval, b: Interval) -> Interval:
-    lo, hi = hull_of_corners(function, a, b)
-    if abs(lo * hi).min() > 0:
-        return outward(lo, hi)
-    # Every corner is NaN only where an exact zero meets an infinity.
-    result = outward(np.where(lo == lo, lo, 0.0), np.where(hi == hi, hi, 0.0))
-    a_below, a_above, b_below, b_above = a.lo < 0, a.hi > 0, b.lo < 0, b.hi > 0
-    result.lo = result.lo - TINY * ((lo == 0) & (a_below & b_above | a_above & b_below))
-    result.hi = result.hi + TINY * ((hi == 0) & (a_below & b_below | a_above & b_above))
-    return result
-
-
 def multiply(a: Interval, b: Interval) -> Interval:
-    return _product(np.multiply, a, b)
+    return Interval(*rounded.product(a.lo, a.hi, b.lo, b.hi, is_quotient=False))
 
 
 def divide(a: Interval, b: Interval) -> Interval:
     touches_zero = (b.lo <= 0) & (b.hi >= 0)
     if not np.count_nonzero(touches_zero):
-        return _product(np.divide, a, b)
+        return Interval(*rounded.product(a.lo, a.hi, b.lo, b.hi, is_quotient=True))
     # The sign of a zero end says from which side it is approached.
-    result = _product(np.divide, a, Interval(b.lo + 0.0, -(0.0 - b.hi)))
+    result = Interval(*rounded.product(a.lo, a.hi, b.lo + 0.0, -(0.0 - b.hi), is_quotient=True))
     either_sign = touches_zero & ((b.lo < 0) == (b.hi > 0))
     return unbounded_where(either_sign, result)
 
@@ -232,13 +194,15 @@ def split_at(
 
 
 def either(has_first: Array, first: Interval, has_second: Array, second: Interval) -> Interval:
-    """The hull of two intervals, of which one may be absent."""
+    """The hull of two intervals, of which one may be absent, or NaN and so without values."""
+    flags = NO_FLAGS
+    if first.flags is not NO_FLAGS or second.flags is not NO_FLAGS:
+        both = (first.flags | second.flags) & ~IS_NAN | first.flags & second.flags
+        flags = np.where(has_second, np.where(has_first, both, second.flags), first.flags)
+        has_first = has_first & ~(has_second & first.has(IS_NAN))
+        has_second = has_second & ~(has_first & second.has(IS_NAN))
     lo = np.minimum(np.where(has_first, first.lo, HUGE), np.where(has_second, second.lo, HUGE))
     hi = np.maximum(np.where(has_first, first.hi, -HUGE), np.where(has_second, second.hi, -HUGE))
-    if first.flags is NO_FLAGS and second.flags is NO_FLAGS:
-        return Interval(lo, hi)
-    both = (first.flags | second.flags) & ~IS_NAN | first.flags & second.flags
-    flags = np.where(has_second, np.where(has_first, both, second.flags), first.flags)
     return Interval(lo, hi, flags)
 
 

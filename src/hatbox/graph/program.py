@@ -17,6 +17,10 @@ _ADDITIONS |= dict.fromkeys(
     ["add", "negative", "multiply", "divide", "square", "sum", "take", "concatenate", "linear"], 1
 )
 
+# glibc gives freed memory back to the system at once, unless a larger block has been freed before.
+# Each step of a wide program would then fault its pages in anew, which takes half of its time.
+np.empty(4_000_000)
+
 
 class RangeErrors:
     """Silences NumPy's floating-point warnings, and notes an overflow or an underflow."""

@@ -57,6 +57,12 @@ def inner[Function: Callable[..., Any]](
     return function
 
 
+@partial(inner, compiled_as=lambda test, yes, no: yes if test else no)
+def select(test: Any, yes: Any, no: Any) -> Any:
+    """`np.where`, which Numba would make an array of even for numbers."""
+    return np.where(test, yes, no)
+
+
 def leaf[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a function that makes and returns no array, and so need not count their references."""
     _leaves.add(function)

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from ...jit import inner
+from ...jit import inner, select
 from .. import interval
 from ..interval import LIBRARY_ULPS, Array, Monotone
 from ..node import ONE, Node, Signed, apply, define
 from ..passes.logspace import Rewriter
-from .library import patched, select
+from .library import patched
 from .logs import POSITIVE
 
 _ULPS = 4 * LIBRARY_ULPS

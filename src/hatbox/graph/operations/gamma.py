@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...jit import inner
+from ...jit import inner, select
 from .. import interval
 from ..interval import EPSILON, HUGE, LIBRARY_ULPS, MAY_JUMP, TINY, Array, Interval, Monotone
 from ..node import ONE, ZERO, Node, Signed, apply, combine, define
@@ -21,7 +21,6 @@ from .library import (
     polynomial,
     require_constant,
     scipy,
-    select,
     unknown_slope,
 )
 from .logs import POSITIVE, exp_bounds, log_bounds

@@ -47,12 +47,6 @@ def cython_special(name: str) -> Callable[..., Array]:
     return inner(function)
 
 
-@functools.partial(inner, compiled_as=lambda test, yes, no: yes if test else no)
-def select(test: Array, yes: Array, no: Array) -> Array:
-    """`np.where`, which Numba would make an array of even for numbers."""
-    return np.where(test, yes, no)
-
-
 @inner
 def sure_log(value: float) -> float:
     """The logarithm of a value of SciPy's, or NaN if that may have left the floats."""

@@ -5,13 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...jit import inner
+from ...jit import inner, select
 from .. import interval
 from ..interval import IS_NAN, MAY_BE_NAN, MAY_JUMP, NO_FLAGS, Array, Interval
 from ..node import CONCAVE, CONVEX, EXACT_INTEGERS, ONE, ZERO, Node, Signed, apply, define
 from ..passes.logspace import Rewriter
 from ..program import Program
-from .library import select
 
 _LOG_WHOLE = 45.0  # of a number beside which 1 is a ten-thousandth of a rounding
 

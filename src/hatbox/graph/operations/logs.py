@@ -4,12 +4,11 @@ import math
 
 import numpy as np
 
-from ...jit import inner
+from ...jit import inner, select
 from .. import interval
 from ..interval import HUGE, LIBRARY_ULPS, LOG_ZERO, TINY, Array, Interval, Monotone
 from ..node import CONCAVE, CONVEX, LOG_OF_ZERO, ONE, ZERO, Node, Signed, apply, define
 from ..passes.logspace import Rewriter
-from .library import select
 
 POSITIVE = (0.0, math.inf)
 log_bounds = Monotone(np.log, domain=POSITIVE)

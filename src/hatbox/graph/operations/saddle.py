@@ -8,12 +8,12 @@ import math
 
 import numpy as np
 
-from ...jit import inner
+from ...jit import inner, select
 from .. import interval
 from ..interval import EPSILON, HUGE, TINY, Array, Interval, Monotone
 from ..node import apply, define
 from .gamma import STIRLING_FROM, gammaln, stirling_series
-from .library import patched, polynomial, select
+from .library import patched, polynomial
 from .logs import POSITIVE
 
 _NEAR = 0.2  # in (k - mean) / (k + mean); further out, the plain form loses few digits

@@ -13,8 +13,8 @@ from ...errors import HatboxError
 from ...graph import Node, apply, variable
 from ...graph.interval import EPSILON
 from ...graph.operations.lattice import Lattice
-from ...graph.operations.library import select
 from ...graph.operations.piecewise import Spline
+from ...jit import select
 from ...target.axes import Axes, Axis, Floats, Integers, Range
 from ...target.density import Bounds, Density
 from ...target.planes import MARGIN, STEEPEST
