@@ -59,6 +59,7 @@ TESTED_APART = {
     "spline",
     "lattice",
     "centred",
+    "grouped",
     "unknown",
     "inexact",
     "series",

@@ -34,7 +34,7 @@ from .planes import by_mean_value, by_taylor, level_along, or_level
 from .reading import Reading, readings
 from .ties import FORMULA, Origin, ties_of, with_settled_constants
 
-_NO_MASS = 5000.0  # this far below another value, as a logarithm, no box of floats holds mass
+NO_MASS = 5000.0  # this far below another value, as a logarithm, no box of floats holds mass
 _LIKELY_POINTS = 4000
 _WORTH_SAVING, _MUCH_SLOWER = 200, 2  # operations for a value, and a ratio of times
 _RECURRENCE = 60  # steps, of which each reads the one before
@@ -327,7 +327,7 @@ class Expression(Density):
         # Cutting mends a box that has no lower bound, unless its centre has none either.
         loose[0] &= loose[1] | (value.hi[0] > _SATURATED)
         highest = -np.inf if self._sloping < len(self.axes) else value.lo.max()  # or of other laws
-        loose &= value.hi > max(highest - _NO_MASS, LOG_ZERO)
+        loose &= value.hi > max(highest - NO_MASS, LOG_ZERO)
         loose &= (abs(high) > TINY).any(axis=1)
         if not np.count_nonzero(loose):
             return value

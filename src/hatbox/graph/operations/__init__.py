@@ -11,6 +11,7 @@ from . import (  # noqa: F401
     elementary,
     gamma,
     gaussian,
+    groups,
     integrals,
     lattice,
     logic,

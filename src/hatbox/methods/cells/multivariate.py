@@ -82,10 +82,7 @@ def boxes(problem: Problem, planner: Planner) -> Outcome:
     if isinstance(guarantee := _leaving_out(density, cells[unbounded], log_squeeze), Declined):
         return guarantee
     cells = cells[~unbounded]
-    hidden = on_one_float(axes, cells, np.exp(cells.log_gap_mass - log_squeeze))
-    if log_squeeze > -math.inf and hidden.sum() > MOST_NOISE:
-        raise lost_in_rounding(axes.place(cells.low[:, hidden.argmax()]))
-    return CellEnvelope.over(density, cells, guarantee)
+    return _hidden_peak(axes, cells, log_squeeze) or CellEnvelope.over(density, cells, guarantee)
 
 
 def suits_boxes(graph: Expression) -> bool:
@@ -167,10 +164,13 @@ class _Worthwhile(Goal):
         return np.maximum(pieces, pieces_of_boxes(gaps, mean, wide=_WIDE * mean))
 
 
+def _is_tiny(cells: Cells) -> np.ndarray:
+    return np.maximum(-cells.low, cells.high) < _TINY
+
+
 def _thin(axes: Axes, cells: Cells) -> np.ndarray:
     """Along which axes each box is as narrow as floats make worthwhile. No integer is."""
-    is_tiny = np.maximum(-cells.low, cells.high) < _TINY
-    thin = (axes.most_pieces(cells.low, cells.high) < _THIN) | is_tiny
+    thin = (axes.most_pieces(cells.low, cells.high) < _THIN) | _is_tiny(cells)
     thin[axes.integers] = False
     return thin
 
@@ -191,6 +191,18 @@ def _heavy_tails(axes: Axes, cells: Cells) -> Declined | None:
         "Check its signs and exponents, or give a finite `domain`.",
         point=where,
     )
+
+
+def _hidden_peak(axes: Axes, cells: Cells, log_squeeze: float) -> Declined | None:
+    """Refuse a peak that was followed down to the floats, and decline a hat that may hide one."""
+    hidden = on_one_float(axes, cells, np.exp(cells.log_gap_mass - log_squeeze))
+    if log_squeeze == -math.inf or hidden.sum() <= MOST_NOISE:
+        return None
+    is_followed = (_thin(axes, cells) & ~_is_tiny(cells)).any(axis=0)
+    if hidden[is_followed].sum() > MOST_NOISE:
+        raise lost_in_rounding(axes.place(cells.low[:, np.where(is_followed, hidden, 0).argmax()]))
+    where = axes.place(cells.low[:, hidden.argmax()])
+    return Declined("intervals give no useful bound near {point}", point=where)
 
 
 def _leaving_out(density: Density, slivers: Cells, log_squeeze: float) -> Guarantee | Declined:
