@@ -15,17 +15,17 @@ from ..methods.combined.composed import ComposedEnvelope
 from ..methods.combined.mixture import Mixture
 from ..methods.envelope import Envelope
 from ..methods.tabulated.grid import Grid
-from ..methods.tabulated.method import ExactEnvelope
+from ..methods.tabulated.method import AliasEnvelope
 from .values import Bits, Compiled, among, log_of, refusal, state_of, word_of, words_of
 
 
 def on_a_line(envelope: Envelope) -> Compiled:
     if isinstance(envelope, ComposedEnvelope):
         return _of_a_composition(envelope.density)
-    if isinstance(envelope, ExactEnvelope) and envelope.axes.integers:
+    if isinstance(envelope, AliasEnvelope) and envelope.axes.integers:
         pick = picker(envelope.masses)
         return jit.closure(lambda bits: (pick(bits), True))
-    if isinstance(envelope, ExactEnvelope):
+    if isinstance(envelope, AliasEnvelope):
         envelope = envelope.over_segments
     if not isinstance(envelope, UnivariateEnvelope):
         raise refusal("it draws from your own proposal", "Leave out `proposal`.")

@@ -19,7 +19,7 @@ from ..methods.envelope import Envelope
 from ..methods.gaussian import givens
 from ..methods.gaussian.block import Block
 from ..methods.radial.method import Spheres, place_on_spheres
-from ..methods.tabulated.method import ExactEnvelope
+from ..methods.tabulated.method import AliasEnvelope
 from ..methods.taylor.method import TaylorEnvelope
 from ..methods.tilted import kernel
 from ..methods.tilted.method import TiltedEnvelope
@@ -78,7 +78,7 @@ def _of_boxes(envelope: CellEnvelope, is_term: bool) -> Compiled:
 
 
 @_of_several.register
-def _of_a_grid(envelope: ExactEnvelope, is_term: bool) -> Compiled:
+def _of_a_grid(envelope: AliasEnvelope, is_term: bool) -> Compiled:
     table: Any = envelope.table
     tables = table.arguments
 

@@ -14,7 +14,7 @@ from ..target.axes import Axes, Count, Floats, Parameter
 from ..target.blocks import Simplex
 from ..target.density import quietly
 from ..target.expression import Expression
-from ..target.function import LARGEST_GROWN, Function, Reading
+from ..target.function import LARGEST_GROWN, Function, Kinds
 from ..target.notes import Notes
 from ..target.problem import Problem
 from ..target.ties import Origin
@@ -114,7 +114,7 @@ def _is_for_floats(function: Function, points: Floats) -> bool:
     if not function.is_pmf or function.needs_floats or function.notes.reads_digits:
         return False
 
-    def has_values(function: Function, reading: Reading) -> bool:
+    def has_values(function: Function, reading: Kinds) -> bool:
         return bool(np.any(function.logs_of(function.values_in(reading, points)) > -math.inf))
 
     largest = function.axes.largest_integers(points).max()

@@ -5,7 +5,7 @@ import numpy as np
 from ..errors import HatboxError
 from ..graph.node import EXACT_INTEGERS
 from .axes import Floats
-from .function import LOG_UNDERFLOW, Function, Reading, agree, fits_single
+from .function import LOG_UNDERFLOW, Function, Kinds, agree, fits_single
 
 LOG_NO_MASS = 40.0  # this far below the bulk, as a logarithm, there is no mass to speak of
 _SINGLE_ROUNDING = 1e-5  # of a long sum, relative to it
@@ -46,7 +46,7 @@ def refuse_if_ambiguous(
 
 
 @np.errstate(all="ignore")
-def _refuse_if_other(function: Function, reading: Reading, points: Floats, values: Floats) -> None:
+def _refuse_if_other(function: Function, reading: Kinds, points: Floats, values: Floats) -> None:
     if np.array_equal(values, others := function.values_in(reading, points)):
         return
     logs = function.logs_of(np.array([values, others]))
@@ -61,7 +61,7 @@ def _refuse_if_other(function: Function, reading: Reading, points: Floats, value
     point = points[:, at, None]
     refuse_if_changed(function, point, values[at, None])
 
-    def alone(axis: int) -> Reading:
+    def alone(axis: int) -> Kinds:
         return (*function.kinds[:axis], reading[axis], *function.kinds[axis + 1 :])
 
     swapped = [axis for axis, kind in enumerate(reading) if kind is not function.kinds[axis]]

@@ -32,7 +32,7 @@ LOG_UNDERFLOW = -660.0  # below which the terms of a density may have underflowe
 
 _ROUND = 16  # a multiple of its inverse fits single precision by no accident
 
-Reading = tuple[type, ...]  # the type that each coordinate is passed as
+Kinds = tuple[type, ...]  # the type that each coordinate is passed as
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Function(ABC):
 
     def reading(
         self, swap_reals: bool = False, swap_flags: bool = False, swap_k: bool = False
-    ) -> Reading:
+    ) -> Kinds:
         """How a point is passed, or another way in which the user may mean it."""
         kinds = {
             np.float64: float if swap_reals else np.float64,
@@ -97,7 +97,7 @@ class Function(ABC):
         return tuple(int if a.is_given and a.kind is int else kinds[a.kind] for a in self.axes)
 
     @lazy
-    def kinds(self) -> Reading:
+    def kinds(self) -> Kinds:
         return self.reading()
 
     @lazy
@@ -161,11 +161,11 @@ class Function(ABC):
             log = self.layout.log_jacobian(point, operate)
             return value + log if self.is_log else value * operate("exp", log)
 
-    def call(self, point: Floats, reading: Reading, function: Any = None) -> Any:
+    def call(self, point: Floats, reading: Kinds, function: Any = None) -> Any:
         numbers = [kind(x) for kind, x in zip(reading, point, strict=True)]
         return self.apply(function or self.watchdog or self.function, numbers, np.array)
 
-    def outcome(self, point: Floats, reading: Reading) -> float | Exception:
+    def outcome(self, point: Floats, reading: Kinds) -> float | Exception:
         try:
             value = self.call(point, reading)
         except HatboxError:
@@ -209,7 +209,7 @@ class Function(ABC):
         other = self._value_if_any(point, self.reading(swap_reals=True))
         return other if other < math.inf else missing
 
-    def _value_if_any(self, point: Floats, reading: Reading | None = None) -> float:
+    def _value_if_any(self, point: Floats, reading: Kinds | None = None) -> float:
         with contextlib.suppress(HatboxError):
             return self.values_in(reading or self.kinds, point[:, None])[0]
         return math.nan
@@ -335,7 +335,7 @@ class Function(ABC):
         return self.values_in(self.reading(swap_k=True), points)
 
     @np.errstate(all="ignore")
-    def values_in(self, reading: Reading, points: Floats) -> Floats:
+    def values_in(self, reading: Kinds, points: Floats) -> Floats:
         outcomes = [self.outcome(point, reading) for point in points.T]
         return np.array([math.nan if isinstance(o, Exception) else o for o in outcomes], float)
 

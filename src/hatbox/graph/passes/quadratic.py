@@ -16,10 +16,6 @@ from .summands import degrees
 _FLATTEST = 1e-12  # the least ratio of curvatures that counts as definite
 
 
-def axes_of(node: Node) -> list[int]:
-    return as_axes(node.axes)
-
-
 def complete_squares(root: Node) -> Node:
     """Rewrite each definite quadratic form that couples variables as a sum of squares."""
     known = degrees(root, root.axes)
@@ -37,7 +33,7 @@ def complete_squares(root: Node) -> Node:
         bent = [term for term in terms if known[term] == 2]
         if len(bent) == 1 and bent[0].op.name == "power":
             return node
-        axes = as_bits({axis for term in bent for axis in axes_of(term)})
+        axes = as_bits({axis for term in bent for axis in as_axes(term.axes)})
         inside = {t: w for t, w in terms.items() if known[t] <= 2 and not t.axes & ~axes}
         if not any(term.axes.bit_count() > 1 for term in bent):
             return node
@@ -49,8 +45,8 @@ def complete_squares(root: Node) -> Node:
 
 
 def _as_squares(form: Node) -> Node | None:
-    variables = [variable(axis) for axis in axes_of(form)]
-    derivatives = [Derivatives(axis) for axis in axes_of(form)]
+    variables = [variable(axis) for axis in as_axes(form.axes)]
+    derivatives = [Derivatives(axis) for axis in as_axes(form.axes)]
     slopes = [derivative(form) for derivative in derivatives]
     origin = dict.fromkeys(variables, ZERO)
     # Of the form about its centre: matrix[i][j] multiplies steps[i] * steps[j].

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...graph.passes.quadratic import axes_of
+from ...graph.node import as_axes
 from ...search.bfgs import Optima
 from ...search.refine import Budget
 from ...target.axes import Floats
@@ -96,7 +96,7 @@ def _led_by(term: Unconstrained, target: Unconstrained, rng: np.random.Generator
         if len(starts := where.scattered(term, rng, _CLIMBS_PER_TERM, tries, patient=False)):
             peaks, graph = climb(term, starts, tolerance=_TOLERANCE).points, term.density.graph
             assert graph is not None
-            is_free = ~np.isin(np.arange(target.axes), axes_of(graph.root))
+            is_free = ~np.isin(np.arange(target.axes), as_axes(graph.root.axes))
             return climb(target, peaks, np.eye(target.axes), tolerance=SAME, is_free=is_free).points
     return np.empty((0, target.axes))
 

@@ -41,15 +41,13 @@ def tabulated(problem: Problem, planner: Planner) -> Outcome:
 def _over(table: Tabulated, budget: Budget) -> Envelope:
     if table.axes.given:
         assert isinstance(table, Grid)
-        return RowsEnvelope(
-            table, PROVEN, "alias tables", 0.0, 1.0, 1.0, np.empty(0), pieces=table.logs.size
-        )
+        return RowsEnvelope(table, PROVEN, "alias tables", 0.0, 1.0, 1.0, pieces=table.logs.size)
     if not table.inverts:
         return _over_segments(table, budget)
     masses, log_unit = table.masses()
     log_mass = float(log_unit + math.log(masses.sum()))
     is_short = table.x is not None and len(table.x) <= _MOST_ROWS_FOR_STRIPS
-    kind = ShortTableEnvelope if is_short else ExactEnvelope
+    kind = ShortTableEnvelope if is_short else AliasEnvelope
     return kind(table, PROVEN, "alias table", log_mass, 1.0, 1.0, masses, pieces=len(masses))
 
 
@@ -61,11 +59,22 @@ def _over_segments(table: Tabulated, budget: Budget) -> Envelope:
 
 @dataclass(frozen=True, eq=False)
 class ExactEnvelope(Envelope):
+    """Both its hat and its squeeze are the density."""
+
+    gives_heights = False
+
+    def log_bounds(self, points: NDArray[Any]) -> Floats:
+        logs, inside = np.full((2, points.shape[1]), -np.inf), self.axes.holds(points)
+        logs[:, inside] = self.density.log(points[:, inside])
+        return logs
+
+
+@dataclass(frozen=True, eq=False)
+class AliasEnvelope(ExactEnvelope):
     """Picks a weight, a bin, a node or a segment, and then a point there by inversion."""
 
     density: Tabulated
     masses: Floats
-    gives_heights = False
 
     def new_table(self, with_squeeze: bool) -> DrawTable:
         if isinstance(table := self.density, Weights):
@@ -73,11 +82,6 @@ class ExactEnvelope(Envelope):
         if isinstance(table, Grid) and len(self.axes) > 1:
             return GridTable(table)
         return AliasSampler(self.masses, table.place, uniforms=1)
-
-    def log_bounds(self, points: NDArray[Any]) -> Floats:
-        logs, inside = np.full((2, points.shape[1]), -np.inf), self.axes.holds(points)
-        logs[:, inside] = self.density.log(points[:, inside])
-        return logs
 
     @lazy
     @np.errstate(all="ignore")
@@ -100,7 +104,7 @@ class ExactEnvelope(Envelope):
 
 
 @dataclass(frozen=True, eq=False)
-class ShortTableEnvelope(ExactEnvelope):
+class ShortTableEnvelope(AliasEnvelope):
     """The first draws of a call come by inversion, so that a short one need not wait for strips."""
 
     def prepare(self) -> None:
@@ -129,6 +133,9 @@ class RowsEnvelope(ExactEnvelope):
     """A grid whose leading axes are given."""
 
     density: Grid
+
+    def new_table(self, with_squeeze: bool) -> DrawTable:
+        return GridTable(self.density)
 
     def fill(
         self,
