@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
+import hatbox as hb
 from hatbox import jit
 from hatbox.graph import rounded
 
@@ -30,3 +31,15 @@ def test_both_forms_agree(monkeypatch, rule, ends):
         monkeypatch.setattr(jit, "_allowance", allowance)
         results.append(np.array(RULES[rule](*ends)))
     np.testing.assert_array_equal(*(each.view(np.int64) for each in results), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("formula", "domain"),
+    [("exp(-x) (1 + 3/x) x", (0, np.inf)), ("1/(1 + x (x + 1))", (1e160, np.inf))],
+)
+def test_an_overflow_is_mended_in_both_forms(monkeypatch, formula, domain):
+    draws = []
+    for allowance in np.inf, 0:
+        monkeypatch.setattr(jit, "_allowance", allowance)
+        draws.append(hb.Sampler(formula, domain).sample(5, rng=0))
+    np.testing.assert_array_equal(*draws)

@@ -186,3 +186,11 @@ def test_a_function_of_python_integers_is_not_called_far_out():
 
     hb.Sampler(pmf=poisson, domain=(0, np.inf))
     assert max(k for k in seen if type(k) is int) < 1000
+
+
+def test_an_infinite_mass_whose_logarithm_has_no_value_is_refused():
+    def pmf(k):
+        return np.power((k + 1) / 4, np.divide(1, abs(k - 3))) * np.divide(1, abs(k - 3))
+
+    with pytest.raises(hb.HatboxError, match="infinite at k = 3"):
+        hb.Sampler(pmf=pmf, domain=(0, 3))

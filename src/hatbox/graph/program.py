@@ -1,5 +1,6 @@
 """Evaluate a graph on arrays of points or of intervals."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -17,9 +18,14 @@ _ADDITIONS |= dict.fromkeys(
     ["add", "negative", "multiply", "divide", "square", "sum", "take", "concatenate", "linear"], 1
 )
 
-# glibc gives freed memory back to the system at once, unless a larger block has been freed before.
-# Each step of a wide program would then fault its pages in anew, which takes half of its time.
-np.empty(4_000_000)
+
+@functools.cache
+def _keep_freed_memory() -> None:
+    """glibc returns freed pages at once, unless it has seen a larger block, of up to 32 MB, freed.
+
+    Each step of a wide program would fault its pages in anew, which takes half of its time.
+    """
+    np.empty(4_000_000)
 
 
 class RangeErrors:
@@ -151,15 +157,18 @@ class Program:
 
     def bounds(self, lo: Array, hi: Array) -> list[Interval]:
         """Each output on boxes whose corners have shape (variables, n)."""
-        boxes = [Interval(*ends) for ends in zip(lo, hi, strict=True)]
-        results = self._run(bounds_of, self._constant_bounds, boxes)
-        count = len(lo[0])
+        return self.on_intervals([Interval(*ends) for ends in zip(lo, hi, strict=True)])
+
+    def on_intervals(self, variables: Sequence[Interval]) -> list[Interval]:
+        results = self._run(bounds_of, self._constant_bounds, variables)
+        count = len(variables[0].lo)
         return [
             Interval(self._spread(r.lo, n, count), self._spread(r.hi, n, count), r.flags)
             for r, n in zip(results, self.outputs, strict=True)
         ]
 
     def _run(self, step: Callable[[Node, list], Any], constants: list, inputs: Any) -> list:
+        _keep_freed_memory()
         results = constants.copy()
         for index, axis in self._inputs:
             results[index] = inputs[axis]

@@ -200,7 +200,7 @@ class Expression(Density):
         """For an integer, which has mass, where only logarithms have no value, as in 1**inf."""
         values = self._values_as_written(points)
         logs = values if self.is_log else np.log(values)
-        return np.where(np.isfinite(logs), logs, np.nan)
+        return np.where(logs > -np.inf, logs, np.nan)
 
     def _safer_log(self, points: Floats) -> Floats:
         if self._is_plain:  # in which 1 - p may round to 0, with no overflow
@@ -303,6 +303,7 @@ class Expression(Density):
             noise[middle.has(MAY_JUMP) & (abs(low[axis]) < EXACT_INTEGERS)] = 0
         return Bounds(lo, hi, tilt, noise, doubtful)
 
+    @np.errstate(all="ignore")
     def enclose(
         self, program: Program, low: Floats, high: Floats, centre: Floats
     ) -> tuple[list[Interval], list[Interval]]:
@@ -310,15 +311,12 @@ class Expression(Density):
         count = low.shape[1]
         low, high = np.array([low, centre]), np.array([high, centre])
         self.work += count * program.cost
-        with RangeErrors() as range_errors:
-            batches = [
-                program.bounds(np.hstack(list(low[..., part])), np.hstack(list(high[..., part])))
-                for part in self._batches(centre)
-            ]
+        batches = [
+            program.bounds(np.hstack(list(low[..., part])), np.hstack(list(high[..., part])))
+            for part in self._batches(centre)
+        ]
         value, *others = [_in_two_rows(outputs) for outputs in zip(*batches, strict=True)]
-        if range_errors.seen and count:
-            value = self._mend_overflow(value, low, high)
-        outputs = [value, *others]
+        outputs = [self._mend_overflow(value, low, high), *others]
         boxes, points = ([each.map(itemgetter(row)) for each in outputs] for row in (0, 1))
         return boxes, points
 
@@ -326,6 +324,8 @@ class Expression(Density):
         loose = value.hi - value.lo > _SATURATED
         # Cutting mends a box that has no lower bound, unless its centre has none either.
         loose[0] &= loose[1] | (value.hi[0] > _SATURATED)
+        if not np.count_nonzero(loose):
+            return value
         highest = -np.inf if self._sloping < len(self.axes) else value.lo.max()  # or of other laws
         loose &= value.hi > max(highest - NO_MASS, LOG_ZERO)
         loose &= (abs(high) > TINY).any(axis=1)

@@ -28,21 +28,17 @@ _LEAST_SKEW = 1.6e-5  # below which SciPy takes pearson3 to be normal
 _LARGEST_SKELLAM_MEAN = 1000  # each point costs about as many terms
 
 
-def _is_likelihood(z: Any, shape: Any) -> bool:
-    """Whether bounds matter more along the shape than in the tails of z, as over data."""
-    return is_traced(shape) and (not is_traced(z) or z.size > 1)
-
-
 def _log_normal(z: Any, s: Any) -> Any:
-    if _is_likelihood(z, s):
+    if is_traced(s) and (not is_traced(z) or z.size > 1):  # a likelihood, in which s may be huge
         return _normal(log(z) / s) - log(z) - log(s)
+    # The square is completed, so that log(z) occurs once and intervals are tight.
     return _normal(log(z) / s + s) + (s**2 / 2 - log(s))
 
 
 def _log1p_over(z: Any, c: Any) -> Any:
     """log(1 + c z) / c, with its limit at c = 0."""
-    if _is_likelihood(z, c):
-        return z / special.exprel(log1p(c * z))
+    if is_traced(c) and not is_traced(z):  # a likelihood, which needs bounds across c = 0
+        return choose(z == 0, lambda: 0.0, lambda: z / special.exprel(log1p(c * z)))
     return choose(c == 0, lambda: z, lambda: log1p(c * z) / c)
 
 
@@ -227,7 +223,6 @@ CONTINUOUS: dict[str, Callable[..., Any]] = {
     "loggamma": _log_gamma,
     "logistic": _logistic,
     "loglaplace": lambda z, c: np.where(z < 1, log_power(z, c - 1), -(c + 1) * log(z)) + log(c / 2),
-    # The square is completed, so that log(z) occurs once and intervals are tight.
     "lognorm": _log_normal,
     "lomax": lambda z, c: log(c) - (c + 1) * log1p(z),
     "maxwell": lambda z: 2 * log(z) + _normal(z) + LOG_2,

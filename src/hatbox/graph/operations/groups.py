@@ -95,8 +95,7 @@ class GroupedReduction:
 
 def _run(program: Program, data: Interval, scalars: tuple[Interval, ...]) -> list[Interval]:
     """With a row for each box, and a column for each group."""
-    inputs = [data, *(scalar.map(lambda array: array[:, None]) for scalar in scalars)]
-    return program.bounds([each.lo for each in inputs], [each.hi for each in inputs])
+    return program.on_intervals([data, *(each.map(lambda end: end[:, None]) for each in scalars)])
 
 
 def _rule(name: str, argument: Interval) -> Interval:
@@ -108,5 +107,6 @@ def _rule(name: str, argument: Interval) -> Interval:
 define(  # which has bounds, and no values
     "grouped",
     bounds=lambda *args: args[-1].bounds(args[:-1]),
+    sets_flags=True,
     public=False,
 )

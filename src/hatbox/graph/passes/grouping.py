@@ -69,9 +69,11 @@ def _taken_apart(terms: Node) -> tuple[Node, Node, list[Node]] | None:
             new[node] = node.with_args(args)
         else:
             return None
-    if len(columns) != 1 or not np.all(abs(columns[0].value) < _LARGEST_VALUE):
+    # A column that is broadcast has more terms than entries.
+    if [column.value.size for column in columns] != [math.prod(terms.shape)]:
         return None
-    return (new[terms], columns[0], scalars) if new[terms].axes > 1 else None
+    is_usable = new[terms].axes > 1 and np.all(abs(columns[0].value) < _LARGEST_VALUE)
+    return (new[terms], columns[0], scalars) if is_usable else None
 
 
 def _is_elementwise(node: Node, args: list[Node]) -> bool:

@@ -27,8 +27,8 @@ class _Survey(Wrapper):
     """Finds parabolas for the cells that it is asked about, and keeps them.
 
     Its "bounds" only steer the refinement: `hi` is the top of the upper parabola, and `hi - lo`
-    the distance between the two. Long data are taken in groups, except on the cells where that
-    would move the parabolas further apart than `tolerance`, and than they are anyway.
+    the distance between the two. Long data are taken in groups. A cell is done again without them
+    if their error is above `tolerance`, and is much of that distance.
     """
 
     def __init__(self, expression: Expression, tolerance: float):
@@ -78,10 +78,10 @@ class _Survey(Wrapper):
         top = np.minimum(hi + _extremes(rise, curve, -reach, reach)[1], whole.hi)
         self._highest = max(self._highest, middle.lo.max(where=middle.flags == 0, initial=LOG_ZERO))
         has_mass = top > self._highest - NO_MASS  # the others are not worth a second look
-        middle = Interval(np.where(has_mass, middle.lo, middle.hi), middle.hi, middle.flags)
         is_sharp = middle.hi - middle.lo < np.maximum(self._tolerance, (hi - lo) / 8)
         is_blurred = has_mass & ~(is_sharp & (middle.flags == 0))
-        judged = self._expression.judged(lo, hi, 0 * low, whole, middle, low, high)
+        noisy = Interval(np.where(has_mass, middle.lo, middle.hi), middle.hi, middle.flags)
+        judged = self._expression.judged(lo, hi, 0 * low, whole, noisy, low, high)
         rows = [centre[0], judged.lo, hi, rise, curve, top, judged.noise, judged.doubtful]
         return np.array(rows, float), is_blurred
 
