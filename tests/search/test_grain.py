@@ -15,6 +15,11 @@ WAYS = {
     "a few draws": lambda: hb.sample(f"exp(-x^2) + {PEAK}/10", 10_000, rng=0),
     "boxes": lambda: hb.sample(f"exp(-x^2 - x y/3 - y^2) (1 + {PEAK})", 20_000, rng=0),
     "rows": lambda: hb.sample(f"exp(-a x^2) + {PEAK}/10", given={"a": np.ones(50_000)}, rng=0),
+    "noise on a line": lambda: hb.Sampler("exp(-x^2) + 1e16 exp(-((x^2 - 1) * 5e15)^2)"),
+    "noise in a box": lambda: hb.Sampler(
+        "exp(-x^2 - x y - y^2) + 1e34 exp(-1e34 ((x - 1)^2 + (y - 0.7)^2))", [(-5, 5)] * 2
+    ),
+    "a ring": lambda: hb.Sampler("exp(-x^2 - y^2) (1 + 1e17 exp(-((x^2 + y^2 - 1) * 1e17)^2))"),
 }
 
 

@@ -28,6 +28,7 @@ FIXED_KEY = np.zeros(4, np.uint64)  # for pilot runs, so that an envelope is alw
 
 _LANDMARKS = 300
 _PILOT, _NEEDS_NO_PILOT = 20_000, 0.99  # darts that measure the acceptance to 1%; a tightness
+_PILOT_SECONDS = 1.0  # nominal
 _INTEGRAL_SECONDS, _INTEGRAL_DARTS = 0.15, (2000, 250_000)  # nominal; the fewest and the most
 
 
@@ -246,7 +247,8 @@ class Envelope(ABC):
         return Estimate.of_shares(self.log_mass, shares)
 
     def measured_acceptance(self) -> float:
-        if self.tightness < _NEEDS_NO_PILOT and self.log_k is None and not self.axes.given:
+        pays = self.tightness < _NEEDS_NO_PILOT and _PILOT * self.density.seconds < _PILOT_SECONDS
+        if pays and self.log_k is None and not self.axes.given:
             return float(self.accepts(self.darts(FIXED_KEY, _PILOT)).mean())
         return self.acceptance
 

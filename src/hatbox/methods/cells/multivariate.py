@@ -79,6 +79,10 @@ def boxes(problem: Problem, planner: Planner) -> Outcome:
     if cells.hi.max() < math.inf:  # a very negative one may be a mixture's negligible part
         refuse_huge_logarithm(max(log_squeeze, 0))
     unbounded = (cells.hi == np.inf) | ((cells.noise > 1) & (cells.log_mass > log_squeeze - _LIGHT))
+    if np.count_nonzero(peaks := _away_from_poles(axes, cells, unbounded)):
+        if log_sum(cells.log_mass[peaks]) > log_squeeze + math.log(MOST_NOISE):
+            raise lost_in_rounding(axes.place(cells[peaks].low[:, cells.log_mass[peaks].argmax()]))
+        unbounded &= ~peaks
     if isinstance(guarantee := _leaving_out(density, cells[unbounded], log_squeeze), Declined):
         return guarantee
     cells = cells[~unbounded]
@@ -164,15 +168,29 @@ class _Worthwhile(Goal):
         return np.maximum(pieces, pieces_of_boxes(gaps, mean, wide=_WIDE * mean))
 
 
-def _is_tiny(cells: Cells) -> np.ndarray:
+def _thin(axes: Axes, cells: Cells) -> np.ndarray:
+    """Along which axes each box is as narrow as floats make worthwhile. No integer is."""
+    thin = (axes.most_pieces(cells.low, cells.high) < _THIN) | _tiny(cells)
+    thin[axes.integers] = False
+    return thin
+
+
+def _tiny(cells: Cells) -> np.ndarray:
     return np.maximum(-cells.low, cells.high) < _TINY
 
 
-def _thin(axes: Axes, cells: Cells) -> np.ndarray:
-    """Along which axes each box is as narrow as floats make worthwhile. No integer is."""
-    thin = (axes.most_pieces(cells.low, cells.high) < _THIN) | _is_tiny(cells)
-    thin[axes.integers] = False
-    return thin
+def _is_grainy(axes: Axes, cells: Cells) -> np.ndarray:
+    """Whether each box is a few floats across, and not so near zero that overflow is the cause."""
+    return (_thin(axes, cells) & ~_tiny(cells)).any(axis=0)
+
+
+def _away_from_poles(axes: Axes, cells: Cells, slivers: np.ndarray) -> np.ndarray:
+    """The slivers whose bounds allow a peak, which no power law from around them would show."""
+    poles = cells[cells.hi == np.inf]
+    reach = (cells.high - cells.low) * _WIDENINGS[0]
+    is_before = cells.high + reach < poles.low.min(axis=1, initial=np.inf, keepdims=True)
+    is_after = cells.low - reach > poles.high.max(axis=1, initial=-np.inf, keepdims=True)
+    return slivers & _is_grainy(axes, cells) & (is_before | is_after).any(axis=0)
 
 
 def _heavy_tails(axes: Axes, cells: Cells) -> Declined | None:
@@ -198,7 +216,7 @@ def _hidden_peak(axes: Axes, cells: Cells, log_squeeze: float) -> Declined | Non
     hidden = on_one_float(axes, cells, np.exp(cells.log_gap_mass - log_squeeze))
     if log_squeeze == -math.inf or hidden.sum() <= MOST_NOISE:
         return None
-    is_followed = (_thin(axes, cells) & ~_is_tiny(cells)).any(axis=0)
+    is_followed = _is_grainy(axes, cells)
     if hidden[is_followed].sum() > MOST_NOISE:
         raise lost_in_rounding(axes.place(cells.low[:, np.where(is_followed, hidden, 0).argmax()]))
     where = axes.place(cells.low[:, hidden.argmax()])

@@ -102,6 +102,9 @@ def across_pole(
     # A wider sliver could hide a peak, which no estimate from outside it would show.
     is_narrow = few_floats or width < max(SMALLEST_SHELL, _step_at_the_mass(cells, point))
     if share <= NEGLIGIBLE and is_narrow:
+        # That is no pole, nor an overflow, so the bounds allow a peak that the shells cannot see.
+        if is_bounded and few_floats and abs(point) > SMALLEST_SHELL:
+            raise lost_in_rounding(where)
         return cells, proven(Sliver(float(low), float(high), share))
     low, high = max(point - reach, start), min(point + reach, stop)
     # The law must be steady, and account for all the mass that is proven to lie where it is used.
