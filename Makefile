@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench validate
+.PHONY: demo test test-slow lint bench validate
 
 demo: $(VENV)/installed
 	mkdir -p build
@@ -11,7 +11,10 @@ demo: $(VENV)/installed
 	@echo "Wrote ten million draws to build/draws.npy, and a picture to build/draws.png"
 
 test: $(VENV)/installed-test
-	$(BIN)/pytest --numprocesses=auto
+	$(BIN)/pytest --numprocesses=auto --dist=worksteal -m "not slow"
+
+test-slow: $(VENV)/installed-test
+	$(BIN)/pytest --numprocesses=auto --dist=worksteal -m slow
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check

@@ -68,6 +68,7 @@ def compare_each_call(monkeypatch):
     return called
 
 
+@pytest.mark.slow
 def test_every_kernel_is_the_same_in_both_forms(monkeypatch):
     called = compare_each_call(monkeypatch)
     use_every_table()
@@ -75,6 +76,7 @@ def test_every_kernel_is_the_same_in_both_forms(monkeypatch):
     assert {name for name in every if name.startswith("hatbox.")} - ON_THEIR_OWN == called
 
 
+@pytest.mark.slow
 def test_a_kernel_that_differs_is_noticed(monkeypatch):
     use_every_table()
     compare_each_call(monkeypatch)

@@ -61,6 +61,7 @@ def samplers():
     "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
 )
 @pytest.mark.parametrize("scheduler", ["threads", "distributed"])
+@pytest.mark.slow
 def test_dask(scheduler):
     jobs = [(sampler, seed) for sampler in samplers() for seed in (0, 1)]
     lazy = [sampler.to_dask(140_000, 65_536, rng=seed) for sampler, seed in jobs]

@@ -477,7 +477,8 @@ def test_a_ufunc_says_how_many_axes_it_has():
 @pytest.mark.parametrize("hide", [False, True])
 def test_a_bool_parameter_stays_a_bool(hide):
     def pdf(x, flipped):
-        assert isinstance(flipped, bool | np.bool_) or flipped.dtype == bool
+        if not (isinstance(flipped, bool | np.bool_) or flipped.dtype == bool):
+            raise TypeError("not a bool")
         return (opaque(bell) if hide else bell)(x - 4 * (flipped ^ True))
 
     flags = np.arange(20_000) % 2 == 0
@@ -530,6 +531,7 @@ def test_a_series_that_is_summed_until_it_converges():
     assert_follows(hb.sample(rice, 5000, domain=(0, np.inf), rng=0), stats.rice(1))
 
 
+@pytest.mark.slow
 def test_a_memoised_recursion():
     @functools.cache
     def poisson(k):

@@ -16,9 +16,12 @@ from validation.tracer.programs import program
 SEEDS = range(12_000)
 
 
-def test_no_program_is_traced_wrongly():
+@pytest.mark.parametrize(
+    "seeds", [SEEDS[:1500], pytest.param(SEEDS[1500:], marks=pytest.mark.slow)], ids=str
+)
+def test_no_program_is_traced_wrongly(seeds):
     counts, documented, wrong = Counter(), Counter(), []
-    for candidate in map(program, SEEDS):
+    for candidate in map(program, seeds):
         verdict = judge(candidate)
         counts[verdict.outcome] += 1
         documented[verdict.outcome] += candidate.documented
@@ -63,6 +66,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.slow
 def test_a_planted_fault_is_caught(fault, monkeypatch):
     plant, clue = FAULTS[fault]
     for candidate in (c for c in map(program, SEEDS) if clue in c.source):

@@ -27,11 +27,13 @@ def p_value_of(problem, size=4000):
 
 
 @pytest.mark.parametrize("seed", [0, 3, 4, 6, 9, 13, 14])
+@pytest.mark.slow
 def test_no_mode_is_lost(seed):
     assert p_value_of(posed(MULTIMODAL, seed)[1]) > ALARM
 
 
 @pytest.mark.parametrize("seed", [0, 1, 3, 7, 9, 12, 14, 15, 16, 18])
+@pytest.mark.slow
 def test_an_ordinary_model_is_answered(seed):
     assert p_value_of(posed(ORDINARY, seed)[1], 1000) > ALARM
 
@@ -105,6 +107,7 @@ def test_a_start_is_followed_to_a_mode_that_nothing_else_shows():
     assert_share(sampler.sample(2000, rng=0)[:, 0] > 300, 0.5)
 
 
+@pytest.mark.slow
 def test_patches_cover_a_funnel():
     def logpdf(v):
         return -(v[0] ** 2) / 18 - np.sum(v[1:] ** 2) / 2 * np.exp(-v[0]) - 2.5 * v[0]
@@ -213,6 +216,7 @@ def test_a_recurrence_that_intervals_cannot_follow_is_drawn(logpdf):
     assert_follows(hb.sample(logpdf=logpdf, domain=UNIT, size=20_000, rng=0), law)
 
 
+@pytest.mark.slow
 def test_a_recurrence_that_is_truly_lost_in_rounding_is_refused():
     def logpdf(x):
         term = total = 1
@@ -289,6 +293,7 @@ def test_integers_with_no_floats_between_them_are_drawn():
     assert_share(draws[:, 0] >= 2.0**52, 0.5)
 
 
+@pytest.mark.slow
 def test_a_narrow_law_of_large_integers_is_refused():
     with pytest.raises(hb.HatboxError):
         near_a_large_integer(2.0**40, 30.0)
@@ -309,6 +314,7 @@ def test_a_black_box_that_rises_for_ever_is_refused():
 
 
 @pytest.mark.parametrize("seed", [0, 1])  # the second leads to a steady spike
+@pytest.mark.slow
 def test_noise_from_singular_matrices_far_from_the_mass_counts_as_zero(seed):
     x = np.linspace(0, 5, 15)
     y = np.sin(2 * x) + 0.2 * np.random.default_rng(seed).normal(size=15)
@@ -346,6 +352,7 @@ def bump_in_a_joint_prior(p, q, width):
     )
 
 
+@pytest.mark.slow
 def test_the_other_axes_follow_a_term_to_its_mode():
     def logpdf(v):
         p, q = np.log(v[0]), np.log(v[1])
@@ -356,6 +363,7 @@ def test_the_other_axes_follow_a_term_to_its_mode():
     assert_share(draws[:, 0] > 50, 0.15)
 
 
+@pytest.mark.slow
 def test_a_hidden_mode_at_two_held_numbers_among_many_axes():
     logpdf = opaque(
         lambda v: bump_in_a_joint_prior(v[3], v[7], 0.2) - np.sum(np.delete(v, [3, 7]) ** 2)

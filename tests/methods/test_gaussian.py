@@ -137,6 +137,7 @@ def test_a_regression_with_its_scale_first(sum_of_squares):
 
 
 @pytest.mark.parametrize("in_logs", [False, True])
+@pytest.mark.slow
 def test_hundreds_of_groups_with_two_scales(in_logs):
     group = np.arange(1500) % 500
     y = rng.normal(rng.normal(0, 0.5, 500)[group], 1)

@@ -408,6 +408,7 @@ def test_a_mode_that_is_rounding_noise_is_called_that():
         hb.Sampler(opaque(pdf), [LINE] * 2)
 
 
+@pytest.mark.slow
 def test_ordered_coordinates():
     sampler = hb.Sampler(
         logpdf=lambda v: -v @ v / 2 if np.all(np.diff(v) > 0) else -np.inf, domain=[LINE] * 6

@@ -43,6 +43,7 @@ def law():
 
 
 @pytest.mark.parametrize("hide", [lambda f: f, opaque])
+@pytest.mark.slow
 def test_random_effects_of_a_logistic_model(hide, law):
     draws, report = spreads(hide(random_effects))
     assert_follows(draws, law)

@@ -64,6 +64,7 @@ SEVERAL = {
 
 
 @pytest.mark.parametrize("method", SEVERAL)
+@pytest.mark.slow
 def test_several_axes_follow_the_law_of_the_array_kernels(method):
     sampler = hb.Sampler(logpdf=SEVERAL[method][0], domain=SEVERAL[method][1], tightness=0.3)
     assert method in sampler.report.method
@@ -72,12 +73,14 @@ def test_several_axes_follow_the_law_of_the_array_kernels(method):
         assert stats.ks_2samp(view(singles), view(whole)).pvalue > ALARM
 
 
+@pytest.mark.slow
 def test_a_simplex_comes_in_the_users_coordinates():
     parts = drawn(hb.Sampler(stats.dirichlet([2, 3, 4])))
     np.testing.assert_allclose(parts.sum(axis=1), 1)
     assert_follows(parts[:, 2], stats.beta(4, 5))
 
 
+@pytest.mark.slow
 def test_a_ranged_parameter_of_a_law_that_is_not_log_concave():
     degrees = np.random.default_rng(1).uniform(1, 9, SIZE)
     sampler = hb.Sampler("(1 + x^2/n)^(-(n+1)/2)", params={"n": (1, 9)}, tightness=0.3)
@@ -96,6 +99,7 @@ def test_any_values_of_a_log_concave_law():
             sampler.compiled()(np.random.default_rng(0), *values)
 
 
+@pytest.mark.slow
 def test_a_vector_of_data():
     data = np.random.default_rng(1).normal(size=(SIZE, 4))
     sampler = hb.Sampler(logpdf=lambda x, y: -((y - x) ** 2).sum() / 2, params={"y": hb.Vector(4)})

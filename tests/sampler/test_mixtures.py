@@ -142,6 +142,7 @@ def test_a_truncated_black_box_keeps_its_narrow_line():
     assert_share(abs(draws - 1.2345) < 1e-4, (1 + 3.7e-5) / 1.5)
 
 
+@pytest.mark.slow
 def test_compiled_draws():
     draw = SPECTRUM.compiled()
     draws = numba.njit(lambda rng: np.array([draw(rng) for _ in range(SIZE)]))

@@ -243,6 +243,7 @@ def test_an_interrupt_stops_a_long_call_and_its_threads(threads):
     sampler = hb.Sampler(logpdf=lambda x: -np.cosh(x - data).sum(), tightness=0.01)
     gc.collect()  # an interrupt that lands in a finaliser is lost
     before = threading.active_count()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     timer = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])
     timer.start()
     with pytest.raises(KeyboardInterrupt):

@@ -145,6 +145,7 @@ def checksum(chunk):
 @pytest.mark.filterwarnings(
     "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
 )
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_bits_though_a_worker_is_killed():
     sampler, count, chunk = hb.Sampler(lambda x: quartic(x)), 200, 1 << 20
     expected = [checksum(batch)[0] for batch in sampler.batches(count * chunk, chunk, rng=5)]

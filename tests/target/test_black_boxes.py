@@ -179,6 +179,7 @@ def rice(x, m=1.0):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_series_is_not_entered_where_it_never_converges(options, law):
     assert_follows(draw(options).reshape(SIZE, -1)[:, 0], law)
 

@@ -30,6 +30,7 @@ _MOST_SLIVERS = 2000
 _LIGHT = 1e-3  # of the known mass: a hat this light is worth keeping, however loose
 _NO_TAIL, _HEAVY_TAIL = -100.0, 10.0  # the last cell's log mass, beside that of the others
 _MANY_CELLS = 1000  # with fewer, a loose hat over integers has not been cut as far as it could be
+_NEAR = 8  # widths of a run: beside a pole, bounds in logarithms may leave such a gap
 _MOST_JOINS = 8  # rounds of joining runs, each of which at least doubles a width
 
 
@@ -89,7 +90,8 @@ def _joined_up(axis: Axis, cells: Cells, marked: np.ndarray) -> np.ndarray:
         for (start, before), (after, stop) in pairs:
             widest = max(high[before] - low[start], high[stop] - low[after])
             is_tail = max(-low[start], high[stop]) in (-axis.extent[0], axis.extent[1])
-            if low[after] - high[before] < widest and not (is_tail and widest > LAST_FLOATS):
+            is_near = (low[after] - high[before]) / _NEAR < widest
+            if is_near and not (is_tail and widest > LAST_FLOATS):
                 marked[before:after] = True
         if len(runs(marked)) > len(pairs):
             break
