@@ -1,6 +1,7 @@
 """Densities as people write them, hard ones, and posteriors, beside polynomial inversion."""
 
 import math
+import time
 
 import numpy as np
 from scipy import interpolate, special, stats
@@ -79,6 +80,20 @@ def posterior(name, logpdf, domain):
     return name, duration(taken), ratio(seconds(peer), taken)
 
 
+def long_data():
+    """Each is timed once."""
+    rows = 3 + source.standard_t(4, MILLION)
+    for name, density in {
+        "KDE of 100,000 points": {"pdf": stats.gaussian_kde(source.normal(size=100_000))},
+        "Student-t location, 1e6 rows": {"logpdf": lambda m: stats.t.logpdf(rows, 4, m).sum()},
+    }.items():
+        start = time.perf_counter()
+        sampler = hb.Sampler(**density)
+        built = time.perf_counter()
+        sampler.sample(100_000, threads=1)
+        yield name, duration(built - start), duration(time.perf_counter() - built)
+
+
 def opaque(name, pdf, domain, _):
     sizes = []
 
@@ -99,6 +114,7 @@ def main():
     table("Traced", header, (traced(name, *case) for name, case in TRACED.items()))
     rows = (posterior(name, *case) for name, case in POSTERIORS.items())
     table("10,000 observations", ["Posterior", "Set-up + 1e6", "Ratio"], rows)
+    table("Long data", ["Density", "Set-up", "1e5 draws"], long_data())
     rows = (
         opaque(name, *TRACED[name])
         for name in ("`scipy.stats` mixture", "cubic spline", "pole at 0")

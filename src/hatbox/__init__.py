@@ -6,7 +6,7 @@ from .sampler import Given, Proposal, Proposals, Sampler, sample
 from .summary.report import Report
 from .target.blocks import Ordered, Simplex, Vector
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Dice",
