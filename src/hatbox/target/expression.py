@@ -321,13 +321,13 @@ class Expression(Density):
         return boxes, points
 
     def _mend_overflow(self, value: Interval, low: Floats, high: Floats) -> Interval:
-        loose = value.hi - value.lo > _SATURATED
+        loose = (value.hi - value.lo > _SATURATED) & (value.hi > LOG_ZERO)
         # Cutting mends a box that has no lower bound, unless its centre has none either.
         loose[0] &= loose[1] | (value.hi[0] > _SATURATED)
         if not np.count_nonzero(loose):
             return value
         highest = -np.inf if self._sloping < len(self.axes) else value.lo.max()  # or of other laws
-        loose &= value.hi > max(highest - NO_MASS, LOG_ZERO)
+        loose &= value.hi > highest - NO_MASS
         loose &= (abs(high) > TINY).any(axis=1)
         if not np.count_nonzero(loose):
             return value
