@@ -195,6 +195,7 @@ def test_sufficient_statistics_are_summed_once(logpdf, domain, law):
         ),
         (stats.genextreme(-0.1), None, stats.genextreme(-0.1)),
         ("1 - tanh(x)^2", None, stats.logistic(0, 0.5)),
+        ("exp(x)/(1 + exp(x))^2", None, stats.logistic()),
         ("(1 - cos(x))/x^2.9", (0, 1e-6), stats.beta(0.1, 1, 0, 1e-6)),
         (lambda x: [1, 3, 2][int(x)], (0, 3), Tabulated(lambda x: [1, 3, 2][int(x)], 0, 1, 2, 3)),
     ],

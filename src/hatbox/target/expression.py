@@ -321,13 +321,14 @@ class Expression(Density):
         return boxes, points
 
     def _mend_overflow(self, value: Interval, low: Floats, high: Floats) -> Interval:
-        loose = (value.hi - value.lo > _SATURATED) & (value.hi > LOG_ZERO)
+        loose = value.hi - value.lo > _SATURATED
+        if not np.count_nonzero(loose[1] | (value.hi[0] > _SATURATED)):
+            return value
+        loose[1] &= (value.hi[1] > LOG_ZERO) | ~_is_everyday(high[1])  # else outside the support
         # Cutting mends a box that has no lower bound, unless its centre has none either.
         loose[0] &= loose[1] | (value.hi[0] > _SATURATED)
-        if not np.count_nonzero(loose):
-            return value
         highest = -np.inf if self._sloping < len(self.axes) else value.lo.max()  # or of other laws
-        loose &= value.hi > highest - NO_MASS
+        loose &= value.hi > max(highest - NO_MASS, LOG_ZERO)
         loose &= (abs(high) > TINY).any(axis=1)
         if not np.count_nonzero(loose):
             return value
@@ -358,8 +359,7 @@ class Expression(Density):
         reals = [index for index, axis in enumerate(self.axes.drawn) if not axis.discrete]
         moved = points.copy()
         moved[reals] *= 1 - _NUDGE * np.sqrt(np.arange(2, 2 + len(reals)))[:, None]
-        is_everyday = (abs(np.log(abs(points[reals]))) < _EVERYDAY).all(axis=0)
-        return np.isnan(self._values_as_written(moved)) & is_everyday
+        return np.isnan(self._values_as_written(moved)) & _is_everyday(points[reals])
 
     def _refuse_if_invalid(self, points: Floats) -> None:
         """Raise if the density is undefined at a point, and rounding cannot be the cause."""
@@ -375,6 +375,10 @@ class Expression(Density):
             as_written = self._values_as_written(point[:, None])
             negative = not (self.is_log or np.isnan(as_written[0]))
             raise invalid(self.axes.place(point), None if self.origin.was_pdf else negative)
+
+
+def _is_everyday(points: Floats) -> NDArray[np.bool_]:
+    return (abs(np.log(abs(points))) < _EVERYDAY).all(axis=0)
 
 
 def _in_two_rows(batches: Sequence[Interval]) -> Interval:
