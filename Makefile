@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+METADATA := pyproject.toml src/hatbox/__init__.py
 
 .PHONY: demo test test-slow lint bench validate
 
@@ -31,10 +32,10 @@ validate: $(VENV)/installed-validate
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/installed: pyproject.toml | $(BIN)/pip
+$(VENV)/installed: $(METADATA) | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	touch $@
 
-$(VENV)/installed-%: pyproject.toml | $(BIN)/pip
+$(VENV)/installed-%: $(METADATA) | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[$*]"
 	touch $@
